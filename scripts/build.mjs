@@ -1,0 +1,21 @@
+// Bundles the source into dist/, so that an install downloads nothing else. `--watch` rebuilds on each change.
+import { context } from 'esbuild';
+
+const bundle = await context({
+  entryPoints: { crewmesh: 'src/launcher.ts', main: 'src/main.ts' },
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  format: 'cjs',
+  mainFields: ['module', 'main'],
+  minifyWhitespace: true,
+  minifySyntax: true,
+  // A script compiled from a code cache cannot use import().
+  supported: { 'dynamic-import': false },
+  logLevel: 'warning',
+});
+
+if (process.argv.includes('--watch')) await bundle.watch();
+else await bundle.rebuild().finally(() => bundle.dispose());

@@ -1,0 +1,44 @@
+import { CrewError } from '../system/errors.ts';
+import { oneLine } from '../system/text.ts';
+
+const FAILURES = {
+  not_logged_in: ['is not logged in', 'Ask the user to {login}, or use another agent.'],
+  bad_key: ['had its key or login rejected', 'Ask the user to {login}, or use another agent.'],
+  bad_model: ['does not know that model', 'Name another `model`, or leave it out.'],
+  quota: ['is out of quota or rate-limited', 'Try later, or use another agent.'],
+  no_connection: ['could not reach its model', 'Check the network, proxy and base URL, or use another agent.'],
+  lost_conversation: ['has lost this conversation', 'Start a new job, and give it the context it needs.'],
+  unsupported_version: [
+    'lacks an option that crewmesh needs',
+    'Update crewmesh, or install a version that it supports.',
+  ],
+  too_large: ['cannot take a prompt this large', 'Shorten it, or name the files in the prompt for the agent to read.'],
+  agent_failed: ['failed', 'Ask again, or use another agent.'],
+} as const;
+
+export type FailureKind = keyof typeof FAILURES;
+
+export interface Vendor {
+  title: string;
+  /** Completes "Ask the user to …". */
+  login: string;
+}
+
+/** One wording of each kind of failure for all agents. `detail` is the vendor's own message. */
+export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''): CrewError {
+  const [happened, next] = FAILURES[kind];
+  const said = detail && ` (${oneLine(detail, 400)})`;
+  return new CrewError(
+    kind,
+    `${title} ${happened}${said}.`,
+    next.replace('{login}', () => login),
+  );
+}
+
+export function kindOfStatus(httpStatus: number | undefined): FailureKind {
+  if (httpStatus === 401 || httpStatus === 403) return 'bad_key';
+  if (httpStatus === 402 || httpStatus === 429) return 'quota';
+  if (httpStatus === 404) return 'bad_model';
+  if (httpStatus === 413) return 'too_large';
+  return httpStatus !== undefined && httpStatus >= 502 ? 'no_connection' : 'agent_failed';
+}

@@ -1,0 +1,24 @@
+import { makePrivateFolder } from './files.ts';
+import { stateFolder } from './locations.ts';
+import { findProcess, isAlive } from './process-table.ts';
+
+// An owner is a crewmesh process that runs jobs. Its folder lists what it has started, so that if it dies the next
+// crewmesh process can clean up after it.
+
+let ownId: string | undefined;
+
+export function ownerId(): string {
+  ownId ??= `${process.pid}-${findProcess(process.pid)?.started}`;
+  return ownId;
+}
+
+/** Takes an owner's id, or any name that starts with one. */
+export function isOwnerAlive(id: string): boolean {
+  const [pid, started = ''] = id.split(/[-.]/);
+  return isAlive({ pid: Number(pid), started });
+}
+
+export const ownersFolder = (...parts: string[]): string => stateFolder('owners', ...parts);
+
+/** A private folder that is removed when this process ends, however it ends. */
+export const ownFolder = (...parts: string[]): string => makePrivateFolder(ownersFolder(ownerId(), ...parts));

@@ -1,0 +1,130 @@
+import { spawn } from 'node:child_process';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
+import { buffer, text } from 'node:stream/consumers';
+import { listFolder } from './files.ts';
+import { ownerId, ownFolder } from './owner.ts';
+import { findProcess } from './process-table.ts';
+import { endTree, TREE_VARIABLE, type Tree } from './process-tree.ts';
+import { tail } from './text.ts';
+
+/** Never goes through a shell. */
+export interface Command {
+  file: string;
+  args: string[];
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+  /** Set where it could not be started at all. */
+  error?: Error;
+}
+
+export interface Child {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Settles once the process and everything it left behind have ended. Never rejects. */
+  exited: Promise<Exit>;
+  isRunning(): boolean;
+  /** The end of what it wrote to stderr. */
+  stderrTail(): string;
+  /** Ends the whole tree. May be called at any time, and more than once. */
+  stop(): Promise<void>;
+}
+
+let startedCount = 0;
+
+/** Leaves a note from which `endAbandoned` can end the tree if we die. Gives the way to remove it. */
+function noteTree(tree: Tree): () => void {
+  try {
+    const note = join(ownFolder('processes'), [tree.pid, tree.started, tree.mark].join('_'));
+    writeFileSync(note, '');
+    return () => rmSync(note, { force: true });
+  } catch {
+    // A full disk should not cost the answer.
+    return () => {};
+  }
+}
+
+/** Starts an agent or a user's command: anything that may run long or start processes of its own. */
+export function startProcess({ file, args, cwd, env = process.env }: Command): Child {
+  const mark = `${ownerId()}.${++startedCount}`;
+  const child = spawn(file, args, {
+    cwd,
+    env: { ...env, [TREE_VARIABLE]: mark },
+    detached: process.platform !== 'win32',
+    windowsHide: true,
+  });
+  const tree = child.pid ? { pid: child.pid, started: findProcess(child.pid)?.started ?? '', mark } : undefined;
+  const removeNote = tree && noteTree(tree);
+  let stderr = '';
+  let running = true;
+  let ending: Promise<void> | undefined;
+  const end = (): Promise<void> => {
+    running = false;
+    ending ??= tree ? endTree(tree, true).then(removeNote) : Promise.resolve();
+    return ending;
+  };
+
+  // A child that stops reading is reported by its exit, not by a broken pipe.
+  child.stdin.on('error', () => {});
+  child.stderr.setEncoding('utf8').on('data', (chunk: string) => {
+    stderr = tail(stderr + chunk, 16_000);
+  });
+  const stderrClosed = new Promise((resolve) => child.stderr.once('close', resolve));
+  const exited = new Promise<Exit>((resolve) => {
+    child.on('error', (error) => resolve({ code: null, signal: null, error }));
+    child.once('exit', (code, signal) => resolve({ code, signal }));
+  }).then(async (exit) => {
+    await end();
+    // A process that we could not find may hold the pipes open for ever.
+    setTimeout(
+      () => [child.stdout, child.stderr].map((stream) => stream.readableEnded || stream.push(null)),
+      2000,
+    ).unref();
+    await stderrClosed;
+    return exit;
+  });
+
+  return {
+    stdin: child.stdin,
+    stdout: child.stdout,
+    stderr: child.stderr,
+    exited,
+    isRunning: () => running,
+    stderrTail: () => stderr,
+    stop: end,
+  };
+}
+
+export interface Output {
+  code: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+/** Runs a short helper that starts nothing lasting, such as git or a version check. Rejects if it cannot start. */
+export async function runProcess(
+  { file, args, cwd, env }: Command,
+  { input, timeoutMs }: { input?: string | Uint8Array; timeoutMs?: number } = {},
+): Promise<Output> {
+  const child = spawn(file, args, { cwd, env, timeout: timeoutMs, windowsHide: true });
+  const closed = new Promise<number | null>((resolve, reject) => child.on('error', reject).once('close', resolve));
+  child.stdin.on('error', () => {}).end(input);
+  const [code, stdout, stderr] = await Promise.all([closed, buffer(child.stdout), text(child.stderr)]);
+  return { code, stdout, stderr };
+}
+
+/** Ends what a dead owner had started. */
+export async function endAbandoned(ownerFolder: string): Promise<void> {
+  const trees = listFolder(join(ownerFolder, 'processes')).map((note): Tree => {
+    const [pid, started = '', mark = ''] = note.split('_');
+    return { pid: Number(pid), started, mark };
+  });
+  await Promise.all(trees.map((tree) => endTree(tree)));
+}

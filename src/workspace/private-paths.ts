@@ -1,0 +1,54 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { configFolder, stateFolder } from '../system/locations.ts';
+
+const UNDER_HOME = [
+  '.ssh',
+  '.gnupg',
+  '.aws',
+  '.azure',
+  '.kube',
+  '.docker',
+  '.netrc',
+  '.npmrc',
+  '.pypirc',
+  '.pgpass',
+  '.git-credentials',
+  '.password-store',
+  '.cargo/credentials.toml',
+  '.config/gcloud',
+  '.config/gh',
+  '.local/share/keyrings',
+  '.local/share/opencode',
+  '.cache/huggingface/token',
+  'Library/Keychains',
+  '.claude',
+  '.claude.json',
+  '.codex',
+  '.gemini',
+  '.pi',
+];
+
+/** Where credentials and our own state are kept. Tasks may not name these, and sandboxes hide them. */
+export function privatePaths(): string[] {
+  const moved = [process.env.CLAUDE_CONFIG_DIR, process.env.CODEX_HOME].flatMap((path) => path || []);
+  return [...UNDER_HOME.map((path) => join(homedir(), path)), ...moved, configFolder(), stateFolder()];
+}
+
+/** Names of the files and folders through which git or an agent could be made to run something. */
+export const SETTINGS_NAMES = [
+  '.git',
+  '.claude',
+  '.codex',
+  '.gemini',
+  '.agents',
+  '.pi',
+  '.cursor',
+  '.mcp.json',
+  '.crewmesh',
+  'crewmesh.config.json',
+];
+
+/** Whether a path, relative to the project, lies in git's or an agent's settings. */
+export const isSettingsPath = (path: string): boolean =>
+  path.split(/[/\\]/).some((part) => SETTINGS_NAMES.includes(part.toLowerCase()));

@@ -1,0 +1,17 @@
+import type { Allowances } from '../config/schema.ts';
+
+/** All that a job may do. Made once from a task's arguments and its caller's own rights; nothing else widens it. */
+export interface Rights {
+  /** May change files in its working directory. */
+  write: boolean;
+  /** May run commands, where a sandbox confines them or the user allowed a shell. Without `write` they only read. */
+  shell: boolean;
+  /** Globs, relative to the working directory, that its changes must stay within. Absent: anywhere in it. */
+  owns?: string[];
+  /** More folders it may read, absolute and real. Never writable. */
+  directories: string[];
+  /** Files that the task named, absolute and real. Only these may be read even though they look like secrets. */
+  files: string[];
+  /** What the user granted this project with `crewmesh allow`. */
+  allow: Allowances;
+}
