@@ -2,8 +2,10 @@
 import { onTestFinished } from 'vitest';
 import { createWorld } from './world.ts';
 
+export * from './hosts.ts';
 export * from './model.ts';
 export * from './moves.ts';
+export * from './pi.ts';
 export * from './world.ts';
 
 export async function startWorld(options) {

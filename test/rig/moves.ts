@@ -8,6 +8,7 @@ export const runs = (command) =>
     codex: { name: 'exec_command', input: { cmd: command } },
     gemini: { name: 'run_shell_command', input: { command } },
     local: { name: 'run', input: { command } },
+    pi: { name: 'bash', input: { command } },
   });
 
 /** Writes with the agent's file tool. `content` is whole lines. */
@@ -22,6 +23,7 @@ export const writes = (path, content) =>
     },
     gemini: { name: 'write_file', input: { file_path: path, content } },
     local: { name: 'write_file', input: { path, content } },
+    pi: { name: 'write', input: { path, content } },
   });
 
 /** Calls a crewmesh tool, as a host or as an agent with `crew_tools`. */
@@ -31,6 +33,7 @@ export const calls = (tool, input) =>
     codex: { namespace: 'mcp__crewmesh', name: tool, input },
     gemini: { name: `mcp_crewmesh_${tool}`, input },
     local: { name: tool, input },
+    pi: { name: tool, input },
   });
 
 /** Plays one step for each tool result so far, then stays on the last. A step is a reply or a script. */

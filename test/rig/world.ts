@@ -1,7 +1,16 @@
 // A scratch home and project in which crewmesh and the real vendor CLIs talk to a scripted model.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -57,6 +66,7 @@ export async function createWorld({
   files = { 'README.md': '# A project\n' },
   git = true,
   config,
+  homeName = 'home',
 } = {}) {
   if (Object.keys(networkInterfaces()).some((name) => name !== 'lo')) {
     throw new Error('Vendor CLIs run only without a network: start this through scripts/offline.mjs.');
@@ -64,17 +74,18 @@ export async function createWorld({
   const model = await startModel(script);
   // Codex refuses to run its helpers from under /tmp.
   const root = mkdtempSync('/var/tmp/crewmesh-');
-  const [home, project] = [join(root, 'home'), join(root, 'project')];
+  const [home, project, bin] = [join(root, homeName), join(root, 'project'), join(root, 'bin')];
   const clients = [];
 
   const world = {
     root,
     home,
     project,
+    bin,
     model,
     env: {
       HOME: home,
-      PATH: [CLI_FOLDER, dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'].join(':'),
+      PATH: [bin, dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'].join(':'),
       LANG: 'C.UTF-8',
       ANTHROPIC_BASE_URL: model.url,
       ANTHROPIC_API_KEY: 'scripted-anthropic-key',
@@ -150,6 +161,9 @@ export async function createWorld({
   };
 
   mkdirSync(project);
+  mkdirSync(bin);
+  // Pi may need another Node, so it comes only with `addPi`.
+  for (const name of readdirSync(CLI_FOLDER)) if (name !== 'pi') symlinkSync(join(CLI_FOLDER, name), join(bin, name));
   for (const [path, content] of Object.entries(homeFiles(model.url))) world.write(`~/${path}`, content);
   for (const [path, content] of Object.entries(files)) world.write(path, content);
   if (config) world.configure(config);

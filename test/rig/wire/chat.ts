@@ -1,13 +1,14 @@
 import { INPUT_TOKENS, OUTPUT_TOKENS, textOf } from './common.ts';
 
-/** Chat Completions, which the local worker speaks. A string as a call's `input` is sent as it is. */
+/** Chat Completions, which the local worker and Pi speak. A string as a call's `input` is sent as it is. */
 export const chat = {
   agent: 'local',
   route: /\/chat\/completions$/,
   read(body) {
     const said = (who) => body.messages.filter(({ role }) => role === who).map(({ content }) => textOf(content));
     const tools = (body.tools ?? []).map((tool) => tool.function.name);
-    return { model: body.model, texts: said('user'), tools, results: said('tool') };
+    const agent = body.model?.startsWith('pi-') ? 'pi' : 'local';
+    return { agent, model: body.model, texts: said('user'), tools, results: said('tool') };
   },
   write(request, { text, calls, id }) {
     const delta = { role: 'assistant', content: text ?? null };
