@@ -1,0 +1,89 @@
+import { existsSync } from 'node:fs';
+import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import picomatch from 'picomatch';
+import { CrewError } from '../system/errors.ts';
+import { realPath } from '../system/files.ts';
+
+const LOCKFILES = new Map([
+  [
+    'package.json',
+    ['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock', 'bun.lock', 'bun.lockb'],
+  ],
+  ['deno.json', ['deno.lock']],
+  ['pyproject.toml', ['uv.lock', 'poetry.lock', 'pdm.lock']],
+  ['requirements.txt', []],
+  ['Pipfile', ['Pipfile.lock']],
+  ['Cargo.toml', ['Cargo.lock']],
+  ['go.mod', ['go.sum']],
+  ['Gemfile', ['Gemfile.lock']],
+  ['composer.json', ['composer.lock']],
+]);
+
+export const isManifest = (path: string): boolean => LOCKFILES.has(posix.basename(path));
+
+/** A relative path as git and globs spell it. */
+export const withSlashes = (path: string): string => path.replaceAll(sep, '/');
+
+/** The folders above a relative path, nearest first. */
+export function parentsOf(path: string): string[] {
+  const parent = posix.dirname(path);
+  return parent === '.' || parent === path ? [] : [parent, ...parentsOf(parent)];
+}
+
+/** Those beside the manifest, and those of a workspace above it. */
+function lockfilesOf(folder: string, manifest: string): string[] {
+  const names = LOCKFILES.get(posix.basename(manifest)) ?? [];
+  const [beside = [], ...above] = [...parentsOf(manifest), '.'].map((parent) =>
+    names.map((name) => posix.join(parent, name)),
+  );
+  return [...beside, ...above.flat().filter((path) => existsSync(join(folder, path)))];
+}
+
+function normaliseOne(folder: string, typed: string): string {
+  const refuse = (reason: string): CrewError =>
+    new CrewError('bad_input', `\`owns\` has "${typed}", which ${reason}.`, `List paths or globs inside ${folder}.`);
+  if (!typed.trim()) throw refuse('is empty');
+  if (typed.startsWith('!')) throw refuse('is a negation');
+  const path = isAbsolute(typed) ? relative(folder, realPath(typed)) : typed;
+  const glob = posix.normalize(withSlashes(path)).replace(/\/$/, '');
+  if (isAbsolute(glob) || /^(\.\.|~)(\/|$)/.test(glob)) throw refuse('leaves the working directory');
+  return glob === '.' ? '**' : glob;
+}
+
+/** Globs relative to `folder`, with the lockfiles of any manifest among them. */
+export function normaliseOwns(folder: string, owns: string[]): string[] {
+  const globs = owns.map((typed) => normaliseOne(folder, typed));
+  return [...new Set(globs.flatMap((glob) => [glob, ...lockfilesOf(folder, glob)]))];
+}
+
+/** Brackets and parentheses are plain characters: web frameworks use them in folder names. */
+const GLOB_START = /[*?{]/;
+const compile = (glob: string): ((path: string) => boolean) =>
+  picomatch(glob.replace(/[[\]()]/g, '\\$&'), { dot: true, nonegate: true });
+
+/** A plain path also covers what lies under it. A glob covers only what it matches. */
+export function ownsMatcher(owns: string[]): (relativePath: string) => boolean {
+  const paths = new Set(owns);
+  const globs = owns.filter((entry) => GLOB_START.test(entry)).map(compile);
+  return (relativePath) => {
+    const path = withSlashes(relativePath);
+    if (path.startsWith('../')) return false;
+    return [path, ...parentsOf(path)].some((each) => paths.has(each)) || globs.some((matches) => matches(path));
+  };
+}
+
+function mayMeet(a: string, b: string): boolean {
+  if (ownsMatcher([a])(b) || ownsMatcher([b])(a)) return true;
+  const start = (entry: string): string => `${entry}/`.split(GLOB_START)[0] ?? '';
+  // A plain path is a folder, with any ending below it, unless it has an extension.
+  const end = (entry: string): string =>
+    GLOB_START.test(entry) ? (entry.split(/[*?}]\/?/).at(-1) ?? '') : posix.extname(entry);
+  const isFile = (entry: string): boolean => !GLOB_START.test(entry) && end(entry) !== '';
+  const reaches = (outer: string, inner: string): boolean => start(inner).startsWith(start(outer));
+  if (isFile(a) || isFile(b)) return isFile(a) ? reaches(a, b) : reaches(b, a);
+  return (reaches(a, b) || reaches(b, a)) && (end(a).endsWith(end(b)) || end(b).endsWith(end(a)));
+}
+
+/** Whether one file could belong to both. In doubt it says yes, which only costs parallelism. */
+export const ownsOverlap = (a: string[], b: string[]): boolean =>
+  a.some((one) => b.some((other) => mayMeet(one, other)));
