@@ -1,4 +1,5 @@
 import { CrewError } from '../system/errors.ts';
+import type { Config } from './schema.ts';
 
 export function numberFromEnvironment(name: string): number | undefined {
   const value = process.env[name]?.trim();
@@ -29,3 +30,16 @@ export function expandVariables(values: Record<string, string> = {}): Record<str
     Object.entries(values).map(([key, value]) => [key, value.replace(/\$(?:\{(\w+)\}|([A-Za-z_]\w*))/g, lookUp)]),
   );
 }
+
+const keyVariables = new Set<string>();
+
+/** Remembers the variables that a config reads keys from, so that commands never see them, whatever their names. */
+export function noteKeyVariables({ providers }: Config): void {
+  for (const { apiKeyEnv, headers = {} } of Object.values(providers)) {
+    if (apiKeyEnv) keyVariables.add(apiKeyEnv);
+    const headerText = Object.values(headers).join();
+    for (const [, name = ''] of headerText.matchAll(/\$\{?(\w+)/g)) keyVariables.add(name);
+  }
+}
+
+export const isKeyVariable = (name: string): boolean => keyVariables.has(name);

@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { isInside, readText } from '../system/files.ts';
 import { configFolder } from '../system/locations.ts';
+import { noteKeyVariables } from './environment.ts';
 import { type ConfigFile, parseConfig } from './parse.ts';
 import { type Allowances, allowancesSchema, type Config, configSchema } from './schema.ts';
 import { isTrusted } from './trust.ts';
@@ -32,7 +33,7 @@ function namedFile(): { path: string; text: string } | undefined {
 }
 
 function merge(user: ConfigFile, over: ConfigFile): Config {
-  return configSchema.parse({
+  const config = configSchema.parse({
     ...user,
     ...over,
     providers: { ...user.providers, ...over.providers },
@@ -42,6 +43,8 @@ function merge(user: ConfigFile, over: ConfigFile): Config {
     allow: user.allow,
     boss: user.boss,
   });
+  noteKeyVariables(config);
+  return config;
 }
 
 /** Reads the files afresh, so a change applies to the next call. Without a folder, no project's file is looked for. */

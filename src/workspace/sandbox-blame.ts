@@ -1,0 +1,104 @@
+import { existsSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname } from 'node:path';
+import { isInside, readText, realPath } from '../system/files.ts';
+import { shellQuote } from '../system/text.ts';
+import { isSettingsPath, privatePaths } from './private-paths.ts';
+import { type Confinement, commandEnvironment } from './sandbox.ts';
+
+// Blame ends a job's retries, so words alone are not enough: wherever it can, a rule also checks on this machine that
+// the command would have fared better outside.
+
+export interface Blame {
+  /** Completes "The sandbox failed it: …". */
+  cause: string;
+  /** The `crewmesh allow` line. */
+  mend: string;
+}
+
+type Rule = (line: string, confinement: Confinement) => Blame | undefined;
+
+/** A test's title, an assertion or a quoted line of source may mention an error that never happened. */
+const ONLY_MENTIONS = /^\s*(✓|✔|√|ok \d|PASS|# Subtest|>?\s*\d+\s*[|│])|\bPASSED\b|\bassert|\bexpect(ed)?\b/i;
+
+const NO_ROUTE =
+  /getaddrinfo (EAI_AGAIN|ENOTFOUND) \S|connect ENETUNREACH|Temporary failure in name resolution|Could(n't| not) resolve (host|proxy)|Network is unreachable|dial tcp: lookup \S|UnknownHostException: \S|nodename nor servname/i;
+/** Names that resolve nowhere, in the sandbox or out of it. */
+const NO_SUCH_HOST = /\w\.(invalid|test|example)(?![\w.])|(EAI_AGAIN|ENOTFOUND) (undefined|null)\b/;
+
+const network: Rule = (line, { rights }) =>
+  !rights.allow.network && NO_ROUTE.test(line) && !NO_SUCH_HOST.test(line)
+    ? { cause: 'it needs the network', mend: 'crewmesh allow network' }
+    : undefined;
+
+function isListening(port: string): boolean {
+  const hex = Number(port).toString(16).toUpperCase().padStart(4, '0');
+  const listener = new RegExp(`:${hex} 0+:0000 0A `);
+  return ['tcp', 'tcp6'].some((table) => listener.test(readText(`/proc/net/${table}`) ?? ''));
+}
+
+const localServer: Rule = (line, { rights }) => {
+  if (rights.allow.network || !/refused|(failed to|could not|can't|couldn't) connect/i.test(line)) return undefined;
+  const port = /(?:localhost|127\.0\.0\.1|::1)(?:[\]"')]*:|.{0,24}?\bport[ =]|', )(\d{2,5})\b/.exec(line)?.[1];
+  if (!port || !isListening(port)) return undefined;
+  return { cause: `it needs the server on this machine's port ${port}`, mend: 'crewmesh allow network' };
+};
+
+/** The absolute paths in a line, quoted or bare. */
+const pathsIn = (line: string): string[] =>
+  [...line.matchAll(/['"‘`](\/[^'"’`]+)['"’`]|(?:^|\s|unix:\/\/)(\/[^\s:'",]+)/g)].map(
+    ([, quoted, bare]) => quoted ?? bare ?? '',
+  );
+
+function allowWrite(cause: string, path: string, { rights }: Confinement): Blame | undefined {
+  const isPrivate = privatePaths().some((hidden) => isInside(hidden, path));
+  if (!rights.write || isPrivate || rights.allow.write.some((allowed) => isInside(allowed, path))) return undefined;
+  return { cause, mend: `crewmesh allow write ${shellQuote(path)}` };
+}
+
+const localSocket: Rule = (line, confinement) => {
+  if (!/connect/i.test(line) || !/ENOENT|No such file|cannot connect|can't connect/i.test(line)) return undefined;
+  const socket = pathsIn(line)
+    .map((path) => path.replace(/\.$/, ''))
+    .find((path) => existsSync(path) && statSync(path).isSocket());
+  return socket ? allowWrite(`it needs the socket ${socket}`, realPath(socket), confinement) : undefined;
+};
+
+const withheldVariable: Rule = (line, { rights }) => {
+  if (!/missing|not (set|defined|found|provided)|unset|undefined|required|must be|KeyError|unbound|empty/i.test(line)) {
+    return undefined;
+  }
+  const named = line.match(/\b[A-Z][A-Z0-9_]{2,}\b/g)?.filter((word) => process.env[word]);
+  const name = named?.find((word) => !(word in commandEnvironment(rights)));
+  return name ? { cause: `it needs the variable ${name}`, mend: `crewmesh allow env ${name}` } : undefined;
+};
+
+/** The folder to allow: the one written in, or the first missing part of the path, but never all of home. */
+function placeOf(path: string): string {
+  const parent = dirname(path);
+  if (!existsSync(parent)) return placeOf(parent);
+  return isInside(parent, homedir()) ? path : parent;
+}
+
+const writeOutside: Rule = (line, confinement) => {
+  if (!/EROFS|Read-only file system/i.test(line)) return undefined;
+  // A shell names itself first and the path that it could not write last.
+  const path = pathsIn(line).at(-1);
+  if (!path || isInside(confinement.folder, path) || isSettingsPath(path)) return undefined;
+  const place = placeOf(path);
+  return allowWrite(`it writes to ${path}`, isInside(place, confinement.folder) ? path : place, confinement);
+};
+
+const RULES = [localSocket, localServer, network, withheldVariable, writeOutside];
+
+/** Whether the sandbox, and not the code, is what failed a command with this output. */
+export function blameSandbox(output: string, confinement: Confinement): Blame | undefined {
+  for (const line of output.split('\n')) {
+    if (line.length > 2000 || ONLY_MENTIONS.test(line)) continue;
+    for (const rule of RULES) {
+      const blame = rule(line, confinement);
+      if (blame) return blame;
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,85 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { isInside, readText, realPath } from '../system/files.ts';
+import { copiesFolder, stateFolder } from '../system/locations.ts';
+import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
+import type { Rights } from './rights.ts';
+
+// What a sandboxed command sees of the disk, whichever sandbox enforces it. All is read-only unless a rule says more.
+
+export interface Confinement {
+  /** Writable only if `rights.write`. */
+  folder: string;
+  rights: Rights;
+  /** What the confined program itself needs, whatever the rights. */
+  own?: { writable?: string[]; readable?: string[] };
+}
+
+export interface PathRule {
+  path: string;
+  /** `scratch`: its content shows, and writes to it are thrown away. */
+  access: 'read' | 'write' | 'hidden' | 'scratch';
+}
+
+/** A read-only mount does not stop a connection to a socket, so the folders where sockets live are hidden. */
+const socketFolders = (): string[] => [
+  ...['/run', '/var/run', '/tmp', tmpdir(), process.env.XDG_RUNTIME_DIR ?? '/run'],
+  ...['/var/lib/lxd', '/var/lib/incus', '/var/snap/lxd', '/var/lib/mysql'],
+  ...['.colima', '.lima', '.orbstack', '.rd', '.1password'].map((name) => join(homedir(), name)),
+];
+
+/** Where names are resolved and, on NixOS, programs are found: both may lie in a hidden folder. */
+const SYSTEM_PATHS = ['/etc/resolv.conf', '/run/current-system'];
+
+function repoTop(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
+}
+
+/** A private copy borrows git's objects from its snapshots, which lie in the hidden state folder. */
+function borrowedObjects(top: string): string[] {
+  if (!isInside(realPath(copiesFolder()), top)) return [];
+  const listed = readText(join(top, '.git', 'objects', 'info', 'alternates'))?.split('\n') ?? [];
+  return existing(listed).filter((path) => basename(path) === 'objects' && isInside(realPath(stateFolder()), path));
+}
+
+function valuesIn(gitConfigFile: string, key: string): string[] {
+  const lines = (readText(gitConfigFile) ?? '').matchAll(new RegExp(`^[ \\t]*${key} *= *"?([^"\\r\\n]+)`, 'gim'));
+  return [...lines].map(([, value = '']) => value);
+}
+
+/** Git's and the agents' settings, with a hooks folder that the repo has moved and its submodules' links. */
+function settingsIn(folder: string, top: string): string[] {
+  const paths = [
+    ...SETTINGS_NAMES.map((name) => join(folder, name)),
+    ...valuesIn(join(top, '.git', 'config'), 'hooksPath').map((path) => resolve(top, path)),
+    ...valuesIn(join(top, '.gitmodules'), 'path').map((path) => resolve(top, path, '.git')),
+  ];
+  // A link that came with the repo must not bring a hidden path back into view.
+  return existing(paths).filter((path) => path !== folder && isInside(folder, path));
+}
+
+/** The real paths of those that exist. */
+export const existing = (paths: string[]): string[] => [
+  ...new Set(paths.filter((path) => existsSync(path)).map((path) => realpathSync.native(path))),
+];
+
+/** In the order in which to apply them: a rule for a deeper path comes later and wins. */
+export function pathRules({ folder, rights, own }: Confinement, caches: string[]): PathRule[] {
+  const rules = (access: PathRule['access'], paths: string[]): PathRule[] =>
+    existing(paths).map((path) => ({ path, access }));
+  const top = repoTop(folder) ?? folder;
+  const sockets = existing(socketFolders());
+  const outside = [top, ...rights.directories, ...rights.files].filter(
+    (path) => !isInside(folder, path) && !sockets.includes(path),
+  );
+  return [
+    ...rules('scratch', caches),
+    ...rules('read', [...SYSTEM_PATHS, ...outside, ...borrowedObjects(top)]),
+    ...rules('hidden', [...sockets, ...privatePaths()]),
+    { path: folder, access: rights.write ? ('write' as const) : ('read' as const) },
+    ...rules('write', [...(rights.write ? rights.allow.write : []), ...(own?.writable ?? [])]),
+    ...rules('read', [...(rights.write ? settingsIn(folder, top) : []), ...(own?.readable ?? [])]),
+  ].sort((a, b) => a.path.length - b.path.length);
+}
