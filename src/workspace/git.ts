@@ -14,13 +14,12 @@ export interface GitCall {
 const RUN_NOTHING = { 'core.hooksPath': '/dev/null', 'core.fsmonitor': 'false', 'protocol.allow': 'never' };
 
 let gitFile: string | undefined;
-let inherited: NodeJS.ProcessEnv | undefined;
 
 /** Runs git, whatever its exit code. GIT_* variables are dropped: started from a hook, they name the user's index. */
 export function tryGit(args: string[], { cwd, env, config, input }: GitCall): Promise<Output> {
   gitFile ??= findProgram('git')?.file;
   if (!gitFile) throw new CrewError('not_installed', 'git was not found.', 'Install git 2.38 or later.');
-  inherited ??= Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_')));
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_')));
   const settings = Object.entries({ ...RUN_NOTHING, ...config });
   const variables: NodeJS.ProcessEnv = { ...inherited, LC_ALL: 'C', GIT_CONFIG_COUNT: `${settings.length}`, ...env };
   for (const [index, [key, value]] of settings.entries()) {

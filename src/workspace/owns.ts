@@ -77,7 +77,7 @@ function mayMeet(a: string, b: string): boolean {
   const start = (entry: string): string => `${entry}/`.split(GLOB_START)[0] ?? '';
   // A plain path is a folder, with any ending below it, unless it has an extension.
   const end = (entry: string): string =>
-    GLOB_START.test(entry) ? (entry.split(/[*?}]\/?/).at(-1) ?? '') : posix.extname(entry);
+    GLOB_START.test(entry) ? (entry.split(/[*?}]\/?/).at(-1) ?? '') : (/[^/](\.[a-z]\w*)$/i.exec(entry)?.[1] ?? '');
   const isFile = (entry: string): boolean => !GLOB_START.test(entry) && end(entry) !== '';
   const reaches = (outer: string, inner: string): boolean => start(inner).startsWith(start(outer));
   if (isFile(a) || isFile(b)) return isFile(a) ? reaches(a, b) : reaches(b, a);

@@ -1,0 +1,107 @@
+import { join, relative } from 'node:path';
+import { withLock } from '../system/lock.ts';
+import { Copy } from './copy.ts';
+import { ignoredToCopy } from './dependencies.ts';
+import { landPatch, withSnapshot } from './landing.ts';
+import { withPresent } from './measure.ts';
+import { replaceFolder } from './mirror.ts';
+import { type Landing, OpenRun, type Workspace } from './open-run.ts';
+import { isManifest } from './owns.ts';
+import type { Snapshot } from './snapshot.ts';
+import { entriesOf, merge } from './trees.ts';
+import { fromFolder, hasWrites, type Run, withLastRun } from './work.ts';
+
+/** A project that never stands still, as under a watcher that writes, must not hold a landing up for ever. */
+const MAX_RECHECKS = 3;
+
+/** A run in a private copy. */
+export class Isolated extends OpenRun implements Workspace {
+  private readonly copy = new Copy(this.shadow, this.work().jobId);
+  readonly folder = join(this.copy.folder, relative(this.shadow.root, this.work().folder));
+  private copyIgnored: string[] = [];
+  private isClosed = false;
+
+  toCopy = (text: string): string => replaceFolder(text, this.shadow.root, this.copy.folder);
+  toProject = (text: string): string => replaceFolder(text, this.copy.folder, this.shadow.root);
+
+  async fill(copyIgnored: string[]): Promise<void> {
+    this.copyIgnored = copyIgnored;
+    try {
+      await this.copy.fill(this.run.before, this.extras());
+      if (hasWrites(this.run)) await this.restore();
+      this.copy.makeFolder(this.folder);
+      this.save(this.run, { measurable: true });
+    } catch (error) {
+      this.copy.discard();
+      this.end();
+      throw error;
+    }
+  }
+
+  async dropLeftovers(): Promise<void> {
+    if (this.ledger.session.measurable) await this.restore();
+  }
+
+  async land(recheck?: () => Promise<boolean>, signal?: AbortSignal): Promise<Landing> {
+    if (!hasWrites(this.run)) return { status: 'landed' };
+    const attempt = async (rechecksLeft: number): Promise<Landing> => {
+      const landing = await withSnapshot(this.shadow, (now) => this.landOn(now, rechecksLeft > 0, signal));
+      if (landing) return landing;
+      await this.becomeMerged();
+      const passed = await recheck?.().finally(() => this.restore());
+      return passed ? attempt(rechecksLeft - 1) : { status: 'recheck_failed' };
+    };
+    if (!recheck) return attempt(0);
+    // Taking turns, each job is verified once more. Otherwise every landing would send all the others round again.
+    return withLock(this.shadow.path('recheck.lock'), () => attempt(MAX_RECHECKS));
+  }
+
+  async close(): Promise<void> {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    this.copy.release();
+    this.end();
+  }
+
+  private extras(): string[] {
+    return ignoredToCopy(this.work(), this.ledger.session.ignored, this.copyIgnored);
+  }
+
+  /** Makes the copy hold the measured work. Ignored files, such as a build's, stay. */
+  private restore(): Promise<Buffer> {
+    const args = ['read-tree', '--reset', '-u', this.run.after];
+    return withPresent(this.shadow, this.ledger, (present) => this.shadow.git(args, present));
+  }
+
+  /** Gives undefined where the work was only moved onto `now`, and has to be verified there. */
+  private async landOn(now: Snapshot, mustRecheck: boolean, signal?: AbortSignal): Promise<Landing | undefined> {
+    const conflict = (paths: string[]): Landing => ({
+      status: 'conflict',
+      paths: [...new Set(paths)].map((path) => fromFolder(this.work(), path)),
+    });
+    const merged = await merge(this.shadow, now.tree, [this.run]);
+    signal?.throwIfAborted();
+    if ('conflicts' in merged) return conflict(merged.conflicts);
+    const run: Run = { before: now.tree, after: merged.tree, state: 'kept' };
+    if (mustRecheck && now.tree !== this.run.before) {
+      this.save(run, { ignored: now.ignored, measurable: false });
+      return undefined;
+    }
+    const landed: Run = { ...run, state: 'landed' };
+    const done = withLastRun(this.work(), landed);
+    const inTheWay = await landPatch(this.shadow, { ...run, done, notDone: this.work() });
+    if (inTheWay.length > 0) return conflict(inTheWay);
+    this.save(landed, { measurable: false });
+    return { status: 'landed' };
+  }
+
+  private async becomeMerged(): Promise<void> {
+    await this.copy.checkOut(this.run.before);
+    await this.restore();
+    // A job that changed a manifest may have installed packages of its own, which this would remove.
+    const entries = await entriesOf(this.shadow, this.run);
+    if (!entries.some(({ path }) => isManifest(path))) await this.copy.mirror(this.extras());
+    this.copy.makeFolder(this.folder);
+    this.save(this.run, { measurable: true });
+  }
+}

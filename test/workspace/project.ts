@@ -1,0 +1,61 @@
+// Drives the workspace layer directly, in a scratch home, with the test in the agent's place.
+import { execFileSync } from 'node:child_process';
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished, vi } from 'vitest';
+import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { startWorld } from '../rig/index.ts';
+
+/** Every file and symlink under a folder, with its content and whether it is executable. */
+export function picture(folder, skip = ['.git', '.aidocs'], prefix = '') {
+  return Object.fromEntries(
+    readdirSync(folder)
+      .filter((name) => !skip.includes(name))
+      .flatMap((name) => {
+        const path = join(folder, name);
+        const stats = lstatSync(path);
+        if (stats.isDirectory()) return Object.entries(picture(path, skip, `${prefix}${name}/`));
+        if (stats.isSymbolicLink()) return [[prefix + name, `-> ${readlinkSync(path)}`]];
+        return [[prefix + name, (stats.mode & 0o100 ? '* ' : '') + readFileSync(path, 'latin1')]];
+      }),
+  );
+}
+
+export const summary = (changes) => changes.map(({ kind, path }) => `${kind} ${path}`);
+
+export const tenLines = 'abcdefghij'.replace(/./g, '$&\n');
+
+export async function startProject(options) {
+  const world = await startWorld(options);
+  vi.stubEnv('HOME', world.home);
+  onTestFinished(() => vi.unstubAllEnvs());
+  let jobs = 0;
+  const sh = (script, cwd = world.project) =>
+    execFileSync('sh', ['-ec', script], { cwd, env: world.env, encoding: 'utf8', stdio: 'pipe' });
+
+  /** Opens a run, in a copy unless told otherwise, runs `script` there and measures. */
+  async function job(script = '', opening = {}) {
+    const id = opening.earlier?.jobId ?? `job_${++jobs}`;
+    const workspace = await openWorkspace({
+      jobId: id,
+      folder: world.project,
+      isolated: true,
+      copyIgnored: [],
+      ...opening,
+    });
+    const output = sh(script, workspace.folder);
+    const changes = await workspace.measure();
+    return Object.assign(workspace, { id, output, changes, sh: (more) => sh(more, workspace.folder) });
+  }
+
+  /** The same, then lands and closes. */
+  async function landed(script, opening) {
+    const workspace = await job(script, opening);
+    const { status } = await workspace.land();
+    await workspace.close();
+    if (status !== 'landed') throw new Error(status);
+    return workspace;
+  }
+
+  return Object.assign(world, { sh, job, landed, picture: () => picture(world.project) });
+}
