@@ -1,0 +1,68 @@
+import type { ConfigFile } from '../../config/parse.ts';
+import type { Provider } from '../../config/schema.ts';
+import { CrewError } from '../../system/errors.ts';
+import { type Endpoint, endpointOf } from './endpoint.ts';
+import { chooseModel, probe, type ServerFacts } from './probe.ts';
+
+/** llama.cpp and MLX, Ollama, LM Studio, vLLM. */
+const USUAL_PORTS = '8080,11434,1234,8000';
+
+export interface Detected extends ServerFacts {
+  endpoint: Endpoint;
+}
+
+function portsToProbe(): string[] {
+  const written = process.env.CREWMESH_PORTS?.trim() || USUAL_PORTS;
+  const ports = written.split(/\s*,\s*/);
+  if (ports.every((port) => /^[1-9]\d*$/.test(port) && Number(port) < 65_536)) return ports;
+  throw new CrewError('bad_config', `CREWMESH_PORTS is "${written}".`, `Set it to ports, such as ${USUAL_PORTS}.`);
+}
+
+export async function detectAt(provider: Provider, maxAgeMs?: number): Promise<Detected> {
+  const endpoint = endpointOf(provider);
+  return { ...(await probe(endpoint, maxAgeMs)), endpoint };
+}
+
+/** The model servers on this machine, those with a model first. No key is sent: anything may listen on these ports. */
+export async function detectServers(maxAgeMs?: number): Promise<Detected[]> {
+  const answers = await Promise.all(
+    portsToProbe().map((port) => detectAt({ baseUrl: `http://127.0.0.1:${port}` }, maxAgeMs).catch(() => undefined)),
+  );
+  const found = answers.filter((server) => server !== undefined);
+  return [
+    ...found.filter(({ models }) => models.length > 0),
+    ...found.filter(({ models, kind }) => models.length === 0 && kind === 'Ollama'),
+  ];
+}
+
+export const noServer = (): CrewError =>
+  new CrewError(
+    'no_connection',
+    `No local worker is configured, and no model server answers on port ${portsToProbe().join(', ')} of this machine.`,
+    'Ask the user to start one (llama.cpp, Ollama, LM Studio, vLLM) or to run `crewmesh init --url URL`, or use another agent.',
+  );
+
+/** Qwen 3 thinks by default, which on a worker's small steps costs far more time than it gains. */
+function thinkingOff({ kind }: ServerFacts, model: string): Record<string, unknown> | undefined {
+  if (!/qwen[-_ ]?3/i.test(model)) return undefined;
+  return kind === 'Ollama' ? { think: false } : { chat_template_kwargs: { enable_thinking: false } };
+}
+
+/** A provider and a worker for each server, both named after its kind. The first is the default. */
+export function configFor(servers: Detected[], modelName?: string): ConfigFile {
+  const config = { providers: {}, workers: {} } as Required<Pick<ConfigFile, 'providers' | 'workers'>>;
+  for (const server of servers) {
+    const { endpoint, kind } = server;
+    const model = chooseModel(endpoint, server, modelName);
+    const plain = kind === 'OpenAI-compatible' ? 'server' : kind.toLowerCase().replace(/\W/g, '');
+    const name = plain in config.providers ? `${plain}-${new URL(endpoint.base).port}` : plain;
+    config.providers[name] = {
+      ...endpoint.provider,
+      baseUrl: endpoint.base,
+      api: kind === 'Ollama' ? 'ollama' : undefined,
+      maxConcurrency: model.slots,
+    };
+    config.workers[name] = { provider: name, model: model.name, extraBody: thinkingOff(server, model.name) };
+  }
+  return { defaultWorker: Object.keys(config.workers)[0], ...config };
+}

@@ -1,0 +1,182 @@
+import { customAlphabet } from 'nanoid';
+import type { LocalWorker } from '../../config/schema.ts';
+import { CrewError } from '../../system/errors.ts';
+import { NO_SHELL_NOTE, shellIsAvailable } from '../../workspace/shell.ts';
+import type { ConversationSetup, Emit, Usage } from '../agent.ts';
+import { ContextOverflow, complete } from './chat.ts';
+import { ContextWindow } from './context.ts';
+import { type Endpoint, endpointOf } from './endpoint.ts';
+import type { History } from './history.ts';
+import { providerOfLane } from './lanes.ts';
+import { chooseModel, probe, type ServerFacts } from './probe.ts';
+import { requireLocalWorker } from './profile.ts';
+import { systemPrompt } from './system-prompt.ts';
+import { callsInText } from './text-calls.ts';
+import { skipThoughts, withoutThoughts } from './thinking.ts';
+import { parseArguments, Toolbox } from './toolbox.ts';
+import type { RawCall, Reply, ToolCall } from './wire.ts';
+
+/** A dead server is named, or its fallback used, at once. Work that is under way is worth a longer wait. */
+const PATIENCE_MS = { atFirst: 10_000, underWay: 120_000 };
+const MAX_BAD_REPLIES = 3;
+
+const SAY = {
+  empty: 'Your reply was empty, or its tool call was malformed. Call a tool, or give your answer.',
+  cutCall: 'Your reply hit the length limit, so nothing was run. Think less, and write a large file in smaller parts.',
+  cutAnswer: 'Your reply hit the length limit. Go on from exactly where it stopped.',
+  brokenCall: 'The arguments were not a valid JSON object, so nothing was run. Call it again.',
+};
+
+/** Mistral's chat template takes only ids of nine letters and digits. */
+const newCallId = customAlphabet('abcdefghijklmnopqrstuvwxyz0123456789', 9);
+
+export interface Turn {
+  setup: ConversationSetup;
+  history: History;
+  emit: Emit;
+  signal: AbortSignal;
+  /** Called in the same tick as the decision to end, so that no message is accepted after it. */
+  onAnswer(): void;
+}
+
+interface Loop extends Turn {
+  worker: LocalWorker;
+  endpoint: Endpoint;
+  kind: ServerFacts['kind'];
+  model: string;
+  system: string;
+  toolbox: Toolbox;
+  window: ContextWindow;
+}
+
+async function prepare(turn: Turn): Promise<Loop> {
+  const { setup, history, emit } = turn;
+  const worker = requireLocalWorker(setup.config, setup.profile);
+  const endpoint = endpointOf(providerOfLane(worker, setup.config, setup.lane));
+  const wantsShell = worker.allowShell && setup.rights.shell;
+  const [facts, shell] = await Promise.all([probe(endpoint), wantsShell && shellIsAvailable(setup.rights)]);
+  const model = chooseModel(endpoint, facts, setup.model ?? worker.model);
+  emit({ type: 'model', name: model.name });
+  if (wantsShell && !shell) emit({ type: 'note', text: NO_SHELL_NOTE });
+
+  const contextTokens = worker.contextTokens ?? model.contextTokens;
+  const system = systemPrompt(setup, worker, contextTokens, emit);
+  const toolbox = new Toolbox({ write: setup.rights.write, shell }, worker, setup.crew);
+  const window = new ContextWindow(history, system.length + JSON.stringify(toolbox.offers()).length, contextTokens);
+  return { ...turn, worker, endpoint, kind: facts.kind, model: model.name, system, toolbox, window };
+}
+
+function withCost(usage: Usage, { pricing }: LocalWorker): Usage {
+  const { inputTokens, outputTokens, costUsd } = usage;
+  if (costUsd !== undefined || !pricing || inputTokens === undefined || outputTokens === undefined) return usage;
+  return { ...usage, costUsd: (inputTokens * pricing.input + outputTokens * pricing.output) / 1e6 };
+}
+
+async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
+  const { endpoint, kind, model, worker, history, window, signal, emit } = loop;
+  window.trimIfFull();
+  for (;;) {
+    try {
+      const reply = await complete({
+        endpoint,
+        kind,
+        signal,
+        patienceMs: isFirst ? PATIENCE_MS.atFirst : PATIENCE_MS.underWay,
+        listen: () => skipThoughts((text) => emit({ type: 'text', text })),
+        request: {
+          model,
+          worker,
+          messages: [{ role: 'system', content: loop.system }, ...history.messages],
+          tools: loop.toolbox.offers(),
+          maxTokens: window.replyTokens(worker.maxTokens),
+          contextTokens: window.tokens,
+        },
+      });
+      window.calibrate(reply.usage.inputTokens);
+      emit({ type: 'usage', usage: withCost(reply.usage, worker) });
+      return reply;
+    } catch (error) {
+      if (!(error instanceof ContextOverflow)) throw error;
+      const learnedSize = error.contextTokens !== undefined && error.contextTokens !== window.tokens;
+      if (!window.trimAfterOverflow(error.contextTokens) && !learnedSize) throw error;
+    }
+  }
+}
+
+async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: boolean): Promise<void> {
+  const { setup, history, toolbox, window, signal, emit } = loop;
+  const parsed = calls.map(({ id, name, arguments: written }, at) => {
+    const isHalf = cutOff && at === calls.length - 1 && !written.trim();
+    return { id: id ?? newCallId(), name: name || 'unnamed', input: isHalf ? undefined : parseArguments(written) };
+  });
+  // Broken arguments in the history would make the server refuse every later request.
+  const tool_calls = parsed.map(({ id, name, input = {} }): ToolCall => {
+    return { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+  });
+  history.add({ role: 'assistant', content: text, tool_calls });
+  if (text) emit({ type: 'text', text: '\n' });
+
+  const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
+  const context = { folder: setup.folder, rights: setup.rights, signal, emit, outputLimit };
+  for (const { id, name, input } of parsed) {
+    signal.throwIfAborted();
+    const content = input
+      ? await toolbox.call(name, input, context)
+      : `Error: ${cutOff ? SAY.cutCall : SAY.brokenCall}`;
+    history.add({ role: 'tool', tool_call_id: id, content });
+  }
+}
+
+function gaveUp(cutOff: boolean): CrewError {
+  const times = `${MAX_BAD_REPLIES} times in a row`;
+  return cutOff
+    ? new CrewError(
+        'too_large',
+        `The local model's reply hit the length limit ${times}.`,
+        "Ask for less, raise the worker's `maxTokens`, or turn its thinking off.",
+      )
+    : new CrewError(
+        'empty_answer',
+        `The local model gave an empty reply ${times}.`,
+        'Reword the task or use another model; `setup` with `check` tests whether this one can call tools.',
+      );
+}
+
+/** Asks the model and runs its calls until it answers without one. */
+export async function runTurn(turn: Turn): Promise<string> {
+  const loop = await prepare(turn);
+  const { history, worker, toolbox } = loop;
+  let answer = '';
+  let badReplies = 0;
+  for (let step = 0; step < worker.maxSteps; step++) {
+    history.admitQueued();
+    const reply = await askModel(loop, step === 0);
+    const spoken = withoutThoughts(reply.text);
+    const { text, calls } = reply.calls.length > 0 ? { ...reply, text: spoken } : callsInText(spoken, toolbox.names());
+
+    if (calls.length > 0) {
+      await runCalls(loop, text, calls, reply.cutOff);
+    } else if (reply.cutOff || !text.trim()) {
+      if (++badReplies === MAX_BAD_REPLIES) throw gaveUp(reply.cutOff);
+      const advice = text.trim() ? SAY.cutAnswer : reply.cutOff ? SAY.cutCall : SAY.empty;
+      history.add({ role: 'assistant', content: text.trim() ? text : '(empty)' });
+      history.add({ role: 'user', content: advice });
+      answer += text;
+      continue;
+    } else {
+      history.add({ role: 'assistant', content: text });
+      if (!history.hasQueued()) {
+        turn.onAnswer();
+        return answer + text;
+      }
+      loop.emit({ type: 'text', text: '\n' });
+    }
+    answer = '';
+    badReplies = 0;
+  }
+  throw new CrewError(
+    'max_steps',
+    `The local worker used its ${worker.maxSteps} steps without finishing.`,
+    "Send it a message to go on, split the task, or raise the worker's `maxSteps`.",
+  );
+}
