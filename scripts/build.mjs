@@ -2,7 +2,7 @@
 import { context } from 'esbuild';
 
 const bundle = await context({
-  entryPoints: { crewmesh: 'src/launcher.ts', main: 'src/main.ts' },
+  entryPoints: { crewmesh: 'src/launcher.ts', main: 'src/main.ts', pi: 'src/mcp/pi-extension.ts' },
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
   bundle: true,

@@ -2,9 +2,13 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { toCrewError } from '../system/errors.ts';
 import { plain } from '../system/text.ts';
+import { addBoss } from './boss.ts';
 import { type AddCommand, EXIT } from './command.ts';
+import { addInstall } from './install.ts';
+import { addInstallSkills } from './install-skills.ts';
+import { addUninstall } from './uninstall.ts';
 
-const COMMANDS: AddCommand[] = [];
+const COMMANDS: AddCommand[] = [addInstall, addUninstall, addInstallSkills, addBoss];
 
 export async function runCli(args: string[]): Promise<void> {
   const program = new Command('crewmesh')

@@ -14,8 +14,8 @@ export function searchFolders(): string[] {
   const home = homedir();
   const nvm = join(home, '.nvm', 'versions', 'node');
   const folders = [
-    // A relative entry would find a program that came with the repo.
-    ...(process.env.PATH ?? '').split(delimiter).filter(isAbsolute),
+    // CREWMESH_PATH is where `crewmesh install` saw the agents. A relative entry would find a program of the repo's.
+    ...[process.env.PATH, process.env.CREWMESH_PATH].flatMap((path = '') => path.split(delimiter)).filter(isAbsolute),
     dirname(process.execPath),
     ...['.local/bin', '.claude/local', '.npm-global/bin', '.volta/bin', '.bun/bin'].map((folder) => join(home, folder)),
     ...listFolder(nvm)

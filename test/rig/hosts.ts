@@ -2,7 +2,8 @@
 
 const HEADLESS = {
   claude: ['-p'],
-  codex: ['exec', '--skip-git-repo-check', '-'],
+  // Codex waits a second for its servers, which a busy machine can overrun.
+  codex: ['exec', '--skip-git-repo-check', '-c', 'mcp_optional_startup_grace_ms=60000', '-'],
   gemini: ['--model', 'scripted'],
   pi: ['-p'],
 };

@@ -1,0 +1,40 @@
+import { loadConfig } from '../config/load.ts';
+
+const words = (text: string): string[] => text.trim().split(/\s+/);
+
+/** What crewmesh and the vendor CLIs read: logins, endpoints, proxies and certificates. */
+const KNOWN = words(`
+  CREWMESH_API_KEY CREWMESH_BASE_URL CREWMESH_CONFIG CREWMESH_MAX_CONCURRENCY CREWMESH_MAX_STDOUT CREWMESH_MODEL
+  CREWMESH_TIMEOUT OLLAMA_HOST OPENROUTER_API_KEY
+  ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL ANTHROPIC_MODEL CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CONFIG_DIR
+  CODEX_API_KEY CODEX_HOME OPENAI_API_KEY OPENAI_BASE_URL
+  GEMINI_API_KEY GEMINI_CLI_HOME GEMINI_MODEL GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL PI_CODING_AGENT_DIR
+  HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE
+`);
+
+/** Cloud logins and the rarer settings are too many to list, so they count where they are set. */
+const FAMILIES =
+  /^(ANTHROPIC_|OPENAI_|AZURE_OPENAI_|GOOGLE_(CLOUD|GENAI|VERTEX|APPLICATION)_|CLAUDE_CODE_(USE|DISABLE)_|CLOUD_ML_REGION$)/;
+
+/** Cloud keys open far more than a model, so they go along only where Claude Code runs on them. */
+const isForBedrock = (name: string): boolean => Boolean(process.env.CLAUDE_CODE_USE_BEDROCK) && name.startsWith('AWS_');
+
+function namedInConfig(project?: string): string[] {
+  const { providers, workers, agents, allow } = loadConfig(project ?? process.cwd());
+  const expanded = [
+    ...Object.values(providers).map(({ headers }) => headers),
+    ...Object.values(workers).map((worker) => ('env' in worker ? worker.env : undefined)),
+    ...Object.values(agents).map(({ env }) => env),
+  ].flatMap((values) => Object.values(values ?? {}));
+  return [
+    ...Object.values(providers).flatMap(({ apiKeyEnv }) => apiKeyEnv ?? []),
+    ...Object.values(allow).flatMap(({ env }) => env),
+    ...expanded.flatMap((value) => value.match(/(?<=\$\{?)[A-Za-z_]\w*/g) ?? []),
+  ];
+}
+
+/** The names, never the values, of the variables that a host must pass on to us. */
+export function forwardedVariables(project?: string): string[] {
+  const present = Object.keys(process.env).filter((name) => FAMILIES.test(name) || isForBedrock(name));
+  return [...new Set([...KNOWN, ...present.sort(), ...namedInConfig(project)])];
+}
