@@ -14,6 +14,20 @@ import { fromFolder, hasWrites, type Run, withLastRun } from './work.ts';
 /** A project that never stands still, as under a watcher that writes, must not hold a landing up for ever. */
 const MAX_RECHECKS = 3;
 
+/** Like `withLock`, but a killed job does not wait for another's verify to end. */
+function inTurn<T>(lock: string, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const giveUp = (): void => reject(signal?.reason);
+    signal?.addEventListener('abort', giveUp);
+    withLock(lock, async () => {
+      signal?.removeEventListener('abort', giveUp);
+      signal?.throwIfAborted();
+      return work();
+    }).then(resolve, reject);
+  });
+}
+
 /** A run in a private copy. */
 export class Isolated extends OpenRun implements Workspace {
   private readonly copy = new Copy(this.shadow, this.work().jobId);
@@ -53,7 +67,7 @@ export class Isolated extends OpenRun implements Workspace {
     };
     if (!recheck) return attempt(0);
     // Taking turns, each job is verified once more. Otherwise every landing would send all the others round again.
-    return withLock(this.shadow.path('recheck.lock'), () => attempt(MAX_RECHECKS));
+    return inTurn(this.shadow.path('recheck.lock'), signal, () => attempt(MAX_RECHECKS));
   }
 
   async close(): Promise<void> {

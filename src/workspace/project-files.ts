@@ -37,8 +37,8 @@ function holds(root: string, path: string, blob: Blob | undefined): boolean {
   const stats = blockerOf(root, path) ? undefined : statsOf(file);
   if (!stats || stats.isDirectory()) return !blob;
   if (!blob || storableSize(file) === undefined) return false;
-  const mode = stats.isSymbolicLink() ? SYMLINK : stats.mode & 0o100 ? EXECUTABLE : '100644';
-  if (mode !== blob.mode && process.platform !== 'win32') return false;
+  // The executable bit is not compared, because some file systems do not keep it.
+  if (stats.isSymbolicLink() !== (blob.mode === SYMLINK)) return false;
   const content = stats.isSymbolicLink() ? readlinkSync(file, 'buffer') : readFileSync(file);
   return createHash('sha1').update(`blob ${content.length}\0`).update(content).digest('hex') === blob.id;
 }

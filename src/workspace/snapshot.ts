@@ -79,6 +79,7 @@ async function followRules(shadow: Shadow, checkout: Checkout, found: Scan): Pro
 
 /** Stores the project as it is now. The caller holds the shadow's lock. An unchanged project costs one git call. */
 export async function takeSnapshot(shadow: Shadow): Promise<Snapshot> {
+  if (!existsSync(shadow.root)) throw new CrewError('bad_input', `${shadow.root} is gone.`, 'Put it back first.');
   const last = shadow.read<LastSnapshot>(LAST_SNAPSHOT);
   if (!last) await create(shadow);
   const rules = last && stampOf(last.rules.paths) === last.rules.stamp ? last.rules : await loadRules(shadow);
