@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isInside, readText, realPath } from '../system/files.ts';
-import { copiesFolder, stateFolder } from '../system/locations.ts';
+import { copiesFolder, snapshotsFolder } from '../system/locations.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
 import type { Rights } from './rights.ts';
 
@@ -37,11 +37,11 @@ function repoTop(folder: string): string | undefined {
   return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
 }
 
-/** A private copy borrows git's objects from its snapshots, which lie in the hidden state folder. */
+/** A private copy borrows git's objects from its snapshots, which are hidden if home lies under /tmp. */
 function borrowedObjects(top: string): string[] {
   if (!isInside(realPath(copiesFolder()), top)) return [];
   const listed = readText(join(top, '.git', 'objects', 'info', 'alternates'))?.split('\n') ?? [];
-  return existing(listed).filter((path) => basename(path) === 'objects' && isInside(realPath(stateFolder()), path));
+  return existing(listed).filter((path) => basename(path) === 'objects' && isInside(realPath(snapshotsFolder()), path));
 }
 
 function valuesIn(gitConfigFile: string, key: string): string[] {
