@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
-import { delimiter } from 'node:path';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
 import { expandVariables, maxOutput } from '../config/environment.ts';
 import type { WorkerProfile } from '../config/schema.ts';
 import { CrewError } from '../system/errors.ts';
 import { jsonOrUndefined, readLines } from '../system/lines.ts';
-import type { Child } from '../system/processes.ts';
+import { type Child, runProcess } from '../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../system/programs.ts';
 import { oneLine, tail } from '../system/text.ts';
 
@@ -30,13 +31,18 @@ export function requireProgram({ title, program, installCommand }: Cli): Program
 const HOST_VARIABLES =
   /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;
 
+export const withoutHostVariables = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !HOST_VARIABLES.test(name) && name !== 'Path'));
+
+/** A call to a crewmesh tool may wait for another job, or for the lead's answer. */
+export const CREW_TOOL_TIMEOUT_MS = 86_400_000;
+
 /** Our environment without the host's markers, with a PATH that finds node, and with the profile's variables. */
 export function childEnvironment(profile?: WorkerProfile): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !HOST_VARIABLES.test(name) && name !== 'Path');
   return {
-    ...Object.fromEntries(inherited),
+    ...withoutHostVariables(process.env),
     PATH: searchFolders().join(delimiter),
-    ...expandVariables(profile && 'agent' in profile ? profile.env : {}),
+    ...profileVariables(profile),
   };
 }
 
@@ -81,3 +87,25 @@ export async function endedEarly(title: string, child: Child, folder: string): P
     'Ask again, or use another agent; `crewmesh doctor` checks this one.',
   );
 }
+
+export async function versionOf({ file, args }: Program): Promise<string> {
+  const command = { file, args: [...args, '--version'], cwd: homedir(), env: childEnvironment() };
+  const output = await runProcess(command, { timeoutMs: 10_000 }).catch(() => undefined);
+  return /\d+\.\d+\.\d+\S*/.exec(String(output?.stdout))?.[0] ?? 'of unknown version';
+}
+
+/** `folder` and those above it up to the top of its repo, outermost first: where a project's instructions lie. */
+export function projectFolders(folder: string): string[] {
+  const folders = [folder];
+  for (let at = folder; !existsSync(join(at, '.git')); at = dirname(at)) {
+    if (dirname(at) === at) return [folder];
+    folders.unshift(dirname(at));
+  }
+  return folders;
+}
+
+export const usesProjectSettings = (profile?: WorkerProfile): boolean =>
+  profile !== undefined && 'agent' in profile && profile.projectSettings;
+
+export const profileVariables = (profile?: WorkerProfile): Record<string, string> =>
+  expandVariables(profile && 'agent' in profile ? profile.env : {});

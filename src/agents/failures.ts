@@ -42,3 +42,10 @@ export function kindOfStatus(httpStatus: number | undefined): FailureKind {
   if (httpStatus === 413) return 'too_large';
   return httpStatus !== undefined && httpStatus >= 502 ? 'no_connection' : 'agent_failed';
 }
+
+/** How long a CLI may retry a failing request. Left alone it goes on for minutes before it names the cause. */
+export const RETRY_PATIENCE_MS = 7000;
+
+/** The line in which a command's output says that the sandbox refused it a write. */
+export const refusedWriteIn = (output: string): string | undefined =>
+  output.split('\n').find((line) => /: Read-only file system(: .*)?$|\bEROFS: |^patch rejected: /.test(line));

@@ -1,0 +1,44 @@
+import { homedir } from 'node:os';
+import * as z from 'zod';
+import type { WorkerProfile } from '../../config/schema.ts';
+import { messageOf } from '../../system/errors.ts';
+import { runProcess } from '../../system/processes.ts';
+import { findProgram } from '../../system/programs.ts';
+import type { Agent, Readiness } from '../agent.ts';
+import { cliConversation } from '../cli-conversation.ts';
+import { requireProgram, versionOf } from '../cli-process.ts';
+import { failure } from '../failures.ts';
+import { CLAUDE } from './failures.ts';
+import { instructionFiles } from './instructions.ts';
+import { connect } from './session.ts';
+import { loginOf, settingsFiles } from './settings.ts';
+import { rightsOfTools } from './tools.ts';
+
+async function readiness(profile?: WorkerProfile): Promise<Readiness> {
+  const program = requireProgram(CLAUDE);
+  const command = { file: program.file, args: [...program.args, 'auth', 'status'], cwd: homedir() };
+  const [version, { code }] = await Promise.all([
+    versionOf(program),
+    runProcess({ ...command, env: loginOf(profile).env }, { timeoutMs: 10_000 }),
+  ]);
+  if (code !== 0) throw failure('not_logged_in', CLAUDE, `version ${version}`);
+  return { ready: true, detail: `${version}, logged in` };
+}
+
+export const claude: Agent = {
+  name: 'claude',
+  title: CLAUDE.title,
+  strength: 'Design, hard debugging, changes across many files, writing.',
+  ownFields: {
+    allowed_tools: z.array(z.string()).describe('Only these, e.g. Read, Grep, Bash, Edit'),
+    reasoning_effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']),
+  },
+  impliedRights: ({ allowed_tools }) => rightsOfTools(allowed_tools),
+  open: (setup) => cliConversation(CLAUDE.title, (launcher) => connect(setup, launcher)),
+  startupFiles: (setup) => [
+    findProgram(CLAUDE.program)?.file ?? '',
+    ...settingsFiles(setup),
+    ...instructionFiles(setup.folder),
+  ],
+  check: (_config, profile) => readiness(profile).catch((error) => ({ ready: false, detail: messageOf(error) })),
+};

@@ -1,0 +1,45 @@
+import { readdirSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { ifPresent, isInside, readText, realPath } from '../../system/files.ts';
+import { projectFolders } from '../cli-process.ts';
+
+const OWN_NAMES = ['CLAUDE.md', 'CLAUDE.local.md', '.claude/CLAUDE.md'];
+
+/** A link that came with the repo must not put a file from elsewhere into the prompt. */
+function readInside(top: string, path: string): string | undefined {
+  const isFile = ifPresent(() => statSync(path))?.isFile();
+  return isFile && isInside(top, realPath(path)) ? readText(path) : undefined;
+}
+
+/** Restricted, Claude Code reads only the CLAUDE.md of its own folder: none above it, and no AGENTS.md. */
+export function unreadInstructions(folder: string): string[] {
+  const folders = projectFolders(folder);
+  const sections = (paths: string[]): string[] =>
+    paths.flatMap((path) => {
+      const content = readInside(folders[0] ?? folder, path);
+      return content ? [`Project instructions from ${path}:\n\n${content}`] : [];
+    });
+  return folders.flatMap((at) => {
+    const own = sections(OWN_NAMES.map((name) => join(at, name)));
+    if (own.length === 0) return sections([join(at, 'AGENTS.md')]);
+    return at === folder ? [] : own;
+  });
+}
+
+/** Every file that does or could give instructions, with the files that these import. */
+export function instructionFiles(folder: string): string[] {
+  const rules = join(folder, '.claude', 'rules');
+  const files = new Set([
+    ...projectFolders(folder).flatMap((at) => [...OWN_NAMES, 'AGENTS.md'].map((name) => join(at, name))),
+    rules,
+    ...(ifPresent(() => readdirSync(rules, { recursive: true, encoding: 'utf8' })) ?? []).map((name) =>
+      join(rules, name),
+    ),
+  ]);
+  for (const file of files) {
+    const content = file.endsWith('.md') ? readInside(folder, file) : undefined;
+    for (const [, name = ''] of content?.matchAll(/(?:^|\s)@([\w./-]{1,200})/g) ?? [])
+      files.add(resolve(dirname(file), name));
+  }
+  return [...files];
+}

@@ -1,0 +1,52 @@
+import { relative, resolve } from 'node:path';
+import { CrewError } from '../../system/errors.ts';
+import { isInside, realPath } from '../../system/files.ts';
+import { isSettingsPath, privatePaths } from '../../workspace/private-paths.ts';
+import type { ConversationSetup } from '../agent.ts';
+
+/** Each tool that a task may have, and the right that it takes. */
+const TOOLS: Record<string, 'read' | 'write' | 'shell' | 'network'> = {
+  Read: 'read',
+  Grep: 'read',
+  Glob: 'read',
+  WebSearch: 'read',
+  WebFetch: 'network',
+  Bash: 'shell',
+  Edit: 'write',
+  Write: 'write',
+  NotebookEdit: 'write',
+};
+
+export const isWritingTool = (name: string): boolean => TOOLS[name] === 'write';
+
+export function rightsOfTools(picked: string[] = []): { write?: boolean; shell?: boolean } {
+  const unknown = picked.find((name) => !Object.hasOwn(TOOLS, name));
+  if (unknown !== undefined) {
+    const choices = Object.keys(TOOLS).join(', ');
+    throw new CrewError('bad_input', `\`allowed_tools\` names "${unknown}".`, `Pick whole tools from: ${choices}.`);
+  }
+  return picked.length === 0 ? {} : { write: picked.some(isWritingTool) || undefined, shell: picked.includes('Bash') };
+}
+
+export function toolsFor({ rights, own }: ConversationSetup, hasShell: boolean): string[] {
+  const granted = { read: true, write: rights.write, shell: hasShell, network: rights.allow.network };
+  const isPicked = (name: string): boolean => !own.allowed_tools?.length || own.allowed_tools.includes(name);
+  return Object.entries(TOOLS).flatMap(([name, right]) => (granted[right] && isPicked(name) ? [name] : []));
+}
+
+/** Its file tools stay inside the task's folders, so only the private paths inside those need a rule. */
+export function hidingRules({ folder, rights }: ConversationSetup): string[] {
+  return privatePaths()
+    .filter((path) => [folder, ...rights.directories].some((readable) => isInside(readable, path)))
+    .map((path) => path.replace(/^(\w):/, '/$1').replaceAll('\\', '/'))
+    .flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]);
+}
+
+/** Why a file tool may not write `path`, if it may not. */
+export function whyNotWrite({ folder, rights }: ConversationSetup, path: string): string | undefined {
+  if (!rights.write) return 'This task is read-only.';
+  const paths = [resolve(folder, path), realPath(resolve(folder, path))];
+  if (!paths.every((each) => isInside(folder, each))) return `Only files inside ${folder} may be changed.`;
+  const isSettings = paths.some((each) => isSettingsPath(relative(folder, each)));
+  return isSettings ? "Git's and the agents' settings may not be changed." : undefined;
+}

@@ -1,0 +1,151 @@
+import { oneLine } from '../../system/text.ts';
+import type { Emit, Usage } from '../agent.ts';
+import { messageWriter } from '../cli-conversation.ts';
+import { RETRY_PATIENCE_MS, refusedWriteIn } from '../failures.ts';
+import type { ToolInput } from './approvals.ts';
+import { apiFailure } from './failures.ts';
+
+type Block =
+  | { type: 'text'; text: string }
+  | { type: 'tool_use'; id: string; name: string; input?: ToolInput & { pattern?: string; query?: string } }
+  | { type: 'tool_result'; tool_use_id: string; content?: unknown; is_error?: boolean };
+
+interface ModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadInputTokens: number;
+  cacheCreationInputTokens: number;
+  costUSD: number;
+  costBasis?: string;
+}
+
+interface Result {
+  type: 'result';
+  is_error?: boolean;
+  result?: string;
+  errors?: string[];
+  api_error_status?: number | null;
+  user_message_uuids?: string[];
+  permission_denials?: { tool_use_id: string }[];
+  model_usage_since_last_result?: Record<string, ModelUsage>;
+}
+
+interface Retry {
+  type: 'system';
+  subtype: 'api_retry';
+  attempt: number;
+  retry_delay_ms: number;
+  error_status: number | null;
+  error: string;
+}
+
+/** The events that we read. Any other is passed over. */
+export type ClaudeEvent =
+  | { type: 'system'; subtype: 'init'; session_id: string; model: string }
+  | { type: 'stream_event'; event?: { delta?: { text?: string } } }
+  | { type: 'assistant' | 'user'; message?: { content?: Block[] | string }; error?: string }
+  | {
+      type: 'control_request';
+      request_id: string;
+      request: { tool_name?: string; tool_use_id: string; input: ToolInput };
+    }
+  | Retry
+  | Result;
+
+function usageOf(models: ModelUsage[]): Usage {
+  const sum = (of: (model: ModelUsage) => number): number => models.reduce((total, model) => total + of(model), 0);
+  return {
+    inputTokens: sum((model) => model.inputTokens + model.cacheReadInputTokens + model.cacheCreationInputTokens),
+    outputTokens: sum((model) => model.outputTokens),
+    // For a model that it does not know, its price is a guess.
+    costUsd: models.some(({ costBasis }) => costBasis === 'unknown') ? undefined : sum((model) => model.costUSD),
+  };
+}
+
+/** Follows the events of one turn. */
+export class Turn {
+  /** A message sent mid-turn joins that turn or gets a result of its own, so results are matched and not counted. */
+  readonly unanswered = new Set<string>();
+  /** The tool calls that it asked us about. */
+  readonly asked = new Set<string>();
+  /** Set if a command ran that it had not asked about. */
+  ranUnasked = false;
+  readonly #emit: Emit;
+  readonly #writer: ReturnType<typeof messageWriter>;
+  readonly #calls = new Map<string, { name: string; title: string }>();
+  readonly #answers: string[] = [];
+  #error: string | undefined;
+  #retryingSince = 0;
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+    this.#writer = messageWriter(emit);
+  }
+
+  /** Gives the answer once the turn is over, and throws its failure. */
+  read(event: ClaudeEvent): string | undefined {
+    if (event.type === 'result') return this.#readResult(event);
+    if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
+    if (event.type === 'system' && event.subtype === 'init') {
+      this.#emit({ type: 'session', id: event.session_id });
+      this.#emit({ type: 'model', name: event.model });
+    }
+    if (event.type === 'stream_event' && event.event?.delta?.text) this.#writer.piece(event.event.delta.text);
+    if (event.type === 'assistant') this.#error = event.error;
+    if (
+      (event.type === 'assistant' || event.type === 'user') &&
+      !event.error &&
+      Array.isArray(event.message?.content)
+    ) {
+      for (const block of event.message.content) this.#readBlock(block, event.type);
+    }
+    return undefined;
+  }
+
+  #readBlock(block: Block, speaker: string): void {
+    if (block.type === 'text' && speaker === 'assistant') this.#writer.whole(block.text);
+    if (block.type === 'tool_use') {
+      const { command, file_path, notebook_path, pattern, query } = block.input ?? {};
+      const title = oneLine(`${block.name} ${command ?? file_path ?? notebook_path ?? pattern ?? query ?? ''}`);
+      this.#calls.set(block.id, { name: block.name, title });
+      this.#emit({ type: 'step', title });
+    }
+    if (block.type === 'tool_result') {
+      const isCommand = this.#calls.get(block.tool_use_id)?.name === 'Bash';
+      const output = typeof block.content === 'string' ? block.content : '';
+      if (isCommand && !block.is_error && !this.asked.has(block.tool_use_id)) this.ranUnasked = true;
+      const lacksTool = block.is_error && output.startsWith('<tool_use_error>Error: No such tool');
+      if (lacksTool || (isCommand && refusedWriteIn(output))) this.#refused(block.tool_use_id);
+    }
+  }
+
+  #refused(callId: string): void {
+    const call = this.#calls.get(callId);
+    if (call) this.#emit({ type: 'refused', what: call.title });
+    this.#calls.delete(callId);
+  }
+
+  #readRetry({ attempt, retry_delay_ms, error_status: status, error }: Retry): void {
+    if (attempt === 1) this.#retryingSince = Date.now();
+    const isHopeless = status === 401 && attempt > 1;
+    const isOverdue = Date.now() + retry_delay_ms - this.#retryingSince > RETRY_PATIENCE_MS;
+    // Work that is under way is worth the wait for an overloaded server.
+    const isWorthWaiting = (status ?? 0) >= 500 && this.#calls.size > 0;
+    if (isHopeless || (isOverdue && !isWorthWaiting)) {
+      throw apiFailure({ error, status, message: `${status ? `HTTP ${status}` : 'no connection'} on try ${attempt}` });
+    }
+  }
+
+  #readResult(result: Result): string | undefined {
+    const models = Object.values(result.model_usage_since_last_result ?? {});
+    if (models.length > 0) this.#emit({ type: 'usage', usage: usageOf(models) });
+    for (const { tool_use_id } of result.permission_denials ?? []) this.#refused(tool_use_id);
+    if (result.is_error) throw resultFailure(result, this.#error);
+    if (result.result) this.#answers.push(result.result);
+    for (const uuid of result.user_message_uuids ?? this.unanswered) this.unanswered.delete(uuid);
+    return this.unanswered.size === 0 ? this.#answers.join('\n\n') : undefined;
+  }
+}
+
+export const resultFailure = ({ api_error_status, result, errors }: Result, error?: string): Error =>
+  apiFailure({ error, status: api_error_status, message: result ?? errors?.join(' ') ?? '' });

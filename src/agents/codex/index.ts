@@ -1,0 +1,55 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import * as z from 'zod';
+import type { WorkerProfile } from '../../config/schema.ts';
+import { messageOf } from '../../system/errors.ts';
+import { type Child, startProcess } from '../../system/processes.ts';
+import { findProgram } from '../../system/programs.ts';
+import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
+import type { Agent, ConversationSetup, Readiness } from '../agent.ts';
+import { cliConversation } from '../cli-conversation.ts';
+import { profileVariables, projectFolders } from '../cli-process.ts';
+import { CODEX } from './failures.ts';
+import { startServer } from './server.ts';
+import { connect } from './session.ts';
+
+const INSTRUCTIONS = ['AGENTS.md', 'AGENTS.override.md'];
+
+function startupFiles({ folder, profile }: ConversationSetup): string[] {
+  const home = profileVariables(profile).CODEX_HOME || process.env.CODEX_HOME || join(homedir(), '.codex');
+  return [
+    findProgram(CODEX.program)?.file ?? '',
+    ...['config.toml', 'auth.json', '.env', ...INSTRUCTIONS].map((name) => join(home, name)),
+    ...projectFolders(folder).flatMap((at) => ['.codex/config.toml', ...INSTRUCTIONS].map((name) => join(at, name))),
+    // The sandbox protects those that exist at the start. Codex itself sees to .git, which changes all the time.
+    ...SETTINGS_NAMES.filter((name) => name !== '.git').map((name) => join(folder, name)),
+  ];
+}
+
+async function readiness(profile?: WorkerProfile): Promise<Readiness> {
+  let child: Child | undefined;
+  const timer = setTimeout(() => child?.stop(), 10_000);
+  try {
+    const start: typeof startProcess = (command) => {
+      child = startProcess(command);
+      return child;
+    };
+    const { version, account } = await startServer({ folder: homedir(), profile }, start, { onNotification() {} });
+    return { ready: true, detail: `${version}, ${account ? 'logged in' : 'its provider needs no login'}` };
+  } catch (error) {
+    return { ready: false, detail: messageOf(error) };
+  } finally {
+    clearTimeout(timer);
+    await child?.stop();
+  }
+}
+
+export const codex: Agent = {
+  name: 'codex',
+  title: CODEX.title,
+  strength: 'Code review, precise implementation, tests.',
+  ownFields: { reasoning_effort: z.enum(['minimal', 'low', 'medium', 'high', 'xhigh']) },
+  open: (setup) => cliConversation(CODEX.title, (launcher) => connect(setup, launcher)),
+  startupFiles,
+  check: (_config, profile) => readiness(profile),
+};

@@ -1,0 +1,69 @@
+import { NO_SHELL_NOTE } from '../../workspace/shell.ts';
+import type { ConversationSetup, Emit } from '../agent.ts';
+import { type Launcher, type Session, scratchFolder } from '../cli-conversation.ts';
+import { placeholderRemover } from './permissions.ts';
+import { startServer } from './server.ts';
+import { hasSandbox, openThread } from './thread.ts';
+import { type Notification, Turn } from './turn.ts';
+
+const asInput = (text: string): object[] => [{ type: 'text', text }];
+
+/** Starts Codex's app-server with one thread. */
+export async function connect(setup: ConversationSetup, launcher: Launcher): Promise<Session> {
+  let running: { turn: Turn; started(): void; resolve(answer: string): void } | undefined;
+  let whenStarted: Promise<void> | undefined;
+  let removePlaceholders: (() => void) | undefined;
+  launcher.afterEnd(() => removePlaceholders?.());
+
+  const starting = startServer(setup, launcher.start, {
+    onNotification(method, params) {
+      const answer = running?.turn.read({ method, params } as Notification);
+      if (method === 'turn/started') running?.started();
+      if (answer !== undefined) running?.resolve(answer);
+    },
+  });
+  const sandboxed = setup.rights.shell && (await hasSandbox(starting));
+  const server = await starting;
+  const thread = await openThread(setup, server, {
+    scratch: scratchFolder(launcher),
+    lentTools: sandboxed ? undefined : [],
+  });
+  const threadId = thread.id;
+
+  async function run(turn: Turn, input: object[]): Promise<string> {
+    const answered = new Promise<string>((resolve, reject) => {
+      whenStarted = new Promise((started) => {
+        running = { turn, started, resolve };
+        server.ended.then(reject).then(started);
+      });
+    });
+    const [answer] = await Promise.all([answered, server.request('turn/start', { threadId, input })]);
+    return answer;
+  }
+
+  return {
+    async turn(prompt: string, emit: Emit) {
+      emit({ type: 'session', id: threadId });
+      emit({ type: 'model', name: thread.model });
+      if (setup.rights.shell && !sandboxed) emit({ type: 'note', text: NO_SHELL_NOTE });
+      if (setup.rights.write) removePlaceholders = placeholderRemover(setup.folder);
+      const turn = new Turn(emit);
+      let answer = await run(turn, asInput(prompt));
+      // A message that arrives as the turn ends is put in the history, but not yet before the model.
+      if (turn.endsOnMessage) answer = await run(turn, []);
+      // A command left running would go on changing files after they have been measured.
+      if (turn.ranCommand) await server.request('thread/backgroundTerminals/clean', { threadId });
+      removePlaceholders?.();
+      return answer;
+    },
+    async steer(message) {
+      await whenStarted;
+      const expectedTurnId = running?.turn.id;
+      if (!expectedTurnId) return false;
+      return server.request('turn/steer', { threadId, expectedTurnId, input: asInput(message) }).then(
+        () => true,
+        () => false,
+      );
+    },
+  };
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import { sandboxWorks } from '../../workspace/sandbox.ts';
+import type { ConversationSetup } from '../agent.ts';
+import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
+import { unsupported } from './failures.ts';
+import { permissionProfile, shellEnvironment } from './permissions.ts';
+import type { Server } from './server.ts';
+
+interface UserConfig {
+  config: { mcp_servers?: Record<string, unknown> };
+  origins: Record<string, { name: { type: string } }>;
+}
+
+/** Codex brings a sandbox of its own, which may work where ours is not installed. */
+export async function hasSandbox(starting: Promise<Server>): Promise<boolean> {
+  const [oursWorks, { request }] = await Promise.all([sandboxWorks(), starting]);
+  if (oursWorks) return true;
+  if (process.platform === 'win32')
+    return (await request<{ status: string }>('windowsSandbox/readiness')).status === 'ready';
+  const trial = { command: ['/bin/sh', '-c', ':'], sandboxPolicy: { type: 'readOnly' } };
+  const { exitCode } = await request<{ exitCode: number }>('command/exec', trial).catch(() => ({ exitCode: 1 }));
+  return exitCode === 0;
+}
+
+/** Tables merge with the user's, so each of their servers has to be turned off by name. */
+function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: UserConfig): object {
+  const isOptedIn = (name: string): boolean =>
+    usesProjectSettings(profile) &&
+    name !== 'crewmesh' &&
+    ['command', 'url'].some((field) => origins[`mcp_servers.${name}.${field}`]?.name.type === 'project');
+  const approved = { default_tools_approval_mode: 'approve', omit_tools_from: ['deferred', 'code_mode'] };
+  const theirs = Object.keys(config.mcp_servers ?? {}).map((name) => [
+    name,
+    isOptedIn(name) ? approved : { enabled: false },
+  ]);
+  const crewmesh = crew && {
+    ...approved,
+    command: crew.command,
+    args: crew.args,
+    enabled: true,
+    required: true,
+    tool_timeout_sec: CREW_TOOL_TIMEOUT_MS / 1000,
+  };
+  return { ...Object.fromEntries(theirs), ...(crewmesh && { crewmesh }) };
+}
+
+interface ThreadResponse {
+  thread: { id: string };
+  model: string;
+  activePermissionProfile?: { id: string };
+}
+
+/** Starts or resumes the thread. A resumed one takes the user's settings for whatever is not given again. */
+export async function openThread(
+  setup: ConversationSetup,
+  server: Server,
+  { scratch, lentTools }: { scratch: string; lentTools?: object[] },
+): Promise<{ id: string; model: string }> {
+  const { folder, rights, profile, resume } = setup;
+  const userConfig = await server.request<UserConfig>('config/read', { cwd: folder });
+  // A profile of the same name in the user's or the repo's config would be merged into ours.
+  const name = `crewmesh-${randomUUID()}`;
+  const config = {
+    permissions: { [name]: lentTools ? { extends: ':read-only' } : permissionProfile(setup, server, scratch) },
+    shell_environment_policy: shellEnvironment(setup, server, scratch),
+    // A login shell would export the user's keys again.
+    allow_login_shell: false,
+    mcp_servers: mcpServers(setup, userConfig),
+    agents: { enabled: false },
+    skills: { include_instructions: usesProjectSettings(profile) },
+    features: { shell_tool: !lentTools, network_proxy: rights.write && !rights.allow.network && !lentTools },
+    model_reasoning_effort: setup.own.reasoning_effort,
+  };
+  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: name, config };
+  // Given a `cwd`, a new thread would mark the project as trusted in the user's config.
+  const { thread, model, activePermissionProfile } = await (resume
+    ? server.request<ThreadResponse>('thread/resume', { ...params, threadId: resume, cwd: folder, excludeTurns: true })
+    : server.request<ThreadResponse>('thread/start', {
+        ...params,
+        dynamicTools: lentTools,
+        experimentalRawEvents: true,
+      }));
+  if (activePermissionProfile?.id !== name) throw unsupported(server.version, 'it ignored the permission profile');
+  return { id: thread.id, model };
+}
