@@ -1,3 +1,4 @@
+import { messageOf } from '../system/errors.ts';
 import type { Child } from '../system/processes.ts';
 import { readEvents } from './cli-process.ts';
 
@@ -57,9 +58,10 @@ export function connectRpc(child: Child, handlers: RpcHandlers): Rpc {
     } else if (id === undefined) {
       handlers.onNotification(method, params);
     } else {
-      const answer = handlers.onRequest?.(method, params);
-      send(
-        answer === undefined ? { id, error: { code: -32601, message: 'Method not found' } } : { id, result: answer },
+      Promise.resolve(handlers.onRequest?.(method, params)).then(
+        (result) =>
+          send(result === undefined ? { id, error: { code: -32601, message: 'Method not found' } } : { id, result }),
+        (reason) => send({ id, error: { code: -32603, message: messageOf(reason) } }),
       );
     }
   }

@@ -1,6 +1,7 @@
 import { NO_SHELL_NOTE } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
 import { type Launcher, type Session, scratchFolder } from '../cli-conversation.ts';
+import { type LentTools, lendTools, type ToolCall } from './lent-tools.ts';
 import { placeholderRemover } from './permissions.ts';
 import { startServer } from './server.ts';
 import { hasSandbox, openThread } from './thread.ts';
@@ -11,11 +12,14 @@ const asInput = (text: string): object[] => [{ type: 'text', text }];
 /** Starts Codex's app-server with one thread. */
 export async function connect(setup: ConversationSetup, launcher: Launcher): Promise<Session> {
   let running: { turn: Turn; started(): void; resolve(answer: string): void } | undefined;
+  let lent: LentTools | undefined;
   let whenStarted: Promise<void> | undefined;
   let removePlaceholders: (() => void) | undefined;
   launcher.afterEnd(() => removePlaceholders?.());
 
   const starting = startServer(setup, launcher.start, {
+    onRequest: (method, params) =>
+      method === 'item/tool/call' && running ? lent?.call(params as ToolCall, running.turn.emit) : undefined,
     onNotification(method, params) {
       const answer = running?.turn.read({ method, params } as Notification);
       if (method === 'turn/started') running?.started();
@@ -24,9 +28,10 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   });
   const sandboxed = setup.rights.shell && (await hasSandbox(starting));
   const server = await starting;
+  if (!sandboxed) lent = await lendTools(setup, launcher);
   const thread = await openThread(setup, server, {
     scratch: scratchFolder(launcher),
-    lentTools: sandboxed ? undefined : [],
+    lentTools: lent?.specs,
   });
   const threadId = thread.id;
 
@@ -45,7 +50,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     async turn(prompt: string, emit: Emit) {
       emit({ type: 'session', id: threadId });
       emit({ type: 'model', name: thread.model });
-      if (setup.rights.shell && !sandboxed) emit({ type: 'note', text: NO_SHELL_NOTE });
+      if (setup.rights.shell && lent && !lent.hasShell) emit({ type: 'note', text: NO_SHELL_NOTE });
       if (setup.rights.write) removePlaceholders = placeholderRemover(setup.folder);
       const turn = new Turn(emit);
       let answer = await run(turn, asInput(prompt));

@@ -65,10 +65,14 @@ export async function openThread(
     shell_environment_policy: shellEnvironment(setup, server, scratch),
     // A login shell would export the user's keys again.
     allow_login_shell: false,
+    // Its own patches take its sandbox too, so the profile stays read-only where tools are lent.
+    include_permissions_instructions: !lentTools,
     mcp_servers: mcpServers(setup, userConfig),
     agents: { enabled: false },
     skills: { include_instructions: usesProjectSettings(profile) },
-    features: { shell_tool: !lentTools, network_proxy: rights.write && !rights.allow.network && !lentTools },
+    // One by one: a whole `features` table would replace the switches on the command line.
+    'features.shell_tool': !lentTools,
+    'features.network_proxy': rights.write && !rights.allow.network && !lentTools,
     model_reasoning_effort: setup.own.reasoning_effort,
   };
   const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: name, config };

@@ -44,7 +44,7 @@ export class Turn {
   ranCommand = false;
   /** Whether the last thing that happened is a message of ours, which the model has yet to answer. */
   endsOnMessage = false;
-  readonly #emit: Emit;
+  readonly emit: Emit;
   readonly #writer: ReturnType<typeof messageWriter>;
   readonly #refusals = new Set<string>();
   /** One for each message of ours: an answer already given is not lost to a message that came just after it. */
@@ -53,7 +53,7 @@ export class Turn {
   #retryingSince: number | undefined;
 
   constructor(emit: Emit) {
-    this.#emit = emit;
+    this.emit = emit;
     this.#writer = messageWriter(emit);
   }
 
@@ -68,7 +68,7 @@ export class Turn {
       const { inputTokens, outputTokens } = params.tokenUsage.last;
       this.#inputTokens = params.tokenUsage.total.inputTokens;
       this.#retryingSince = undefined;
-      this.#emit({ type: 'usage', usage: { inputTokens, outputTokens } });
+      this.emit({ type: 'usage', usage: { inputTokens, outputTokens } });
     }
     if (method === 'error' && params.willRetry) {
       this.#retryingSince ??= Date.now();
@@ -93,7 +93,8 @@ export class Turn {
     const title = titleOf(item);
     if (!title) return;
     this.#setAnswer('');
-    this.#emit({ type: 'step', title: oneLine(title) });
+    // A lent tool reports its own step.
+    if (item.type !== 'dynamicToolCall') this.emit({ type: 'step', title: oneLine(title) });
   }
 
   #readEnd({ type, text = '', phase, aggregatedOutput, output }: Item): void {
@@ -106,6 +107,6 @@ export class Turn {
     const refusal = typeof said === 'string' ? refusedWriteIn(said) : undefined;
     if (!refusal || this.#refusals.has(refusal)) return;
     this.#refusals.add(refusal);
-    this.#emit({ type: 'refused', what: oneLine(refusal.replace(/^\S*sh: (line )?\d+: |; rejected by .*/g, '')) });
+    this.emit({ type: 'refused', what: oneLine(refusal.replace(/^\S*sh: (line )?\d+: |; rejected by .*/g, '')) });
   }
 }

@@ -1,0 +1,43 @@
+import { localWorkerSchema } from '../../config/schema.ts';
+import { shellIsAvailable } from '../../workspace/shell.ts';
+import type { ConversationSetup, Emit } from '../agent.ts';
+import type { Launcher } from '../cli-conversation.ts';
+import { Toolbox } from '../local/toolbox.ts';
+
+export interface ToolCall {
+  tool: string;
+  arguments: Record<string, unknown>;
+}
+
+export interface LentTools {
+  specs: object[];
+  hasShell: boolean;
+  call(call: ToolCall, emit: Emit): Promise<object>;
+}
+
+const OUTPUT_LIMIT = 40_000;
+
+/** Codex reads files only through its shell. Where it can have none, it borrows the local worker's tools. */
+export async function lendTools({ folder, rights }: ConversationSetup, launcher: Launcher): Promise<LentTools> {
+  const hasShell = await shellIsAvailable(rights);
+  const worker = localWorkerSchema.parse({ provider: 'codex', maxIdleCommands: 1000 });
+  const toolbox = new Toolbox({ write: rights.write, shell: hasShell }, worker, undefined);
+  const stopped = new AbortController();
+  launcher.afterEnd(() => stopped.abort());
+  return {
+    hasShell,
+    specs: toolbox
+      .offers()
+      .map(({ function: { parameters, ...tool } }) => ({ type: 'function', ...tool, inputSchema: parameters })),
+    async call({ tool, arguments: input }, emit) {
+      const text = await toolbox.call(tool, input, {
+        folder,
+        rights,
+        emit,
+        signal: stopped.signal,
+        outputLimit: OUTPUT_LIMIT,
+      });
+      return { success: true, contentItems: [{ type: 'inputText', text }] };
+    },
+  };
+}
