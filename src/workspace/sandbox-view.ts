@@ -32,7 +32,7 @@ const socketFolders = (): string[] => [
 /** Where names are resolved and, on NixOS, programs are found: both may lie in a hidden folder. */
 const SYSTEM_PATHS = ['/etc/resolv.conf', '/run/current-system'];
 
-function repoTop(folder: string): string | undefined {
+export function repoTop(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
 }
@@ -80,6 +80,8 @@ export function pathRules({ folder, rights, own }: Confinement, caches: string[]
     ...rules('hidden', [...sockets, ...privatePaths()]),
     { path: folder, access: rights.write ? ('write' as const) : ('read' as const) },
     ...rules('write', [...(rights.write ? rights.allow.write : []), ...(own?.writable ?? [])]),
-    ...rules('read', [...(rights.write ? settingsIn(folder, top) : []), ...(own?.readable ?? [])]),
+    ...rules('read', rights.write ? settingsIn(folder, top) : []),
+    // These keep their names, so that a link in a hidden folder still leads to its file.
+    ...(own?.readable ?? []).map((path) => ({ path, access: 'read' as const })),
   ].sort((a, b) => a.path.length - b.path.length);
 }

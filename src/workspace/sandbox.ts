@@ -26,7 +26,7 @@ function mount({ path, access }: PathRule): string[] {
   return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--dev-bind', '/dev/null', path];
 }
 
-function bubblewrap(rules: PathRule[], { folder, rights }: Confinement): string[] {
+function bubblewrap(rules: PathRule[], { rights }: Confinement): string[] {
   return [
     findProgram('bwrap')?.file ?? 'bwrap',
     ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
@@ -34,7 +34,7 @@ function bubblewrap(rules: PathRule[], { folder, rights }: Confinement): string[
     // Root would otherwise keep the capability to undo these mounts.
     ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
     ...(rights.allow.network ? ['--share-net'] : []),
-    ...['--chdir', folder, '--'],
+    '--',
   ];
 }
 

@@ -1,0 +1,84 @@
+import { writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { listFolder, makePrivateFolder, readText, realPath } from '../system/files.ts';
+import { ownFolder } from '../system/owner.ts';
+import type { Command } from '../system/processes.ts';
+import { SETTINGS_NAMES } from '../workspace/private-paths.ts';
+import type { ConversationSetup } from './agent.ts';
+import { requireProgram } from './cli-process.ts';
+import { confineAgent, mayRunCommands } from './confined.ts';
+import { failure } from './failures.ts';
+
+export const PI = {
+  title: 'Pi',
+  login: 'run `pi` and log in with /login',
+  program: 'pi',
+  installCommand: 'npm install -g @earendil-works/pi-coding-agent',
+};
+
+const piFolder = (...parts: string[]): string =>
+  join(realPath(process.env.PI_CODING_AGENT_DIR || join(homedir(), '.pi', 'agent')), ...parts);
+
+export const BLOCKED = 'crewmesh does not allow writing there';
+
+/** The sandbox can protect only the settings that exist. This extension keeps Pi's file tools from making new ones. */
+const GUARD = `import { relative, resolve } from 'node:path';
+const closed = ${JSON.stringify(['..', ...SETTINGS_NAMES])};
+export default (pi) => pi.on('tool_call', ({ toolName, input }) => {
+  if (toolName !== 'write' && toolName !== 'edit') return undefined;
+  const parts = relative(process.cwd(), resolve(String(input.path).replace(/^@/, ''))).toLowerCase().split(/[\\\\/]/);
+  return parts.some((part) => closed.includes(part)) ? { block: true, reason: '${BLOCKED}' } : undefined;
+});
+`;
+
+let guardFile: string | undefined;
+
+function guard(): string {
+  if (!guardFile) {
+    const file = join(realPath(ownFolder()), 'pi-guard.mjs');
+    writeFileSync(file, GUARD);
+    guardFile = file;
+  }
+  return guardFile;
+}
+
+/** Pi takes the key of any provider from a variable, its own or one that its models.json names. */
+function providerKeys(): NodeJS.ProcessEnv {
+  const named = new Set(readText(piFolder('models.json'))?.match(/\w+/g));
+  const isKey = (name: string): boolean => /^(?!CREWMESH_)\w+_(API_KEY|OAUTH_TOKEN)$/.test(name) || named.has(name);
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => isKey(name)));
+}
+
+/** Its settings and extensions stay read-only, or a job could leave code there for the user's next `pi`. */
+function ownPaths(sessions: string): { writable: string[]; readable: string[] } {
+  // On macOS a hidden folder takes no writes, and Pi needs lock files beside its settings.
+  if (process.platform === 'darwin') return { writable: [piFolder()], readable: [guard()] };
+  const renewsLogin = readText(piFolder('auth.json'))?.includes('"oauth"');
+  const names = listFolder(piFolder()).filter(
+    (name) => name !== 'sessions' && !name.endsWith('.lock') && !(renewsLogin && name === 'auth.json'),
+  );
+  return {
+    writable: [sessions, ...(renewsLogin ? [piFolder('auth.json')] : [])],
+    readable: [...names.map((name) => piFolder(name)), guard()],
+  };
+}
+
+export function piCommand(setup: ConversationSetup, sessionId: string): Promise<Command> {
+  const { rights, model, profile, resume } = setup;
+  const { file, args } = requireProgram(PI);
+  const sessions = makePrivateFolder(piFolder('sessions', 'crewmesh'));
+  // Given an id that it does not know, Pi starts afresh.
+  if (resume && !listFolder(sessions).some((name) => name.includes(resume))) throw failure('lost_conversation', PI);
+  const shell = mayRunCommands(setup);
+  const tools = ['read', 'grep', 'find', 'ls', ...(rights.write ? ['write', 'edit'] : []), ...(shell ? ['bash'] : [])];
+  const flags = [
+    ...['--mode', 'rpc', '--session-id', sessionId, '--session-dir', sessions, '--tools', tools.join()],
+    ...['--no-extensions', '--no-mcp', '--no-prompt-templates', '--extension', guard()],
+    profile && 'agent' in profile && profile.projectSettings ? '--approve' : '--no-approve',
+    ...(model ? ['--model', model] : []),
+  ];
+  const program = { file, args: [...args, ...flags] };
+  const onlyReads = !rights.write && !shell;
+  return confineAgent({ title: PI.title, program, env: providerKeys(), own: ownPaths(sessions), onlyReads }, setup);
+}

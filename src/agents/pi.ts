@@ -1,0 +1,159 @@
+import { randomUUID } from 'node:crypto';
+import { CrewError, toCrewError } from '../system/errors.ts';
+import { type Child, runProcess, startProcess } from '../system/processes.ts';
+import { findProgram } from '../system/programs.ts';
+import type { Agent, Conversation, ConversationSetup, Emit } from './agent.ts';
+import { checkByOpening } from './check-by-opening.ts';
+import { childEnvironment, endedEarly, readEvents, requireProgram } from './cli-process.ts';
+import { mayRunCommands, SHELL_NEEDS_ALLOWING } from './confined.ts';
+import { failure } from './failures.ts';
+import { PI, piCommand } from './pi-launch.ts';
+import { type PiEvent, PiTurn, piFailure, textOf } from './pi-turn.ts';
+
+/** Pi would expand a text that opens with this into one of the user's skills. */
+const asText = (message: string): string => (message.startsWith('/skill:') ? `Task:\n${message}` : message);
+
+async function piVersion(): Promise<string> {
+  const { file, args } = requireProgram(PI);
+  const command = { file, args: [...args, '--version'], env: childEnvironment() };
+  return (await runProcess(command, { timeoutMs: 10_000 })).stdout.toString().trim();
+}
+
+async function whyEnded(child: Child, folder: string): Promise<CrewError> {
+  const general = await endedEarly(PI.title, child, folder);
+  const stderr = child.stderrTail();
+  if (/^SyntaxError/m.test(stderr)) {
+    return new CrewError(
+      'not_installed',
+      'Pi cannot start on this Node.',
+      'Put Node 22.19 or later first on the PATH.',
+    );
+  }
+  const unknownFlag = /Unknown options?: .*/.exec(stderr)?.[0];
+  if (unknownFlag) return failure('unsupported_version', PI, `version ${await piVersion()}: ${unknownFlag}`);
+  const named = piFailure(/^Error: (.*)/m.exec(stderr)?.[1] ?? '');
+  return named.code === 'agent_failed' ? general : named;
+}
+
+class PiConversation implements Conversation {
+  readonly ready: Promise<void>;
+  private readonly sessionId: string;
+  private child?: Child;
+  private closed = false;
+  private lastId = 0;
+  /** Who waits for a response, by its id, or for an event, by its type. Told of an error if Pi ends first. */
+  private readonly waiting = new Map<string | undefined, (outcome: PiEvent | Error) => void>();
+  private endedWith?: Error;
+  private current?: PiTurn;
+  private readonly steered: { text: string; queued: Promise<unknown>; settle(delivered: boolean): void }[] = [];
+
+  constructor(private readonly setup: ConversationSetup) {
+    this.sessionId = setup.resume ?? randomUUID();
+    this.ready = this.start();
+    this.ready.catch(() => this.close());
+  }
+
+  async turn(prompt: string, emit: Emit): Promise<string> {
+    try {
+      await this.ready;
+      emit({ type: 'session', id: this.sessionId });
+      if (this.setup.rights.write && !mayRunCommands(this.setup)) emit({ type: 'note', text: SHELL_NEEDS_ALLOWING });
+      const turn = new PiTurn(emit);
+      this.current = turn;
+      // `agent_end` comes after every retry; only this event ends the run.
+      await Promise.all([this.next('agent_settled'), this.request({ type: 'prompt', message: asText(prompt) })]);
+      return turn.answer();
+    } catch (error) {
+      if (this.child?.stderrTail()) emit({ type: 'stderr', text: this.child.stderrTail() });
+      throw toCrewError(error);
+    } finally {
+      this.current = undefined;
+      await this.takeBackUnread();
+    }
+  }
+
+  steer(message: string): Promise<boolean> {
+    if (!this.current) return Promise.resolve(false);
+    const text = asText(message);
+    const queued = this.request({ type: 'steer', message: text }).catch(() => {});
+    return new Promise((settle) => this.steered.push({ text, queued, settle }));
+  }
+
+  isOpen(): boolean {
+    return !this.closed && (this.child?.isRunning() ?? true);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.child?.stop();
+  }
+
+  private async start(): Promise<void> {
+    const command = await piCommand(this.setup, this.sessionId);
+    if (this.closed) throw failure('agent_failed', PI, 'it was stopped as it started');
+    const child = startProcess(command);
+    this.child = child;
+    this.read(child)
+      .catch(toCrewError)
+      .then(async (reason) => {
+        await child.stop();
+        this.endedWith = reason;
+        for (const tell of this.waiting.values()) tell(reason);
+      });
+    const { data } = await this.request({ type: 'get_state' });
+    if (!data?.model || data.model.provider === 'unknown') throw failure('not_logged_in', PI);
+  }
+
+  private async read(child: Child): Promise<Error> {
+    for await (const line of readEvents(child)) {
+      if (typeof line === 'string') continue;
+      const event = line as PiEvent;
+      this.current?.take(event);
+      if (event.type === 'message_end' && event.message?.role === 'user') this.markRead(textOf(event.message.content));
+      const key = event.type === 'response' ? event.id : event.type;
+      this.waiting.get(key)?.(event);
+      this.waiting.delete(key);
+    }
+    return whyEnded(child, this.setup.folder);
+  }
+
+  private next(key: string): Promise<PiEvent> {
+    return new Promise((resolve, reject) => {
+      if (this.endedWith) return reject(this.endedWith);
+      this.waiting.set(key, (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome)));
+    });
+  }
+
+  private async request(command: { type: string; message?: string }): Promise<PiEvent> {
+    const id = String(++this.lastId);
+    this.child?.stdin.write(`${JSON.stringify({ id, ...command })}\n`);
+    const response = await this.next(id);
+    if (!response.success) throw piFailure(response.error ?? '');
+    return response;
+  }
+
+  private markRead(text: string): void {
+    const index = this.steered.findIndex((message) => message.text === text);
+    if (index >= 0) this.steered.splice(index, 1)[0]?.settle(true);
+  }
+
+  /** A message that came too late for this run becomes the next turn, so Pi must not keep it too. */
+  private async takeBackUnread(): Promise<void> {
+    if (this.steered.length === 0) return;
+    await Promise.all(this.steered.map(({ queued }) => queued));
+    await this.request({ type: 'clear_queue' }).catch(() => this.close());
+    for (const { settle } of this.steered.splice(0)) settle(false);
+  }
+}
+
+const open = (setup: ConversationSetup): PiConversation => new PiConversation(setup);
+
+export const pi: Agent = {
+  name: 'pi',
+  title: PI.title,
+  strength: 'A small, quick agent on any model.',
+  ownFields: {},
+  isListed: () => findProgram(PI.program) !== undefined,
+  open,
+  check: (config, profile) => checkByOpening(open, config, profile),
+};
