@@ -37,7 +37,8 @@ export const valueAt = (document: unknown, path: string[]): unknown =>
 /** Compares data whatever the order of its keys or the prototypes that a parser gave it. */
 export const isSame = (a: unknown, b: unknown): boolean => isDeepStrictEqual(structuredClone(a), structuredClone(b));
 
-export const lineEndOf = (text: string): string => (text.includes('\r\n') ? '\r\n' : '\n');
+/** The last line end of a file that may mix them, since that is where text is added. */
+export const lineEndOf = (text: string): string => (text[text.lastIndexOf('\n') - 1] === '\r' ? '\r\n' : '\n');
 
 export const splice = (text: string, start: number, end: number, inserted = ''): string =>
   text.slice(0, start) + inserted + text.slice(end);

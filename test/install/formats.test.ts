@@ -48,8 +48,8 @@ test('TOML gets the table and is restored byte for byte', () => {
     '[mcp_servers."crewmesh"]\ncommand = "old"\n# why\n[mcp_servers.crewmesh.env]\nA = "1"',
   ];
   const files = fc
-    .tuple(fc.shuffledSubarray(sections), fc.constantFrom('', '\n', '\n\n\n'), fc.constantFrom('\n', '\r\n'))
-    .map(([parts, end, lineEnd]) => (parts.join('\n') + end).replaceAll('\n', lineEnd));
+    .tuple(fc.shuffledSubarray(sections), fc.constantFrom('', '\n', '\r\n', '\n\n\n'), fc.constantFrom('\n', '\r\n'))
+    .map(([parts, end, lineEnd]) => parts.join('\n').replaceAll('\n', lineEnd) + end);
   fc.assert(
     fc.property(files, (text) => {
       const before = tomlFormat.parse(text);
