@@ -6,8 +6,9 @@ import { type Child, type Command, startProcess } from '../system/processes.ts';
 import { plain } from '../system/text.ts';
 import type { Conversation, Emit } from './agent.ts';
 
-export interface Session extends Pick<Conversation, 'turn'> {
-  steer(message: string): Promise<boolean>;
+export interface Session extends Pick<Conversation, 'turn' | 'steer'> {
+  /** The CLI's version, where it tells it as it connects. */
+  version?: string;
 }
 
 export interface Launcher {
@@ -56,7 +57,7 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
         throw toCrewError(error);
       }
     },
-    steer: async (message) => session?.steer(message) ?? false,
+    steer: async (message) => session?.steer?.(message) ?? false,
     isOpen: () => !closing && (child?.isRunning() ?? true),
     close,
   };

@@ -8,6 +8,7 @@ import type { Command } from '../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../system/programs.ts';
 import { type Confinement, commandEnvironment, confine, sandboxProblem } from '../workspace/sandbox.ts';
 import type { ConversationSetup } from './agent.ts';
+import { profileVariables } from './cli-process.ts';
 
 // An agent with no sandbox of its own runs inside ours, whole. Its writes are confined, but it needs the network and
 // its own key to reach its model, so whatever it runs has those too.
@@ -44,8 +45,7 @@ export async function confineAgent(agent: WholeAgent, setup: ConversationSetup):
   const command = problem
     ? { ...program, cwd: folder, env: commandEnvironment(rights) }
     : confine([program.file, ...program.args], { folder, rights: online, own });
-  const ofProfile = expandVariables(profile && 'agent' in profile ? profile.env : {});
-  return { ...command, env: { ...command.env, ...agent.env, ...ofProfile } };
+  return { ...command, env: { ...command.env, ...agent.env, ...profileVariables(profile) } };
 }
 
 /** The command of an agent from the config's `agents`. */

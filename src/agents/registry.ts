@@ -7,7 +7,7 @@ import { claude } from './claude/index.ts';
 import { codex } from './codex/index.ts';
 import { commandAgent } from './command.ts';
 import { local } from './local/index.ts';
-import { pi } from './pi.ts';
+import { pi } from './pi/index.ts';
 
 const BUILT_IN: Agent[] = [claude, codex, gemini, local, pi];
 

@@ -2,13 +2,15 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { toCrewError } from '../system/errors.ts';
 import { plain } from '../system/text.ts';
+import { addAllow } from './allow.ts';
 import { addBoss } from './boss.ts';
 import { type AddCommand, EXIT } from './command.ts';
+import { addDoctor } from './doctor.ts';
 import { addInstall } from './install.ts';
 import { addInstallSkills } from './install-skills.ts';
 import { addUninstall } from './uninstall.ts';
 
-const COMMANDS: AddCommand[] = [addInstall, addUninstall, addInstallSkills, addBoss];
+const COMMANDS: AddCommand[] = [addInstall, addUninstall, addInstallSkills, addDoctor, addAllow, addBoss];
 
 export async function runCli(args: string[]): Promise<void> {
   const program = new Command('crewmesh')

@@ -73,11 +73,11 @@ const withheldVariable: Rule = (line, { rights }) => {
   return name ? { cause: `it needs the variable ${name}`, mend: `crewmesh allow env ${name}` } : undefined;
 };
 
-/** The folder to allow: the one written in, or the first missing part of the path, but never all of home. */
-function placeOf(path: string): string {
+/** The folder written in, or else the path's first missing part, but none that holds home or the project. */
+function placeOf(path: string, project: string): string {
   const parent = dirname(path);
-  if (!existsSync(parent)) return placeOf(parent);
-  return isInside(parent, homedir()) ? path : parent;
+  if (!existsSync(parent)) return placeOf(parent, project);
+  return isInside(parent, homedir()) || isInside(parent, project) ? path : parent;
 }
 
 const writeOutside: Rule = (line, confinement) => {
@@ -85,8 +85,12 @@ const writeOutside: Rule = (line, confinement) => {
   // A shell names itself first and the path that it could not write last.
   const path = pathsIn(line).at(-1);
   if (!path || isInside(confinement.folder, path) || isSettingsPath(path)) return undefined;
-  const place = placeOf(path);
-  return allowWrite(`it writes to ${path}`, isInside(place, confinement.folder) ? path : place, confinement);
+  const place = placeOf(path, confinement.folder);
+  const blame = allowWrite(`it writes to ${path}`, place, confinement);
+  if (!blame || existsSync(place)) return blame;
+  // Only what exists can be mounted.
+  const make = place !== path || /mkdir|directory/.test(line) ? 'mkdir' : 'touch';
+  return { ...blame, mend: `${make} ${shellQuote(place)} && ${blame.mend}` };
 };
 
 const RULES = [localSocket, localServer, network, withheldVariable, writeOutside];

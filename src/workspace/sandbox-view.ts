@@ -32,7 +32,7 @@ const socketFolders = (): string[] => [
 /** Where names are resolved and, on NixOS, programs are found: both may lie in a hidden folder. */
 const SYSTEM_PATHS = ['/etc/resolv.conf', '/run/current-system'];
 
-export function repoTop(folder: string): string | undefined {
+function repoTop(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
 }

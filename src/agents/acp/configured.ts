@@ -1,10 +1,11 @@
 import type { CustomAgent } from '../../config/schema.ts';
 import type { Agent, ConversationSetup } from '../agent.ts';
-import { checkByOpening } from '../check-by-opening.ts';
+import type { Launcher, Session } from '../cli-conversation.ts';
 import { confineConfigured, mayRunCommands } from '../confined.ts';
-import { AcpConversation } from './conversation.ts';
+import { openAndCheck } from '../connecting.ts';
 import { isEdit, mayEdit } from './permissions.ts';
 import type { ToolCall } from './protocol.ts';
+import { type AcpLaunch, connectAcp } from './session.ts';
 
 /** The agent decides what it asks about; the sandbox holds whether it asks or not. */
 function permits(call: ToolCall, setup: ConversationSetup): boolean {
@@ -16,20 +17,22 @@ function permits(call: ToolCall, setup: ConversationSetup): boolean {
 /** Any agent that speaks the Agent Client Protocol, from its entry in the config. */
 export function acpAgent(name: string, entry: CustomAgent): Agent {
   const vendor = { title: name, login: `log in to it, or give its key in agents.${name}.env` };
-  const open = (setup: ConversationSetup): AcpConversation =>
-    new AcpConversation(vendor, setup, async () => ({
+  const connect = async (launcher: Launcher, setup: ConversationSetup): Promise<Session> => {
+    const launch: AcpLaunch = {
+      vendor,
       command: await confineConfigured(name, entry, setup),
       model: setup.model,
       permits: (call) => permits(call, setup),
       // ACP agents take a prompt that opens with a slash for a command of their own.
       prepareTurn: (prompt) => (/^\s*\//.test(prompt) ? 'Task:\n' : ''),
-    }));
+    };
+    return connectAcp(launcher, launch, setup);
+  };
   return {
     name,
     title: name,
     strength: 'An agent that the user added.',
     ownFields: {},
-    open,
-    check: (config, profile) => checkByOpening(open, config, profile),
+    ...openAndCheck(name, connect),
   };
 }

@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { CrewError } from '../../system/errors.ts';
 import { listFolder, readText } from '../../system/files.ts';
 import { packageFile } from '../../system/locations.ts';
-import { type Command, runProcess } from '../../system/processes.ts';
+import type { Program } from '../../system/programs.ts';
+import { versionOf } from '../cli-process.ts';
 import { type FailureKind, failure, type Vendor } from '../failures.ts';
 import { RpcError } from '../json-rpc.ts';
 import type { Update } from './protocol.ts';
@@ -48,7 +49,7 @@ const reportsUnknownModel = (temporary: string): boolean =>
 
 export async function explainFailure(
   error: Error,
-  { stderr, temporary, program }: { stderr: string; temporary: string; program: Command },
+  { stderr, temporary, program }: { stderr: string; temporary: string; program: Program },
 ): Promise<CrewError | undefined> {
   if (error instanceof RpcError) {
     const kind = error.code === 500 && reportsUnknownModel(temporary) ? 'bad_model' : kindOfMessage(error.message);
@@ -56,6 +57,5 @@ export async function explainFailure(
   }
   const unknownFlag = /Unknown arguments?: .*/.exec(stderr)?.[0];
   if (!(error instanceof CrewError) || !unknownFlag) return undefined;
-  const { stdout } = await runProcess({ ...program, args: [...program.args, '--version'] }, { timeoutMs: 10_000 });
-  return failure('unsupported_version', GEMINI, `version ${stdout.toString().trim()}: ${unknownFlag}`);
+  return failure('unsupported_version', GEMINI, `version ${await versionOf(program)}: ${unknownFlag}`);
 }

@@ -6,6 +6,7 @@ import { shellQuote } from '../../system/text.ts';
 import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
 import { type Confinement, confine } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
+import { usesProjectSettings } from '../cli-process.ts';
 
 // What holds Gemini to its rights: a policy that outranks the user's and the repo's, and a `bash` that is sandboxed.
 
@@ -50,7 +51,7 @@ export function writePolicy(file: string, setup: ConversationSetup, has: { shell
     ...editRules(setup),
     ...(has.shell ? [allow(shell)] : []),
     ...(setup.rights.allow.network ? [allow({ toolName: 'web_fetch' })] : []),
-    ...(usesProjectSettings(setup) ? [allow({ toolName: 'activate_skill' })] : []),
+    ...(usesProjectSettings(setup.profile) ? [allow({ toolName: 'activate_skill' })] : []),
     ...has.servers.map((mcpName) => allow({ toolName: '*', mcpName })),
   ];
   // JSON's strings, numbers and lists are TOML's too.
@@ -60,9 +61,6 @@ export function writePolicy(file: string, setup: ConversationSetup, has: { shell
   ]);
   writeFileSync(file, `${lines.join('\n')}\n`, { mode: 0o600 });
 }
-
-export const usesProjectSettings = ({ profile }: ConversationSetup): boolean =>
-  Boolean(profile && 'agent' in profile && profile.projectSettings);
 
 /** Gemini looks for `bash` on its PATH, so this one, in a folder that comes first, puts each command in the sandbox. */
 export function writeBashWrapper(folder: string, confinement: Confinement & { temporary: string }): void {

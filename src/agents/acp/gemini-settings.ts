@@ -3,12 +3,10 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { parse } from 'jsonc-parser';
-import { expandVariables } from '../../config/environment.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
 import { isInside, makePrivateFolder, readText, realPath, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
-import { repoTop } from '../../workspace/sandbox-view.ts';
-import { childEnvironment } from '../cli-process.ts';
+import { childEnvironment, profileVariables, projectFolders } from '../cli-process.ts';
 
 // Gemini runs with the folder untrusted, which keeps the repo's settings out. It then also skips things that the user
 // relies on, so those are read here.
@@ -42,14 +40,10 @@ export function userTrusts(project: string): boolean {
 /** Where GEMINI.md may be, from the top of the repo down to `folder`. */
 export function instructionFiles(folder: string): string[] {
   const names = [userSettings().context?.fileName ?? [], 'GEMINI.md'].flat();
-  const top = repoTop(folder) ?? folder;
-  const downTo = (path: string): string[] => (path === top ? [top] : [...downTo(dirname(path)), path]);
-  return (
-    downTo(folder)
-      .flatMap((path) => [...new Set(names)].map((name) => join(path, name)))
-      // A link that came with the repo must not put some other file of the user's into the prompt.
-      .filter((path) => isInside(top, realPath(path)))
-  );
+  const folders = projectFolders(folder);
+  const paths = folders.flatMap((path) => [...new Set(names)].map((name) => join(path, name)));
+  // A link that came with the repo must not put some other file of the user's into the prompt.
+  return paths.filter((path) => isInside(folders[0] ?? folder, realPath(path)));
 }
 
 export function projectInstructions(folder: string): string {
@@ -80,7 +74,7 @@ function savedVariables(): NodeJS.ProcessEnv {
 }
 
 export function geminiEnvironment(profile: WorkerProfile | undefined): NodeJS.ProcessEnv {
-  const own = expandVariables(profile && 'agent' in profile ? profile.env : {});
+  const own = profileVariables(profile);
   const isElsewhere = Object.keys(own).some((name) => /_(BASE_URL|ENDPOINT)$/.test(name));
   return {
     ...(isElsewhere ? { ...childEnvironment(), ...withoutOwnLogin() } : { ...savedVariables(), ...childEnvironment() }),

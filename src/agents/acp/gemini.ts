@@ -1,18 +1,16 @@
-import { mkdtempSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import * as z from 'zod';
 import { CrewError } from '../../system/errors.ts';
 import { isInside, makePrivateFolder } from '../../system/files.ts';
-import { ownFolder } from '../../system/owner.ts';
 import { findProgram } from '../../system/programs.ts';
 import { sandboxWorks } from '../../workspace/sandbox.ts';
 import { NO_SHELL_NOTE, shellIsAvailable } from '../../workspace/shell.ts';
 import type { Agent, ConversationSetup } from '../agent.ts';
-import { checkByOpening } from '../check-by-opening.ts';
-import { requireProgram } from '../cli-process.ts';
-import { AcpConversation, type AcpLaunch } from './conversation.ts';
+import { type Launcher, scratchFolder } from '../cli-conversation.ts';
+import { requireProgram, usesProjectSettings } from '../cli-process.ts';
+import { openAndCheck } from '../connecting.ts';
 import { explainFailure, GEMINI, watchForDeadEnds } from './gemini-failures.ts';
-import { usesProjectSettings, writeBashWrapper, writePolicy } from './gemini-policy.ts';
+import { writeBashWrapper, writePolicy } from './gemini-policy.ts';
 import {
   endpointForResume,
   geminiEnvironment,
@@ -24,6 +22,7 @@ import {
   userTrusts,
 } from './gemini-settings.ts';
 import { isEdit, mayEdit } from './permissions.ts';
+import { type AcpLaunch, connectAcp } from './session.ts';
 
 const CLI = { title: GEMINI.title, program: 'gemini', installCommand: 'npm install -g @google/gemini-cli' };
 
@@ -48,7 +47,7 @@ function serversOf(setup: ConversationSetup): string[] {
       'Leave out `crew_tools`, or ask the user to run `gemini` there and trust the folder.',
     );
   }
-  const ofProject = usesProjectSettings(setup) ? projectServers(setup.folder) : [];
+  const ofProject = usesProjectSettings(setup.profile) ? projectServers(setup.folder) : [];
   return [...ofProject.filter((name) => name !== 'crewmesh'), ...(setup.crew ? ['crewmesh'] : [])];
 }
 
@@ -64,15 +63,15 @@ function flags({ model, folder, rights }: ConversationSetup, policy: string, ser
   ];
 }
 
-async function launch(setup: ConversationSetup): Promise<AcpLaunch> {
+async function prepare(launcher: Launcher, setup: ConversationSetup): Promise<AcpLaunch> {
   const { folder, rights, crew } = setup;
   const program = requireProgram(CLI);
   const servers = serversOf(setup);
   const inherited = geminiEnvironment(setup.profile);
   const [sandboxed, shell] = await Promise.all([sandboxWorks(), shellIsAvailable(rights)]);
-  const isTrusted = Boolean(crew) || usesProjectSettings(setup);
+  const isTrusted = Boolean(crew) || usesProjectSettings(setup.profile);
 
-  const own = mkdtempSync(join(ownFolder(), 'gemini-'));
+  const own = scratchFolder(launcher);
   const policy = join(own, 'policy.toml');
   // After an API error Gemini leaves the prompt in its temporary folder, for all to read.
   const temporary = makePrivateFolder(join(own, 'tmp'));
@@ -95,6 +94,7 @@ async function launch(setup: ConversationSetup): Promise<AcpLaunch> {
     NO_BROWSER: 'true',
   };
   return {
+    vendor: GEMINI,
     command: { file: program.file, args: [...program.args, ...flags(setup, policy, servers)], cwd: folder, env },
     mcpServers: crew && [{ name: 'crewmesh', command: crew.command, args: crew.args, env: [] }],
     note: rights.shell && !shell ? NO_SHELL_NOTE : undefined,
@@ -108,12 +108,9 @@ async function launch(setup: ConversationSetup): Promise<AcpLaunch> {
       return instructions || (/^\s*[/$]/.test(prompt) ? 'Task:\n' : '');
     },
     watch: watchForDeadEnds(),
-    explain: (error, stderr) => explainFailure(error, { stderr, temporary, program: { ...program, env: inherited } }),
-    cleanUp: () => rmSync(own, { recursive: true, force: true }),
+    explain: (error, stderr) => explainFailure(error, { stderr, temporary, program }),
   };
 }
-
-const open = (setup: ConversationSetup): AcpConversation => new AcpConversation(GEMINI, setup, () => launch(setup));
 
 export const gemini: Agent = {
   name: 'gemini',
@@ -125,7 +122,7 @@ export const gemini: Agent = {
       .describe('plan: read-only; auto_edit: edits, no shell; yolo: writable'),
   },
   impliedRights: ({ approval_mode = '' }) => RIGHTS_OF_MODE[approval_mode] ?? {},
-  open,
+  ...openAndCheck(GEMINI.title, async (launcher, setup) => connectAcp(launcher, await prepare(launcher, setup), setup)),
   startupFiles: ({ folder }) => [
     findProgram(CLI.program)?.file ?? CLI.program,
     ...['settings.json', '.env', 'oauth_creds.json', 'gemini-credentials.json', 'trustedFolders.json'].map(userFile),
@@ -134,5 +131,4 @@ export const gemini: Agent = {
     ...['.gemini/settings.json', '.geminiignore', '.gitignore', '.env'].map((name) => join(folder, name)),
     ...listedFolders(folder),
   ],
-  check: (config, profile) => checkByOpening(open, config, profile),
 };

@@ -9,7 +9,7 @@ export interface ToolCall {
   content?: { path?: string; content?: { text?: string } }[];
 }
 
-export interface Chunk {
+interface Chunk {
   content: { text?: string };
   _meta?: { retry?: boolean };
 }
@@ -26,12 +26,10 @@ export interface PermissionRequest {
 
 export interface Handshake {
   agentInfo?: { version?: string };
-  agentCapabilities?: { loadSession?: boolean };
 }
 
-export interface Session {
+export interface OpenedSession {
   sessionId?: string;
-  models?: { currentModelId?: string };
   configOptions?: { id: string; category?: string; currentValue?: string }[];
 }
 

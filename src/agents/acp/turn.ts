@@ -1,13 +1,14 @@
 import { CrewError } from '../../system/errors.ts';
 import type { Emit } from '../agent.ts';
-import { failure, type Vendor } from '../failures.ts';
+import { failure, refusedWriteIn, type Vendor } from '../failures.ts';
 import { describeCall } from './permissions.ts';
 import type { ToolCall, TurnResult, Update } from './protocol.ts';
 
-const DENIED = /denied by policy|Read-only file system|EROFS/i;
-
-const wasDenied = ({ status, kind, content }: ToolCall): boolean =>
-  (status === 'failed' || kind === 'execute') && (content ?? []).some((part) => DENIED.test(part.content?.text ?? ''));
+function wasDenied({ status, kind, content = [] }: ToolCall): boolean {
+  const said = content.map((part) => part.content?.text ?? '').join('\n');
+  if (status === 'failed' && said.includes('denied by policy')) return true;
+  return (status === 'failed' || kind === 'execute') && refusedWriteIn(said) !== undefined;
+}
 
 /** Turns the updates of one ACP turn into events and an answer. */
 export class Turn {

@@ -1,14 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { listFolder, makePrivateFolder, readText, realPath } from '../system/files.ts';
-import { ownFolder } from '../system/owner.ts';
-import type { Command } from '../system/processes.ts';
-import { SETTINGS_NAMES } from '../workspace/private-paths.ts';
-import type { ConversationSetup } from './agent.ts';
-import { requireProgram } from './cli-process.ts';
-import { confineAgent, mayRunCommands } from './confined.ts';
-import { failure } from './failures.ts';
+import { listFolder, makePrivateFolder, readText, realPath } from '../../system/files.ts';
+import type { Command } from '../../system/processes.ts';
+import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
+import type { ConversationSetup } from '../agent.ts';
+import { type Launcher, scratchFolder } from '../cli-conversation.ts';
+import { requireProgram, usesProjectSettings } from '../cli-process.ts';
+import { confineAgent, mayRunCommands } from '../confined.ts';
+import { failure } from '../failures.ts';
 
 export const PI = {
   title: 'Pi',
@@ -32,17 +32,6 @@ export default (pi) => pi.on('tool_call', ({ toolName, input }) => {
 });
 `;
 
-let guardFile: string | undefined;
-
-function guard(): string {
-  if (!guardFile) {
-    const file = join(realPath(ownFolder()), 'pi-guard.mjs');
-    writeFileSync(file, GUARD);
-    guardFile = file;
-  }
-  return guardFile;
-}
-
 /** Pi takes the key of any provider from a variable, its own or one that its models.json names. */
 function providerKeys(): NodeJS.ProcessEnv {
   const named = new Set(readText(piFolder('models.json'))?.match(/\w+/g));
@@ -51,34 +40,39 @@ function providerKeys(): NodeJS.ProcessEnv {
 }
 
 /** Its settings and extensions stay read-only, or a job could leave code there for the user's next `pi`. */
-function ownPaths(sessions: string): { writable: string[]; readable: string[] } {
+function ownPaths(sessions: string, guard: string): { writable: string[]; readable: string[] } {
   // On macOS a hidden folder takes no writes, and Pi needs lock files beside its settings.
-  if (process.platform === 'darwin') return { writable: [piFolder()], readable: [guard()] };
+  if (process.platform === 'darwin') return { writable: [piFolder()], readable: [guard] };
   const renewsLogin = readText(piFolder('auth.json'))?.includes('"oauth"');
   const names = listFolder(piFolder()).filter(
     (name) => name !== 'sessions' && !name.endsWith('.lock') && !(renewsLogin && name === 'auth.json'),
   );
   return {
     writable: [sessions, ...(renewsLogin ? [piFolder('auth.json')] : [])],
-    readable: [...names.map((name) => piFolder(name)), guard()],
+    readable: [...names.map((name) => piFolder(name)), guard],
   };
 }
 
-export function piCommand(setup: ConversationSetup, sessionId: string): Promise<Command> {
+export function piCommand(launcher: Launcher, setup: ConversationSetup, sessionId: string): Promise<Command> {
   const { rights, model, profile, resume } = setup;
   const { file, args } = requireProgram(PI);
   const sessions = makePrivateFolder(piFolder('sessions', 'crewmesh'));
   // Given an id that it does not know, Pi starts afresh.
   if (resume && !listFolder(sessions).some((name) => name.includes(resume))) throw failure('lost_conversation', PI);
+  const guard = join(realPath(scratchFolder(launcher)), 'guard.mjs');
+  writeFileSync(guard, GUARD);
   const shell = mayRunCommands(setup);
   const tools = ['read', 'grep', 'find', 'ls', ...(rights.write ? ['write', 'edit'] : []), ...(shell ? ['bash'] : [])];
   const flags = [
     ...['--mode', 'rpc', '--session-id', sessionId, '--session-dir', sessions, '--tools', tools.join()],
-    ...['--no-extensions', '--no-mcp', '--no-prompt-templates', '--extension', guard()],
-    profile && 'agent' in profile && profile.projectSettings ? '--approve' : '--no-approve',
+    ...['--no-extensions', '--no-mcp', '--no-prompt-templates', '--extension', guard],
+    usesProjectSettings(profile) ? '--approve' : '--no-approve',
     ...(model ? ['--model', model] : []),
   ];
   const program = { file, args: [...args, ...flags] };
   const onlyReads = !rights.write && !shell;
-  return confineAgent({ title: PI.title, program, env: providerKeys(), own: ownPaths(sessions), onlyReads }, setup);
+  return confineAgent(
+    { title: PI.title, program, env: providerKeys(), own: ownPaths(sessions, guard), onlyReads },
+    setup,
+  );
 }

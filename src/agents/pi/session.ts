@@ -1,23 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { CrewError, toCrewError } from '../system/errors.ts';
-import { type Child, runProcess, startProcess } from '../system/processes.ts';
-import { findProgram } from '../system/programs.ts';
-import type { Agent, Conversation, ConversationSetup, Emit } from './agent.ts';
-import { checkByOpening } from './check-by-opening.ts';
-import { childEnvironment, endedEarly, readEvents, requireProgram } from './cli-process.ts';
-import { mayRunCommands, SHELL_NEEDS_ALLOWING } from './confined.ts';
-import { failure } from './failures.ts';
-import { PI, piCommand } from './pi-launch.ts';
-import { type PiEvent, PiTurn, piFailure, textOf } from './pi-turn.ts';
+import { CrewError, toCrewError } from '../../system/errors.ts';
+import type { Child } from '../../system/processes.ts';
+import type { ConversationSetup, Emit } from '../agent.ts';
+import type { Launcher, Session } from '../cli-conversation.ts';
+import { endedEarly, readEvents, requireProgram, versionOf } from '../cli-process.ts';
+import { mayRunCommands, SHELL_NEEDS_ALLOWING } from '../confined.ts';
+import { failure } from '../failures.ts';
+import { PI, piCommand } from './launch.ts';
+import { type PiEvent, PiTurn, piFailure, textOf } from './turn.ts';
 
 /** Pi would expand a text that opens with this into one of the user's skills. */
 const asText = (message: string): string => (message.startsWith('/skill:') ? `Task:\n${message}` : message);
-
-async function piVersion(): Promise<string> {
-  const { file, args } = requireProgram(PI);
-  const command = { file, args: [...args, '--version'], env: childEnvironment() };
-  return (await runProcess(command, { timeoutMs: 10_000 })).stdout.toString().trim();
-}
 
 async function whyEnded(child: Child, folder: string): Promise<CrewError> {
   const general = await endedEarly(PI.title, child, folder);
@@ -30,16 +23,13 @@ async function whyEnded(child: Child, folder: string): Promise<CrewError> {
     );
   }
   const unknownFlag = /Unknown options?: .*/.exec(stderr)?.[0];
-  if (unknownFlag) return failure('unsupported_version', PI, `version ${await piVersion()}: ${unknownFlag}`);
+  if (unknownFlag)
+    return failure('unsupported_version', PI, `version ${await versionOf(requireProgram(PI))}: ${unknownFlag}`);
   const named = piFailure(/^Error: (.*)/m.exec(stderr)?.[1] ?? '');
   return named.code === 'agent_failed' ? general : named;
 }
 
-class PiConversation implements Conversation {
-  readonly ready: Promise<void>;
-  private readonly sessionId: string;
-  private child?: Child;
-  private closed = false;
+class PiSession implements Session {
   private lastId = 0;
   /** Who waits for a response, by its id, or for an event, by its type. Told of an error if Pi ends first. */
   private readonly waiting = new Map<string | undefined, (outcome: PiEvent | Error) => void>();
@@ -47,15 +37,22 @@ class PiConversation implements Conversation {
   private current?: PiTurn;
   private readonly steered: { text: string; queued: Promise<unknown>; settle(delivered: boolean): void }[] = [];
 
-  constructor(private readonly setup: ConversationSetup) {
-    this.sessionId = setup.resume ?? randomUUID();
-    this.ready = this.start();
-    this.ready.catch(() => this.close());
+  constructor(
+    private readonly child: Child,
+    private readonly setup: ConversationSetup,
+    private readonly sessionId: string,
+  ) {
+    this.read()
+      .catch(toCrewError)
+      .then(async (reason) => {
+        await child.stop();
+        this.endedWith = reason;
+        for (const tell of this.waiting.values()) tell(reason);
+      });
   }
 
   async turn(prompt: string, emit: Emit): Promise<string> {
     try {
-      await this.ready;
       emit({ type: 'session', id: this.sessionId });
       if (this.setup.rights.write && !mayRunCommands(this.setup)) emit({ type: 'note', text: SHELL_NEEDS_ALLOWING });
       const turn = new PiTurn(emit);
@@ -63,9 +60,6 @@ class PiConversation implements Conversation {
       // `agent_end` comes after every retry; only this event ends the run.
       await Promise.all([this.next('agent_settled'), this.request({ type: 'prompt', message: asText(prompt) })]);
       return turn.answer();
-    } catch (error) {
-      if (this.child?.stderrTail()) emit({ type: 'stderr', text: this.child.stderrTail() });
-      throw toCrewError(error);
     } finally {
       this.current = undefined;
       await this.takeBackUnread();
@@ -79,33 +73,8 @@ class PiConversation implements Conversation {
     return new Promise((settle) => this.steered.push({ text, queued, settle }));
   }
 
-  isOpen(): boolean {
-    return !this.closed && (this.child?.isRunning() ?? true);
-  }
-
-  async close(): Promise<void> {
-    this.closed = true;
-    await this.child?.stop();
-  }
-
-  private async start(): Promise<void> {
-    const command = await piCommand(this.setup, this.sessionId);
-    if (this.closed) throw failure('agent_failed', PI, 'it was stopped as it started');
-    const child = startProcess(command);
-    this.child = child;
-    this.read(child)
-      .catch(toCrewError)
-      .then(async (reason) => {
-        await child.stop();
-        this.endedWith = reason;
-        for (const tell of this.waiting.values()) tell(reason);
-      });
-    const { data } = await this.request({ type: 'get_state' });
-    if (!data?.model || data.model.provider === 'unknown') throw failure('not_logged_in', PI);
-  }
-
-  private async read(child: Child): Promise<Error> {
-    for await (const line of readEvents(child)) {
+  private async read(): Promise<Error> {
+    for await (const line of readEvents(this.child)) {
       if (typeof line === 'string') continue;
       const event = line as PiEvent;
       this.current?.take(event);
@@ -114,7 +83,7 @@ class PiConversation implements Conversation {
       this.waiting.get(key)?.(event);
       this.waiting.delete(key);
     }
-    return whyEnded(child, this.setup.folder);
+    return whyEnded(this.child, this.setup.folder);
   }
 
   private next(key: string): Promise<PiEvent> {
@@ -124,9 +93,9 @@ class PiConversation implements Conversation {
     });
   }
 
-  private async request(command: { type: string; message?: string }): Promise<PiEvent> {
+  async request(command: { type: string; message?: string }): Promise<PiEvent> {
     const id = String(++this.lastId);
-    this.child?.stdin.write(`${JSON.stringify({ id, ...command })}\n`);
+    this.child.stdin.write(`${JSON.stringify({ id, ...command })}\n`);
     const response = await this.next(id);
     if (!response.success) throw piFailure(response.error ?? '');
     return response;
@@ -141,19 +110,15 @@ class PiConversation implements Conversation {
   private async takeBackUnread(): Promise<void> {
     if (this.steered.length === 0) return;
     await Promise.all(this.steered.map(({ queued }) => queued));
-    await this.request({ type: 'clear_queue' }).catch(() => this.close());
+    await this.request({ type: 'clear_queue' }).catch(this.child.stop);
     for (const { settle } of this.steered.splice(0)) settle(false);
   }
 }
 
-const open = (setup: ConversationSetup): PiConversation => new PiConversation(setup);
-
-export const pi: Agent = {
-  name: 'pi',
-  title: PI.title,
-  strength: 'A small, quick agent on any model.',
-  ownFields: {},
-  isListed: () => findProgram(PI.program) !== undefined,
-  open,
-  check: (config, profile) => checkByOpening(open, config, profile),
-};
+export async function connectPi(launcher: Launcher, setup: ConversationSetup): Promise<Session> {
+  const sessionId = setup.resume ?? randomUUID();
+  const session = new PiSession(launcher.start(await piCommand(launcher, setup, sessionId)), setup, sessionId);
+  const { data } = await session.request({ type: 'get_state' });
+  if (!data?.model || data.model.provider === 'unknown') throw failure('not_logged_in', PI);
+  return session;
+}

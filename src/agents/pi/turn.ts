@@ -1,8 +1,8 @@
-import type { CrewError } from '../system/errors.ts';
-import { oneLine } from '../system/text.ts';
-import type { Emit } from './agent.ts';
-import { failure, kindOfStatus } from './failures.ts';
-import { BLOCKED, PI } from './pi-launch.ts';
+import type { CrewError } from '../../system/errors.ts';
+import { oneLine } from '../../system/text.ts';
+import type { Emit } from '../agent.ts';
+import { failure, kindOfStatus } from '../failures.ts';
+import { BLOCKED, PI } from './launch.ts';
 
 type Content = string | { text?: string }[];
 

@@ -1,0 +1,37 @@
+import { allowancesSchema } from '../config/schema.ts';
+import { messageOf } from '../system/errors.ts';
+import { makePrivateFolder, realPath } from '../system/files.ts';
+import { stateFolder } from '../system/locations.ts';
+import type { Agent, ConversationSetup, Readiness } from './agent.ts';
+import { cliConversation, type Launcher, type Session } from './cli-conversation.ts';
+
+type Connect = (launcher: Launcher, setup: ConversationSetup) => Promise<Session>;
+
+/**
+ * For a CLI that finds out whether it has a login as it connects. Its check connects in an empty folder and sends no
+ * prompt: only the CLI knows all the places where its login may be.
+ */
+export function openAndCheck(title: string, connect: Connect): Pick<Agent, 'open' | 'check'> {
+  return {
+    open: (setup) => cliConversation(title, (launcher) => connect(launcher, setup)),
+    async check(config, profile): Promise<Readiness> {
+      const rights = { write: false, shell: false, directories: [], files: [], allow: allowancesSchema.parse({}) };
+      const connectAlone = async (launcher: Launcher): Promise<Session> => {
+        const folder = realPath(makePrivateFolder(stateFolder('empty')));
+        return connect(launcher, { folder, project: folder, rights, own: {}, config, profile, lane: '' });
+      };
+      let connected: Promise<Session> | undefined;
+      const conversation = cliConversation(title, (launcher) => {
+        connected = connectAlone(launcher);
+        return connected;
+      });
+      try {
+        return { ready: true, detail: `${(await connected)?.version ?? 'installed'}, opens a session` };
+      } catch (error) {
+        return { ready: false, detail: messageOf(error) };
+      } finally {
+        await conversation.close();
+      }
+    },
+  };
+}

@@ -1,0 +1,14 @@
+import { findProgram } from '../../system/programs.ts';
+import type { Agent } from '../agent.ts';
+import { openAndCheck } from '../connecting.ts';
+import { PI } from './launch.ts';
+import { connectPi } from './session.ts';
+
+export const pi: Agent = {
+  name: 'pi',
+  title: PI.title,
+  strength: 'A small, quick agent on any model.',
+  ownFields: {},
+  isListed: () => findProgram(PI.program) !== undefined,
+  ...openAndCheck(PI.title, connectPi),
+};
