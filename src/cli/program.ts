@@ -6,11 +6,22 @@ import { addAllow } from './allow.ts';
 import { addBoss } from './boss.ts';
 import { type AddCommand, EXIT } from './command.ts';
 import { addDoctor } from './doctor.ts';
+import { addInit } from './init.ts';
 import { addInstall } from './install.ts';
 import { addInstallSkills } from './install-skills.ts';
+import { addTrust } from './trust.ts';
 import { addUninstall } from './uninstall.ts';
 
-const COMMANDS: AddCommand[] = [addInstall, addUninstall, addInstallSkills, addDoctor, addAllow, addBoss];
+const COMMANDS: AddCommand[] = [
+  addInstall,
+  addUninstall,
+  addInstallSkills,
+  addInit,
+  addTrust,
+  addDoctor,
+  addAllow,
+  addBoss,
+];
 
 export async function runCli(args: string[]): Promise<void> {
   const program = new Command('crewmesh')

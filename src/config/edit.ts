@@ -4,16 +4,22 @@ import { makePrivateFolder, readText, realPath, writeAtomic } from '../system/fi
 import { userConfigFile } from './load.ts';
 import { parseConfig } from './parse.ts';
 
-/** Sets one value in the user's config, or removes it with `undefined`, keeping comments and a symlinked file. */
-export function editUserConfig(path: JSONPath, value: unknown): void {
-  const file = realPath(userConfigFile());
-  const before = readText(file) ?? '{}\n';
+/** The text of a config file with values set, or removed with `undefined`. Comments stay, and the result is valid. */
+export function editedConfig(file: string, before: string, changes: { path: JSONPath; value: unknown }[]): string {
   parseConfig(file, before);
-  const after = applyEdits(
+  const formattingOptions = { insertSpaces: true, tabSize: 2 };
+  const after = changes.reduce(
+    (text, { path, value }) => applyEdits(text, modify(text, path, value, { formattingOptions })),
     before,
-    modify(before, path, value, { formattingOptions: { insertSpaces: true, tabSize: 2 } }),
   );
   parseConfig(file, after);
+  return after;
+}
+
+/** Sets one value in the user's config, or removes it with `undefined`, keeping a symlinked file. */
+export function editUserConfig(path: JSONPath, value: unknown): void {
+  const file = realPath(userConfigFile());
+  const after = editedConfig(file, readText(file) ?? '{}\n', [{ path, value }]);
   makePrivateFolder(dirname(file));
   writeAtomic(file, after);
 }

@@ -1,10 +1,11 @@
-import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { isInside, readText } from '../system/files.ts';
+import { isInside, readText, resolveTyped } from '../system/files.ts';
 import { configFolder } from '../system/locations.ts';
 import { noteKeyVariables } from './environment.ts';
-import { type ConfigFile, parseConfig } from './parse.ts';
+import { type ConfigFile, configError, parseConfig, type Source } from './parse.ts';
+import { brokenReference } from './problems.ts';
 import { type Allowances, allowancesSchema, type Config, configSchema } from './schema.ts';
 import { isTrusted } from './trust.ts';
 
@@ -15,6 +16,8 @@ export interface LoadedConfig extends Config {
   untrustedFile?: string;
 }
 
+const MAX_PROJECT_FILE_BYTES = 1_000_000;
+
 export const userConfigFile = (): string => join(configFolder(), 'config.json');
 
 /** The nearest config file from `folder` up to the top of its repo. */
@@ -24,15 +27,28 @@ export function findProjectConfig(folder: string): string | undefined {
   return findProjectConfig(dirname(folder));
 }
 
-function namedFile(): { path: string; text: string } | undefined {
+/** A repo's file may be a link to a device, or huge, and it is read before anyone has trusted it. */
+export function readProjectConfig(path: string): string | undefined {
+  const stats = statSync(path);
+  return stats.isFile() && stats.size <= MAX_PROJECT_FILE_BYTES ? readText(path) : undefined;
+}
+
+function namedFile(): Source | undefined {
   if (!process.env.CREWMESH_CONFIG) return undefined;
-  const path = resolve(process.env.CREWMESH_CONFIG);
+  const path = resolveTyped('.', process.env.CREWMESH_CONFIG);
   const text = readText(path);
   if (text !== undefined) return { path, text };
   throw new CrewError('bad_config', `CREWMESH_CONFIG names ${path}, which does not exist.`, 'Correct or unset it.');
 }
 
-function merge(user: ConfigFile, over: ConfigFile): Config {
+function userFile(): Source | undefined {
+  const text = readText(userConfigFile());
+  return text === undefined ? undefined : { path: userConfigFile(), text };
+}
+
+function merge(userSource: Source | undefined, overSource: Source | undefined): Config {
+  const parsed = (source?: Source): ConfigFile => (source ? parseConfig(source.path, source.text) : {});
+  const [user, over] = [parsed(userSource), parsed(overSource)];
   const config = configSchema.parse({
     ...user,
     ...over,
@@ -43,25 +59,47 @@ function merge(user: ConfigFile, over: ConfigFile): Config {
     allow: user.allow,
     boss: user.boss,
   });
+  const broken = brokenReference(config);
+  if (broken) {
+    const [section, name = ''] = broken.path;
+    const isInOver = section === 'workers' ? Object.hasOwn(over.workers ?? {}, name) : over.defaultWorker;
+    throw configError((isInOver ? overSource : userSource) as Source, broken);
+  }
   noteKeyVariables(config);
   return config;
 }
 
+/** Throws what would be wrong with the config if this project's file were used. */
+export const checkProjectConfig = (source: Source): Config => merge(userFile(), source);
+
+/** The last result for each file that lies over the user's. Every call loads the config, and it seldom changes. */
+const merged = new Map<string | undefined, { userText?: string; overText?: string; config: Config }>();
+
+function load(over?: Source): LoadedConfig {
+  const user = userFile();
+  let last = merged.get(over?.path);
+  if (!last || last.userText !== user?.text || last.overText !== over?.text) {
+    last = { userText: user?.text, overText: over?.text, config: merge(user, over) };
+    merged.set(over?.path, last);
+  }
+  return { ...last.config, files: [user, over].flatMap((source) => source?.path ?? []) };
+}
+
 /** Reads the files afresh, so a change applies to the next call. Without a folder, no project's file is looked for. */
 export function loadConfig(folder?: string): LoadedConfig {
-  const userText = readText(userConfigFile());
-  const user = userText === undefined ? {} : parseConfig(userConfigFile(), userText);
-  const files = userText === undefined ? [] : [userConfigFile()];
-
   const named = namedFile();
-  if (named) return { ...merge(user, parseConfig(named.path, named.text)), files: [...files, named.path] };
-
-  const path = folder && findProjectConfig(folder);
-  if (!path) return { ...merge(user, {}), files };
-  const text = readText(path) ?? '';
-  if (!isTrusted(path, text)) return { ...merge(user, {}), files, untrustedFile: path };
-  return { ...merge(user, parseConfig(path, text)), files: [...files, path] };
+  const path = !named && folder && findProjectConfig(folder);
+  if (!path) return load(named);
+  const text = readProjectConfig(path);
+  return text !== undefined && isTrusted(path, text) ? load({ path, text }) : { ...load(), untrustedFile: path };
 }
+
+export const untrustedError = (file: string): CrewError =>
+  new CrewError(
+    'refused',
+    `${file} is not trusted: it came with the repo, or has changed, and could send code and keys anywhere.`,
+    'Ask the user to read it and run `crewmesh trust`.',
+  );
 
 /** What the user has allowed for the project that `folder` lies in. */
 export function allowancesFor(config: Config, folder: string): Allowances {

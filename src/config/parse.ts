@@ -1,25 +1,77 @@
-import { findNodeAtLocation, type ParseError, parse, parseTree, printParseErrorCode } from 'jsonc-parser';
+import {
+  findNodeAtLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from 'jsonc-parser';
 import type * as z from 'zod';
 import { CrewError } from '../system/errors.ts';
-import { configSchema } from './schema.ts';
+import { oneLine } from '../system/text.ts';
+import { type Problem, schemaProblem } from './problems.ts';
+import type { configSchema } from './schema.ts';
 
 /** A config file as written, before defaults. */
 export type ConfigFile = z.input<typeof configSchema>;
 
-const lineAt = (text: string, offset: number): number => text.slice(0, offset).split('\n').length;
+export interface Source {
+  path: string;
+  text: string;
+}
+
+const SYNTAX = { allowTrailingComma: true, allowEmptyContent: true };
+
+function errorAt({ path, text }: Source, offset: number, cause: string): CrewError {
+  const line = text.slice(0, offset).split(/\r\n?|\n/).length;
+  return new CrewError(
+    'bad_config',
+    `${path}, line ${line}: ${cause.replace(/(?<!\?)$/, '.')}`,
+    'Correct it and try again.',
+  );
+}
+
+/** Points at the setting, or for one that is missing, at what should hold it. */
+export function configError(source: Source, { path, cause }: Problem): CrewError {
+  const tree = parseTree(source.text, [], SYNTAX);
+  const nodes = path.map((_, at) => tree && findNodeAtLocation(tree, path.slice(0, at + 1)));
+  const setting = oneLine(path.join('.'), 200) || 'the whole file';
+  return errorAt(source, nodes.findLast(Boolean)?.offset ?? 0, `${setting}: ${cause}`);
+}
+
+function syntaxError(source: Source, { error, offset, length }: ParseError): CrewError {
+  if (source.text.includes('\0')) return errorAt(source, 0, 'the file is UTF-16 or binary; save it as UTF-8');
+  const token = source.text.slice(offset, offset + length);
+  if (/^['‘’“”]/.test(token)) return errorAt(source, offset, 'JSON needs straight double quotes (")');
+  const words = printParseErrorCode(error).replace(/(?<=.)[A-Z]/g, ' $&');
+  return errorAt(source, offset, `not valid JSON (${words.toLowerCase()})`);
+}
+
+/** JSON lets the later of two equal keys win in silence. */
+function repeatedKey({ type, children = [] }: Node): Node | undefined {
+  const seen = new Set<string>();
+  for (const child of children) {
+    const key = type === 'object' ? child.children?.[0] : undefined;
+    if (key && seen.has(key.value)) return key;
+    seen.add(key?.value);
+    const inner = repeatedKey(child);
+    if (inner) return inner;
+  }
+  return undefined;
+}
 
 /** Takes JSON with comments and trailing commas. An error names the file, the line and the cause. */
 export function parseConfig(path: string, text: string): ConfigFile {
-  const refuse = (offset: number, cause: string): CrewError =>
-    new CrewError('bad_config', `${path}, line ${lineAt(text, offset)}: ${cause}.`, 'Correct it and try again.');
-
+  const source = { path, text };
   const errors: ParseError[] = [];
-  const written: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
-  if (errors[0]) throw refuse(errors[0].offset, printParseErrorCode(errors[0].error));
+  const tree = parseTree(text, errors, SYNTAX);
+  if (errors[0]) throw syntaxError(source, errors[0]);
+  if (!tree) return {};
+  const repeated = repeatedKey(tree);
+  if (repeated) throw errorAt(source, repeated.offset, `"${oneLine(repeated.value)}" is set twice`);
 
-  const issue = configSchema.safeParse(written).error?.issues[0];
-  if (!issue) return written as ConfigFile;
-  const tree = parseTree(text);
-  const node = tree && findNodeAtLocation(tree, issue.path as (string | number)[]);
-  throw refuse(node?.offset ?? 0, `${issue.path.join('.')}: ${issue.message}`);
+  const written: unknown = getNodeValue(tree);
+  const problem = schemaProblem(written);
+  if (problem) throw configError(source, problem);
+  return written as ConfigFile;
 }

@@ -1,20 +1,38 @@
 import * as z from 'zod';
+import { isLiteralSecret } from './secrets.ts';
 
 // The one description of the config file. config.schema.json and docs/config.md are generated from it.
 
 const count = z.int().positive();
-const variableName = z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, not its value');
+const NOT_A_NAME = 'must be the name of an environment variable, not its value';
+const variableName = z.string().regex(/^[A-Za-z_]\w*$/, NOT_A_NAME);
+/** Some keys, such as hf_… and gsk_…, are valid names. */
+const keyVariable = variableName.refine((name) => !(/[A-Za-z\d]{20}/.test(name) && /\d/.test(name)), NOT_A_NAME);
+
+function refuseSecrets(values: Record<string, string>, context: z.RefinementCtx): void {
+  for (const [name, value] of Object.entries(values)) {
+    if (!isLiteralSecret(name, value)) continue;
+    const message = 'holds a key, which does not belong in a file: put it in a variable and write "$NAME" here';
+    context.addIssue({ code: 'custom', path: [name], message });
+  }
+}
+
 const variables = z
   .record(variableName, z.string())
+  .superRefine(refuseSecrets)
   .describe('Environment variables. `$NAME` in a value is read from your environment; a key must be given that way.');
 
 export const providerSchema = z.strictObject({
-  baseUrl: z.url({ protocol: /^https?$/ }).describe('The OpenAI-compatible endpoint, with or without /v1.'),
+  baseUrl: z
+    .url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' })
+    .refine((url) => !/^[^/]*\/*[^/]*@|\?/.test(url), 'must hold no user, password or query: a key goes in `apiKeyEnv`')
+    .describe('The OpenAI-compatible endpoint, with or without /v1.'),
   api: z.enum(['openai', 'ollama']).optional().describe('Default: `ollama` where the server is Ollama, else `openai`.'),
-  apiKeyEnv: variableName.optional().describe('The variable that holds the key. A key in the file is refused.'),
+  apiKeyEnv: keyVariable.optional().describe('The variable that holds the key. A key in the file is refused.'),
   maxConcurrency: count.optional().describe('Jobs at once. Default: 2, or 1 for Ollama.'),
   headers: z
-    .record(z.string(), z.string())
+    .record(z.string().regex(/^[\w-]+$/, 'must be the name of a header'), z.string())
+    .superRefine(refuseSecrets)
     .optional()
     .describe('Extra request headers. `$NAME` in a value is read from your environment.'),
 });
@@ -31,20 +49,25 @@ const everyWorker = {
 
 export const localWorkerSchema = z.strictObject({
   provider: z
-    .union([z.string(), z.array(z.string()).min(1)])
+    .union([z.string(), z.array(z.string()).min(1)], "must be a provider's name, or a list of them")
     .describe('One provider, or several, of which the least busy is taken.'),
   ...everyWorker,
   temperature: z.number().min(0).default(0.2).describe('Sampling temperature.'),
   maxSteps: count.default(40).describe('Model requests in one turn.'),
   maxTokens: count.default(8192).describe('Tokens in one reply.'),
-  contextTokens: count.optional().describe('The context size. Default: what the server reports.'),
+  contextTokens: count
+    .optional()
+    .describe('The context size. Default: what the server reports; for Ollama at most 32768.'),
   maxIdleCommands: count.default(12).describe('Commands in a row without an edit before the shell is taken away.'),
   allowShell: z.boolean().default(true).describe('False removes the `run` tool.'),
   pricing: z
     .strictObject({ input: z.number().min(0), output: z.number().min(0) })
     .optional()
     .describe('Dollars for a million tokens, used where the server reports no cost.'),
-  extraBody: z.record(z.string(), z.unknown()).optional().describe('Merged into each request.'),
+  extraBody: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe('Merged into each request. A null takes a field out.'),
   systemPrompt: z.string().optional().describe('Added to the system prompt.'),
 });
 

@@ -6,7 +6,7 @@ import type { Readiness } from '../agent.ts';
 import { type Detected, detectAt } from './detect.ts';
 import { endpointFailure } from './endpoint.ts';
 import { providersOf } from './lanes.ts';
-import { chooseModel, type ModelFacts } from './probe.ts';
+import { chooseModel, listedModel, type ModelFacts } from './probe.ts';
 import { findLocalWorker, requireLocalWorker, withLocalDefaults } from './profile.ts';
 
 export function describeModel({ kind, endpoint }: Detected, { name, contextTokens, slots }: ModelFacts): string {
@@ -25,11 +25,7 @@ export async function examine(
   const model = chooseModel(endpoint, server, worker.model);
   const names = models.map(({ name }) => name);
   // Other servers take names that they do not list.
-  if (
-    (kind === 'Ollama' || kind === 'vLLM') &&
-    !names.includes(model.name) &&
-    !names.includes(`${model.name}:latest`)
-  ) {
+  if ((kind === 'Ollama' || kind === 'vLLM') && !listedModel(server, model.name)) {
     throw endpointFailure('bad_model', endpoint, `${model.name}; it has ${someOf(names) || 'none'}`);
   }
   if (kind === 'Ollama' && model.callsTools === false) {

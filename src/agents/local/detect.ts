@@ -1,8 +1,8 @@
 import type { ConfigFile } from '../../config/parse.ts';
 import type { Provider } from '../../config/schema.ts';
 import { CrewError } from '../../system/errors.ts';
-import { type Endpoint, endpointOf } from './endpoint.ts';
-import { chooseModel, probe, type ServerFacts } from './probe.ts';
+import { type Endpoint, endpointFailure, endpointOf } from './endpoint.ts';
+import { chooseModel, listedModel, probe, type ServerFacts } from './probe.ts';
 
 /** llama.cpp and MLX, Ollama, LM Studio, vLLM. */
 const USUAL_PORTS = '8080,11434,1234,8000';
@@ -23,16 +23,40 @@ export async function detectAt(provider: Provider, maxAgeMs?: number): Promise<D
   return { ...(await probe(endpoint, maxAgeMs)), endpoint };
 }
 
-/** The model servers on this machine, those with a model first. No key is sent: anything may listen on these ports. */
-export async function detectServers(maxAgeMs?: number): Promise<Detected[]> {
+/** Puts the model that the user named in the first place. */
+function choosing(server: Detected, name: string): Detected {
+  const others = server.models.filter((model) => model.name !== name);
+  return { ...server, models: [chooseModel(server.endpoint, server, name), ...others] };
+}
+
+/** The server at a URL that the user gave. */
+export async function detectNamed(provider: Provider, model: string | undefined): Promise<Detected> {
+  const server = await detectAt(provider, 0);
+  if (server.keyRejected) throw endpointFailure('bad_key', server.endpoint, server.keyRejected);
+  if (model) return choosing(server, model);
+  // On a service that bills, the first of hundreds of models is no choice to make for someone.
+  if (provider.apiKeyEnv && server.models.length > 1) {
+    throw new CrewError('bad_input', `That server has ${server.models.length} models.`, 'Name one with --model.');
+  }
+  return choosing(server, chooseModel(server.endpoint, server, undefined).name);
+}
+
+/**
+ * The model servers on this machine, or with `model`, the one to run it on. No key is sent: anything may listen on
+ * these ports.
+ */
+export async function detectServers({ model, maxAgeMs }: { model?: string; maxAgeMs?: number }): Promise<Detected[]> {
   const answers = await Promise.all(
     portsToProbe().map((port) => detectAt({ baseUrl: `http://127.0.0.1:${port}` }, maxAgeMs).catch(() => undefined)),
   );
   const found = answers.filter((server) => server !== undefined);
-  return [
+  const servers = [
     ...found.filter(({ models }) => models.length > 0),
     ...found.filter(({ models, kind }) => models.length === 0 && kind === 'Ollama'),
   ];
+  if (!model) return servers;
+  const server = servers.find((each) => listedModel(each, model)) ?? servers[0];
+  return server ? [choosing(server, model)] : [];
 }
 
 export const noServer = (): CrewError =>
@@ -48,12 +72,14 @@ function thinkingOff({ kind }: ServerFacts, model: string): Record<string, unkno
   return kind === 'Ollama' ? { think: false } : { chat_template_kwargs: { enable_thinking: false } };
 }
 
+type Profiles = Required<Pick<ConfigFile, 'providers' | 'workers'>> & { defaultWorker?: string };
+
 /** A provider and a worker for each server, both named after its kind. The first is the default. */
-export function configFor(servers: Detected[], modelName?: string): ConfigFile {
-  const config = { providers: {}, workers: {} } as Required<Pick<ConfigFile, 'providers' | 'workers'>>;
+export function configFor(servers: Detected[]): Profiles {
+  const config: Profiles = { providers: {}, workers: {} };
   for (const server of servers) {
     const { endpoint, kind } = server;
-    const model = chooseModel(endpoint, server, modelName);
+    const model = chooseModel(endpoint, server, undefined);
     const plain = kind === 'OpenAI-compatible' ? 'server' : kind.toLowerCase().replace(/\W/g, '');
     const name = plain in config.providers ? `${plain}-${new URL(endpoint.base).port}` : plain;
     config.providers[name] = {

@@ -154,13 +154,16 @@ export function probe(endpoint: Endpoint, maxAgeMs = FRESH_MS): Promise<ServerFa
   return facts;
 }
 
-/** The model that a task named, or else the server's best. Ollama lists `name` as `name:latest`. */
+/** Ollama lists `name` as `name:latest`. */
+export const listedModel = ({ models }: ServerFacts, name: string): ModelFacts | undefined =>
+  models.find((model) => model.name === name || model.name === `${name}:latest`);
+
+/** The model that a task named, or else the server's best. */
 export function chooseModel(endpoint: Endpoint, facts: ServerFacts, name: string | undefined): ModelFacts {
   const [first] = facts.models;
   if (name) {
-    const listed = facts.models.find((model) => model.name === name || model.name === `${name}:latest`);
     // With one model loaded, llama.cpp serves it under any name.
-    return { ...(listed ?? (facts.kind === 'llama.cpp' ? first : undefined)), name };
+    return { ...(listedModel(facts, name) ?? (facts.kind === 'llama.cpp' ? first : undefined)), name };
   }
   if (first) return first;
   if (facts.keyRejected) throw endpointFailure('bad_key', endpoint, facts.keyRejected);

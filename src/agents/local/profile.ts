@@ -34,10 +34,9 @@ async function impliedProfile(): Promise<{ provider: Provider; worker: object }>
     };
   }
   const { configFor, detectServers, noServer } = await import('./detect.ts');
-  const servers = await detectServers();
-  const server = servers.find(({ models }) => models.some(({ name }) => name === model)) ?? servers[0];
+  const [server] = await detectServers({ model });
   if (!server) throw noServer();
-  const { providers = {}, workers = {} } = configFor([server], model);
+  const { providers, workers } = configFor([server]);
   const [provider] = Object.values(providers) as [Provider];
   return {
     provider: { ...provider, maxConcurrency: maxConcurrency ?? provider.maxConcurrency },
