@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeReplayModel } from './replay-model.ts';
 
-const FOLDER = join(homedir(), '.cache/crewmesh-test/model-servers/bin');
-const [LLAMA_SERVER, OLLAMA] = [join(FOLDER, 'llama-server'), join(FOLDER, 'ollama')];
+const FOLDER = join(homedir(), '.cache/crewmesh-test');
+const [LLAMA_SERVER, OLLAMA] = [join(FOLDER, 'llama-cpp/bin/llama-server'), join(FOLDER, 'ollama/bin/ollama')];
 
 export const hasModelServers = () => existsSync(LLAMA_SERVER) && existsSync(OLLAMA);
 
