@@ -34,6 +34,8 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
   });
 
   async function end(): Promise<void> {
+    // Claude Code sits out a signal for as long as its input is open.
+    child?.stdin.end();
     await child?.stop();
     await connected.catch(() => {});
     for (const cleanUp of cleanUps) cleanUp();

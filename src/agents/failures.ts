@@ -37,14 +37,14 @@ export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''
 
 export function kindOfStatus(httpStatus: number | undefined): FailureKind {
   if (httpStatus === 401 || httpStatus === 403) return 'bad_key';
-  if (httpStatus === 402 || httpStatus === 429) return 'quota';
+  if (httpStatus === 402 || httpStatus === 429 || httpStatus === 529) return 'quota';
   if (httpStatus === 404) return 'bad_model';
   if (httpStatus === 413) return 'too_large';
   return httpStatus !== undefined && httpStatus >= 502 ? 'no_connection' : 'agent_failed';
 }
 
 /** How long a CLI may retry a failing request. Left alone it goes on for minutes before it names the cause. */
-export const RETRY_PATIENCE_MS = 7000;
+export const RETRY_PATIENCE_MS = 5000;
 
 /** The line in which a command's output says that the sandbox refused it a write. */
 export const refusedWriteIn = (output: string): string | undefined =>

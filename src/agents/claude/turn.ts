@@ -41,9 +41,9 @@ interface Retry {
 
 /** The events that we read. Any other is passed over. */
 export type ClaudeEvent =
-  | { type: 'system'; subtype: 'init'; session_id: string; model: string }
+  | { type: 'system'; subtype: 'init'; session_id: string }
   | { type: 'stream_event'; event?: { delta?: { text?: string } } }
-  | { type: 'assistant' | 'user'; message?: { content?: Block[] | string }; error?: string }
+  | { type: 'assistant' | 'user'; message?: { content?: Block[] | string; model?: string }; error?: string }
   | {
       type: 'control_request';
       request_id: string;
@@ -75,6 +75,7 @@ export class Turn {
   readonly #calls = new Map<string, { name: string; title: string }>();
   readonly #answers: string[] = [];
   #error: string | undefined;
+  #model: string | undefined;
   #retryingSince = 0;
 
   constructor(emit: Emit) {
@@ -86,12 +87,9 @@ export class Turn {
   read(event: ClaudeEvent): string | undefined {
     if (event.type === 'result') return this.#readResult(event);
     if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
-    if (event.type === 'system' && event.subtype === 'init') {
-      this.#emit({ type: 'session', id: event.session_id });
-      this.#emit({ type: 'model', name: event.model });
-    }
+    if (event.type === 'system' && event.subtype === 'init') this.#emit({ type: 'session', id: event.session_id });
     if (event.type === 'stream_event' && event.event?.delta?.text) this.#writer.piece(event.event.delta.text);
-    if (event.type === 'assistant') this.#error = event.error;
+    if (event.type === 'assistant') this.#readReply(event.message?.model, event.error);
     if (
       (event.type === 'assistant' || event.type === 'user') &&
       !event.error &&
@@ -100,6 +98,14 @@ export class Turn {
       for (const block of event.message.content) this.#readBlock(block, event.type);
     }
     return undefined;
+  }
+
+  /** The model is taken from its replies: Claude Code may fall back to another than it started with. */
+  #readReply(model: string | undefined, error: string | undefined): void {
+    this.#error = error;
+    if (error || !model || model === this.#model) return;
+    this.#model = model;
+    this.#emit({ type: 'model', name: model });
   }
 
   #readBlock(block: Block, speaker: string): void {

@@ -70,15 +70,19 @@ export class Turn {
       this.#retryingSince = undefined;
       this.emit({ type: 'usage', usage: { inputTokens, outputTokens } });
     }
-    if (method === 'error' && params.willRetry) {
-      this.#retryingSince ??= Date.now();
-      if (Date.now() - this.#retryingSince > RETRY_PATIENCE_MS) throw turnFailure(params.error);
-    }
+    if (method === 'error' && params.willRetry) this.#readRetry(params.error);
     if (method !== 'turn/completed') return undefined;
     this.id = undefined;
     const { status, error } = params.turn;
     if (status !== 'completed') throw turnFailure(error ?? { message: `its turn was ${status}` });
     return this.#answers.filter(Boolean).join('\n\n');
+  }
+
+  #readRetry(error: TurnError): void {
+    this.#retryingSince ??= Date.now();
+    // Where WebSockets are blocked, Codex goes on over HTTPS once it has used up its tries.
+    const mayFallBack = /websocket|wss?:\/\/|timed out/i.test(error.additionalDetails ?? '');
+    if (!mayFallBack && Date.now() - this.#retryingSince > RETRY_PATIENCE_MS) throw turnFailure(error);
   }
 
   #setAnswer(text: string): void {
