@@ -1,7 +1,6 @@
 import { relative, resolve } from 'node:path';
-import { isInside, realPath } from '../../system/files.ts';
 import { oneLine } from '../../system/text.ts';
-import { isSettingsPath } from '../../workspace/private-paths.ts';
+import { mayWrite } from '../../workspace/may-write.ts';
 import type { ConversationSetup } from '../agent.ts';
 import type { PermissionRequest, ToolCall } from './protocol.ts';
 
@@ -10,11 +9,9 @@ export const isEdit = ({ kind = '' }: ToolCall): boolean => ['edit', 'delete', '
 const pathsOf = ({ locations, content }: ToolCall): string[] =>
   [...(locations ?? []), ...(content ?? [])].flatMap(({ path }) => path ?? []);
 
-/** Whether an edit stays in the working directory, through symlinks too, and out of git's and the agents' settings. */
-export function mayEdit(call: ToolCall, { folder, rights }: ConversationSetup): boolean {
-  const paths = pathsOf(call).map((path) => realPath(resolve(folder, path)));
-  const isOpen = (path: string): boolean => isInside(folder, path) && !isSettingsPath(relative(folder, path));
-  return rights.write && paths.length > 0 && paths.every(isOpen);
+export function mayEdit(call: ToolCall, setup: ConversationSetup): boolean {
+  const paths = pathsOf(call);
+  return paths.length > 0 && paths.every((path) => mayWrite(setup, path));
 }
 
 /** A refused call, in a few words for the lead. */

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import type { Command } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
 import { shellQuote } from '../../system/text.ts';
+import { mayWrite } from '../../workspace/may-write.ts';
 import { commandEnvironment, confine, sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { isWritingTool, whyNotWrite } from './tools.ts';
+import { isWritingTool } from './tools.ts';
 
 // Claude Code asks before each write and each command, and takes a changed command as the answer. So its commands run
 // in our sandbox, the one that `verify` runs in. Its own would fill the project with placeholder files.
@@ -49,8 +50,10 @@ export async function approve(
   }
   // Only the servers that we named are loaded.
   if (tool.startsWith('mcp__')) return { behavior: 'allow', updatedInput: input };
-  const message = isWritingTool(tool)
-    ? whyNotWrite(setup, (tool === 'NotebookEdit' ? input.notebook_path : input.file_path) ?? '..')
-    : "That is outside this task's rights.";
-  return message ? { behavior: 'deny', message } : { behavior: 'allow', updatedInput: input };
+  const path = tool === 'NotebookEdit' ? input.notebook_path : input.file_path;
+  if (isWritingTool(tool) && path && mayWrite(setup, path)) return { behavior: 'allow', updatedInput: input };
+  return {
+    behavior: 'deny',
+    message: "Refused: that is outside the task's folder, or in git's or an agent's settings.",
+  };
 }

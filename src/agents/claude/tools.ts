@@ -1,7 +1,6 @@
-import { relative, resolve } from 'node:path';
 import { CrewError } from '../../system/errors.ts';
-import { isInside, realPath } from '../../system/files.ts';
-import { isSettingsPath, privatePaths } from '../../workspace/private-paths.ts';
+import { isInside } from '../../system/files.ts';
+import { privatePaths } from '../../workspace/private-paths.ts';
 import type { ConversationSetup } from '../agent.ts';
 
 /** Each tool that a task may have, and the right that it takes. */
@@ -40,13 +39,4 @@ export function hidingRules({ folder, rights }: ConversationSetup): string[] {
     .filter((path) => [folder, ...rights.directories].some((readable) => isInside(readable, path)))
     .map((path) => path.replace(/^(\w):/, '/$1').replaceAll('\\', '/'))
     .flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]);
-}
-
-/** Why a file tool may not write `path`, if it may not. */
-export function whyNotWrite({ folder, rights }: ConversationSetup, path: string): string | undefined {
-  if (!rights.write) return 'This task is read-only.';
-  const paths = [resolve(folder, path), realPath(resolve(folder, path))];
-  if (!paths.every((each) => isInside(folder, each))) return `Only files inside ${folder} may be changed.`;
-  const isSettings = paths.some((each) => isSettingsPath(relative(folder, each)));
-  return isSettings ? "Git's and the agents' settings may not be changed." : undefined;
 }

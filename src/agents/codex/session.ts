@@ -59,6 +59,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       // A command left running would go on changing files after they have been measured.
       if (turn.ranCommand) await server.request('thread/backgroundTerminals/clean', { threadId });
       removePlaceholders?.();
+      removePlaceholders = undefined;
       return answer;
     },
     async steer(message) {
