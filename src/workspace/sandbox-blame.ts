@@ -82,8 +82,8 @@ function placeOf(path: string, project: string): string {
 
 const writeOutside: Rule = (line, confinement) => {
   if (!/EROFS|Read-only file system/i.test(line)) return undefined;
-  // A shell names itself first and the path that it could not write last.
-  const path = pathsIn(line).at(-1);
+  // A program names itself first and the path that it could not write last.
+  const path = pathsIn(line.replace(/^\S+: /, '')).at(-1);
   if (!path || isInside(confinement.folder, path) || isSettingsPath(path)) return undefined;
   const place = placeOf(path, confinement.folder);
   const blame = allowWrite(`it writes to ${path}`, place, confinement);
@@ -94,12 +94,14 @@ const writeOutside: Rule = (line, confinement) => {
 };
 
 const RULES = [localSocket, localServer, network, withheldVariable, writeOutside];
+/** A tool that only warns of a variable or a cache goes on without it. But pip names a missing network in no other way. */
+const RULES_FOR_WARNINGS = [network];
 
 /** Whether the sandbox, and not the code, is what failed a command with this output. */
 export function blameSandbox(output: string, confinement: Confinement): Blame | undefined {
   for (const line of output.split('\n')) {
     if (line.length > 2000 || ONLY_MENTIONS.test(line)) continue;
-    for (const rule of RULES) {
+    for (const rule of /warn|skipp/i.test(line) ? RULES_FOR_WARNINGS : RULES) {
       const blame = rule(line, confinement);
       if (blame) return blame;
     }
