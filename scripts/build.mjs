@@ -1,5 +1,13 @@
 // Bundles the source into dist/, so that an install downloads nothing else. `--watch` rebuilds on each change.
+import { resolve } from 'node:path';
 import { context } from 'esbuild';
+
+const withoutValidator = {
+  name: 'without-validator',
+  setup(build) {
+    build.onResolve({ filter: /validation\/ajv-provider\.js$/ }, () => ({ path: resolve('src/mcp/no-validator.ts') }));
+  },
+};
 
 const bundle = await context({
   entryPoints: { crewmesh: 'src/launcher.ts', main: 'src/main.ts', pi: 'src/mcp/pi-extension.ts' },
@@ -14,6 +22,7 @@ const bundle = await context({
   minifySyntax: true,
   // A script compiled from a code cache cannot use import().
   supported: { 'dynamic-import': false },
+  plugins: [withoutValidator],
   logLevel: 'warning',
 });
 

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 
 /** Adds one subcommand to the program. */
 export type AddCommand = (program: Command) => void;
@@ -17,3 +17,12 @@ export const EXIT = {
 /** The examples at the end of a command's --help. */
 export const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  crewmesh ${line}`).join('\n')}`;
+
+export function wholeNumber(typed: string): number {
+  if (/^\d{1,9}$/.test(typed)) return Number(typed);
+  throw new InvalidArgumentError('It must be a whole number.');
+}
+
+export interface JsonOption {
+  json?: boolean;
+}

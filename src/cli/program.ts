@@ -1,18 +1,41 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
+import { recoverAll } from '../jobs/recover.ts';
 import { toCrewError } from '../system/errors.ts';
 import { plain } from '../system/text.ts';
 import { addAllow } from './allow.ts';
+import { addApply } from './apply.ts';
 import { addBoss } from './boss.ts';
 import { type AddCommand, EXIT } from './command.ts';
+import { addDiff } from './diff.ts';
 import { addDoctor } from './doctor.ts';
 import { addInit } from './init.ts';
 import { addInstall } from './install.ts';
 import { addInstallSkills } from './install-skills.ts';
+import { addJobs } from './jobs.ts';
+import { addKill } from './kill.ts';
+import { addMcp } from './mcp.ts';
+import { addMessage } from './message.ts';
+import { addRun } from './run.ts';
+import { addShow } from './show.ts';
 import { addTrust } from './trust.ts';
+import { addUndo } from './undo.ts';
 import { addUninstall } from './uninstall.ts';
+import { addUsage } from './usage.ts';
+import { addWait } from './wait.ts';
 
 const COMMANDS: AddCommand[] = [
+  addRun,
+  addJobs,
+  addShow,
+  addWait,
+  addMessage,
+  addKill,
+  addDiff,
+  addApply,
+  addUndo,
+  addUsage,
+  addMcp,
   addInstall,
   addUninstall,
   addInstallSkills,
@@ -23,11 +46,17 @@ const COMMANDS: AddCommand[] = [
   addBoss,
 ];
 
+const EXIT_CODES = `
+Exit codes: 0 done; 1 the job or a check failed; 2 refused, nothing started;
+3 the job is still running or needs input; 130 interrupted.`;
+
 export async function runCli(args: string[]): Promise<void> {
   const program = new Command('crewmesh')
     .description('Coding agents and local models hand work to each other.')
     .version(version)
     .showSuggestionAfterError()
+    .addHelpText('after', EXIT_CODES)
+    .hook('preAction', () => recoverAll().catch(() => {}))
     .exitOverride();
   for (const add of COMMANDS) add(program);
   // A reader that has seen enough, such as `head`, is no reason to stop a job.

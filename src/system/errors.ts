@@ -22,7 +22,7 @@ export class CrewError extends Error {
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, happened: string, next: string, options?: ErrorOptions) {
-    super(`${happened} ${next}`, options);
+    super(`${happened} ${next}`.trim(), options);
     this.code = code;
   }
 }

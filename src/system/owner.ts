@@ -1,4 +1,5 @@
-import { makePrivateFolder } from './files.ts';
+import { rmSync } from 'node:fs';
+import { listFolder, makePrivateFolder } from './files.ts';
 import { stateFolder } from './locations.ts';
 import { findProcess, isAlive } from './process-table.ts';
 
@@ -20,5 +21,17 @@ export function isOwnerAlive(id: string): boolean {
 
 export const ownersFolder = (...parts: string[]): string => stateFolder('owners', ...parts);
 
-/** A private folder that is removed when this process ends, however it ends. */
-export const ownFolder = (...parts: string[]): string => makePrivateFolder(ownersFolder(ownerId(), ...parts));
+let hasFolder = false;
+
+/** What is still listed there is for the next process to clean up after. */
+function removeIfSettled(): void {
+  const isSettled = ['jobs', 'processes'].every((list) => listFolder(ownersFolder(ownerId(), list)).length === 0);
+  if (isSettled) rmSync(ownersFolder(ownerId()), { recursive: true, force: true });
+}
+
+/** A private folder that is removed when this process ends, or by the next one if it dies. */
+export function ownFolder(...parts: string[]): string {
+  if (!hasFolder) process.once('exit', removeIfSettled);
+  hasFolder = true;
+  return makePrivateFolder(ownersFolder(ownerId(), ...parts));
+}

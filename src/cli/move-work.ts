@@ -1,0 +1,10 @@
+import { applyJob, undoJob } from '../jobs/kept.ts';
+import { describeChanges } from '../mcp/replies.ts';
+import type { JsonOption } from './command.ts';
+import { print, printJson } from './output.ts';
+
+export async function moveWork(direction: 'apply' | 'undo', id: string, { json }: JsonOption): Promise<void> {
+  const changes = await (direction === 'apply' ? applyJob(id) : undoJob(id));
+  if (json) printJson({ id, changes });
+  else print(`changed: ${describeChanges(changes, 100)}`);
+}

@@ -1,0 +1,57 @@
+import { relative } from 'node:path';
+import { CrewError } from '../system/errors.ts';
+import { applyWork, diffWork, undoWork } from '../workspace/kept-work.ts';
+import type { Change } from '../workspace/workspace.ts';
+import { prepareOutputUndo } from './deliver.ts';
+import { currentRecord } from './follow.ts';
+import { isFinished, type JobRecord } from './record.ts';
+import { appendLog, readRecord, withJobLock, writeRecord } from './store.ts';
+
+// Showing, applying and undoing the work of a job.
+
+function noWork({ id, tasks }: JobRecord): CrewError {
+  if (tasks)
+    return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: \`crewmesh show ${id}\` lists them.`);
+  return new CrewError('bad_input', `${id} wrote nothing.`, '`crewmesh jobs` lists the others.');
+}
+
+export async function diffJob(id: string): Promise<Buffer> {
+  const record = await currentRecord(id);
+  if (!record.work) throw noWork(record);
+  return diffWork(record.work);
+}
+
+async function changeEndedJob(
+  id: string,
+  done: string,
+  change: (record: JobRecord) => Promise<Change[]>,
+): Promise<Change[]> {
+  await currentRecord(id);
+  return withJobLock(id, async () => {
+    const record = readRecord(id);
+    if (!isFinished(record))
+      throw new CrewError('refused', `${id} is ${record.status}.`, 'Wait for it, or kill it first.');
+    const changes = await change(record);
+    writeRecord({ ...record, notes: [...record.notes, done] });
+    appendLog(id, { type: 'note', text: done });
+    return changes;
+  });
+}
+
+export const applyJob = (id: string): Promise<Change[]> =>
+  changeEndedJob(id, 'The user applied its work.', async (record) => {
+    if (!record.work) throw noWork(record);
+    const { work, changes } = await applyWork(id, record.work);
+    record.work = work;
+    return changes;
+  });
+
+export const undoJob = (id: string): Promise<Change[]> =>
+  changeEndedJob(id, 'The user undid its writes.', async (record) => {
+    const undoOutput = prepareOutputUndo(record);
+    if (!record.work && !undoOutput) throw noWork(record);
+    const undone = record.work && (await undoWork(id, record.work));
+    Object.assign(record, { work: undone?.work, outputDigest: undefined });
+    const output: Change[] = undoOutput ? [{ path: relative(record.folder, undoOutput()), kind: 'modified' }] : [];
+    return [...(undone?.changes ?? []), ...output];
+  });

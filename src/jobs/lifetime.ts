@@ -1,0 +1,28 @@
+import { tidyCopies } from '../workspace/kept-work.ts';
+import { unfinishedJobs } from './job.ts';
+import { pruneJobs } from './prune.ts';
+import { Ending } from './record.ts';
+import { INTERRUPTED, recoverAll } from './recover.ts';
+import { setHasHost } from './warm.ts';
+
+// The start and end of a process that runs jobs.
+
+/** Housekeeping is never worth a failure: what it cannot do now is left for the next process. */
+export async function keepHouse(): Promise<void> {
+  await recoverAll().catch(() => {});
+  await Promise.allSettled([pruneJobs(), tidyCopies()]);
+}
+
+/** Resolves once this process has no job and no agent left. */
+export async function windDown(): Promise<void> {
+  await setHasHost(false);
+  for (let jobs = unfinishedJobs(); jobs.length > 0; jobs = unfinishedJobs()) {
+    await Promise.all(jobs.map(({ finished }) => finished));
+  }
+}
+
+/** This process has been told to end. */
+export async function interruptAll(): Promise<void> {
+  for (const job of unfinishedJobs()) void job.stop(new Ending('interrupted', INTERRUPTED));
+  await windDown();
+}

@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { readLines } from '../system/lines.ts';
+import { ownFolder } from '../system/owner.ts';
+import { issueTicket } from '../system/private-socket.ts';
+import { type Job, liveJob } from './job.ts';
+import { PEER_TICKET, type PeerReply, type PeerRequest } from './peer.ts';
+import { Ending, isFinished } from './record.ts';
+import { releaseConversation } from './warm.ts';
+
+export const killedBy = (name: string): Ending =>
+  new Ending('killed', `Killed by ${name}. message_job takes it up again.`);
+
+/** False where the run was already ending; it has ended by then, so the message can be a follow-up. */
+export async function handOver(job: Job, text: string, from: string): Promise<boolean> {
+  if (!isFinished(job.record) && job.receive(text, from)) return true;
+  await job.finished;
+  return false;
+}
+
+async function respond(request: PeerRequest, socket: Socket): Promise<void> {
+  const send = (reply: PeerReply): boolean => socket.write(`${JSON.stringify(reply)}\n`);
+  const job = liveJob(request.id);
+  let accepted: boolean | undefined;
+  if (request.op === 'release') await releaseConversation(request.id);
+  if (request.op === 'kill') await job?.stop(killedBy(request.by));
+  if (request.op === 'message') accepted = job !== undefined && (await handOver(job, request.text, request.from));
+  if (request.op === 'follow' && job) {
+    send({ record: job.record });
+    const unwatch = job.watch(() => send({ record: job.record }));
+    await Promise.race([job.finished, once(socket, 'close')]).finally(unwatch);
+  }
+  send({ record: job?.record, accepted });
+}
+
+async function serve(socket: Socket): Promise<void> {
+  for await (const line of readLines(socket)) {
+    respond(JSON.parse(line), socket).then(
+      () => socket.end(),
+      () => socket.destroy(),
+    );
+  }
+}
+
+let serving = false;
+
+/** Lets other servers and the command line reach this process's jobs. */
+export function servePeers(): void {
+  if (serving) return;
+  try {
+    issueTicket(join(ownFolder(), PEER_TICKET), (socket) => void serve(socket).catch(() => socket.destroy()));
+    serving = true;
+  } catch {
+    // On a full disk the job still runs for its own caller, and its reply says that it was not stored.
+  }
+}

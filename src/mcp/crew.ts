@@ -1,0 +1,39 @@
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import type { Caller, CrewMember } from '../jobs/caller.ts';
+import type { OpenCrewLink } from '../jobs/crew-link.ts';
+import { launcherScript } from '../system/locations.ts';
+import { ownFolder } from '../system/owner.ts';
+import { issueTicket } from '../system/private-socket.ts';
+import { memberLimits } from './host.ts';
+import { serveMcp } from './server.ts';
+import { callTool, listTools } from './toolbox.ts';
+
+/** The tools of an agent with `crew_tools`. Its ticket is all that it has to say who it is. */
+export function openCrewLink(member: CrewMember): OpenCrewLink {
+  const { id, agent } = member.job.record;
+  const caller: Caller = {
+    name: id,
+    agent,
+    project: member.folder,
+    writableRoots: member.spec.rights.write ? [member.folder] : [],
+    member,
+  };
+  const limits = memberLimits(agent);
+  const sockets = new Set<Socket>();
+  const ticket = join(ownFolder('crew'), id);
+  const voidTicket = issueTicket(ticket, (socket) => {
+    sockets.add(socket);
+    void serveMcp(socket, socket, { caller: () => caller, limits: () => limits });
+  });
+  return {
+    command: process.execPath,
+    args: [launcherScript(), 'crew', ticket],
+    tools: listTools(caller),
+    call: (name, input, signal) => callTool(name, input, { caller, signal, ...limits }),
+    close() {
+      voidTicket();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}

@@ -1,0 +1,114 @@
+import { fileURLToPath } from 'node:url';
+import * as z from 'zod';
+import { longestWaitMs, numberFromEnvironment } from '../config/environment.ts';
+import type { Caller } from '../jobs/caller.ts';
+import { CrewError } from '../system/errors.ts';
+import { isInside, realPath } from '../system/files.ts';
+import { oneLine } from '../system/text.ts';
+import type { CallContext } from './tool.ts';
+
+// Who is calling, from where, and what that host can take.
+
+interface Host {
+  agent?: string;
+  client?: RegExp;
+  /** When it gives up on a call. */
+  timeoutMs: number;
+  replyBytes: number;
+}
+
+const HOSTS: Host[] = [
+  { agent: 'claude', client: /^claude-code/, timeoutMs: Infinity, replyBytes: 45_000 },
+  { agent: 'codex', client: /^codex/, timeoutMs: 300_000, replyBytes: 38_000 },
+  { agent: 'gemini', client: /^gemini-cli/, timeoutMs: 600_000, replyBytes: 38_000 },
+  { agent: 'pi', client: /^pi\b/, timeoutMs: 60_000, replyBytes: 38_000 },
+];
+
+const OTHER_HOST: Host = { timeoutMs: 60_000, replyBytes: 38_000 };
+
+const MARGIN_MS = 10_000;
+
+const hostOfAgent = (agent: string | undefined): Host | undefined => HOSTS.find((host) => host.agent === agent);
+
+const hostOfClient = (client: string): Host | undefined => HOSTS.find((host) => host.client?.test(client));
+
+const declaredAgent = (): string | undefined => process.env.CREWMESH_PROVIDER?.trim().toLowerCase() || undefined;
+
+export function hostLimits(client: string): Pick<CallContext, 'waitMs' | 'replyBytes'> {
+  const declared = declaredAgent();
+  if (declared && !hostOfAgent(declared)) {
+    const known = HOSTS.map(({ agent }) => agent).join(', ');
+    throw new CrewError(
+      'bad_config',
+      `CREWMESH_PROVIDER is "${oneLine(declared, 40)}".`,
+      `Use one of ${known}, or unset it.`,
+    );
+  }
+  const host = hostOfClient(client) ?? hostOfAgent(declared) ?? OTHER_HOST;
+  const timeoutMs = numberFromEnvironment('CREWMESH_HOST_TIMEOUT') ?? host.timeoutMs;
+  return {
+    waitMs: Math.min(longestWaitMs(), Math.max(timeoutMs - MARGIN_MS, timeoutMs / 2)),
+    replyBytes: host.replyBytes,
+  };
+}
+
+/** An agent of our own has its tool timeout raised, where it can be. */
+export const memberLimits = (agent: string | undefined): Pick<CallContext, 'waitMs' | 'replyBytes'> => ({
+  waitMs: Math.min(longestWaitMs(), (hostOfAgent(agent)?.timeoutMs ?? Infinity) - MARGIN_MS),
+  replyBytes: (hostOfAgent(agent) ?? OTHER_HOST).replyBytes,
+});
+
+/** Declared as a capability, this makes Codex send its folder and sandbox with each call. */
+export const CODEX_SANDBOX_KEY = 'codex/sandbox-state-meta';
+
+const codexMeta = z.object({
+  'x-codex-turn-metadata': z.object({ sandbox_mode: z.string().optional() }).optional().catch(undefined),
+  [CODEX_SANDBOX_KEY]: z
+    .object({
+      sandboxCwd: z.string(),
+      permissionProfile: z
+        .object({
+          file_system: z.object({
+            entries: z.array(z.object({ access: z.string(), path: z.object({ path: z.string().optional() }) })),
+          }),
+        })
+        .optional()
+        .catch(undefined),
+    })
+    .optional()
+    .catch(undefined),
+});
+
+const toFolder = (uri: string): string => realPath(uri.startsWith('file:') ? fileURLToPath(uri) : uri);
+
+/** Codex does not sandbox its MCP servers, so its own limits have to be kept here. */
+function fromCodex(meta: unknown): Pick<Caller, 'project' | 'writableRoots'> {
+  const { 'x-codex-turn-metadata': turn, [CODEX_SANDBOX_KEY]: sandbox } = codexMeta.parse(meta ?? {});
+  const project = sandbox && toFolder(sandbox.sandboxCwd);
+  if (turn?.sandbox_mode === 'read-only') return { project, writableRoots: [] };
+  if (turn?.sandbox_mode !== 'workspace-write' || !project) return { project };
+  const entries = sandbox.permissionProfile?.file_system.entries ?? [];
+  const more = entries.flatMap(({ access, path }) => (access === 'write' && path.path ? [toFolder(path.path)] : []));
+  return { project, writableRoots: [project, ...more] };
+}
+
+export function currentFolder(): string | undefined {
+  try {
+    return realPath(process.cwd());
+  } catch {
+    return undefined;
+  }
+}
+
+export function hostCaller(client: string, roots: string[] = [], meta?: unknown): Caller {
+  const { project, writableRoots } = fromCodex(meta);
+  const cwd = currentFolder();
+  const folders = roots.filter((uri) => uri.startsWith('file:')).map(toFolder);
+  const root = folders.find((folder) => cwd && isInside(folder, cwd)) ?? folders[0];
+  return {
+    name: oneLine(client, 60),
+    agent: declaredAgent() ?? hostOfClient(client)?.agent,
+    project: project ?? root ?? cwd,
+    writableRoots,
+  };
+}

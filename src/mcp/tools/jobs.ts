@@ -1,0 +1,65 @@
+import * as z from 'zod';
+import { controls, killJob, requireControl } from '../../jobs/control.ts';
+import { peek } from '../../jobs/follow.ts';
+import { LIMITS } from '../../jobs/limits.ts';
+import { listJobs, STATUS_FILTERS } from '../../jobs/list.ts';
+import { projectOf } from '../../jobs/task-paths.ts';
+import { CrewError } from '../../system/errors.ts';
+import { listLine } from '../headline.ts';
+import { checkReply } from '../replies.ts';
+import { defineTool } from '../tool.ts';
+import { replyFor, waitInCall } from '../waiting.ts';
+
+const oneJob = z.object({ job_id: z.string() });
+
+export const waitJobTool = defineTool({
+  name: 'wait_job',
+  description: 'Wait for jobs and get their whole answers. Use this instead of polling.',
+  readOnly: true,
+  input: z.object({
+    job_id: z.string().optional(),
+    job_ids: z.array(z.string()).max(LIMITS.tasks).optional(),
+    any: z.boolean().optional().describe('Return when the first ends'),
+    timeout_ms: z.int().min(0).optional().describe('Ends the wait, not the job'),
+  }),
+  async run({ job_id, job_ids = [], any, timeout_ms }, context) {
+    const ids = [...new Set(job_id ? [job_id, ...job_ids] : job_ids)];
+    if (ids.length === 0) throw new CrewError('bad_input', 'No job is named.', 'Pass `job_id` or `job_ids`.');
+    for (const id of ids) requireControl(context.caller, id);
+    return replyFor(await waitInCall(ids, context, { any, limitMs: timeout_ms }), context, true);
+  },
+});
+
+export const checkJobTool = defineTool({
+  name: 'check_job',
+  description: "A job's status and last words, at once.",
+  readOnly: true,
+  input: oneJob,
+  async run({ job_id }, { caller, replyBytes }) {
+    requireControl(caller, job_id);
+    return checkReply(await peek(job_id), { replyBytes, project: caller.project });
+  },
+});
+
+export const killJobTool = defineTool({
+  name: 'kill_job',
+  description: 'Stop a job and all it started. Its output stays readable.',
+  input: oneJob,
+  async run({ job_id }, { caller, replyBytes }) {
+    requireControl(caller, job_id);
+    // The job has failed, but this call has done what it was asked.
+    return checkReply(await killJob(job_id, caller), { replyBytes, project: caller.project }).text;
+  },
+});
+
+export const listJobsTool = defineTool({
+  name: 'list_jobs',
+  description: "This project's jobs, latest first.",
+  readOnly: true,
+  input: z.object({ status: z.enum(STATUS_FILTERS).optional(), limit: z.int().min(1).max(1000).optional() }),
+  async run({ status, limit = 20 }, { caller }) {
+    const project = caller.member?.job.record.project ?? projectOf(caller);
+    const records = await listJobs({ project, status, limit, include: (id) => controls(caller, id) });
+    return records.map(listLine).join('\n') || 'No jobs.';
+  },
+});

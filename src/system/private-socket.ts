@@ -1,0 +1,57 @@
+import { randomBytes } from 'node:crypto';
+import { chmodSync, rmSync } from 'node:fs';
+import { createServer, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { writeAtomic } from './files.ts';
+import { ownerId } from './owner.ts';
+
+// How other processes reach this one. A ticket is a private file that holds the address and a token, so the token is
+// never in an argument list. A connection starts with the token, which decides who answers it.
+
+const TOKEN_LENGTH = 48;
+
+const handlers = new Map<string, (socket: Socket) => void>();
+let listening = false;
+
+/** Not in the state folder: a socket's path may be only about 100 bytes long. */
+function socketPath(owner: string): string {
+  if (process.platform === 'win32') return `\\\\.\\pipe\\crewmesh-${owner}`;
+  const inFolder = (folder: string): string => join(folder, `crewmesh-${owner}.sock`);
+  return Buffer.byteLength(inFolder(tmpdir())) < 100 ? inFolder(tmpdir()) : inFolder('/tmp');
+}
+
+function greet(socket: Socket): void {
+  socket.on('error', () => {});
+  const readToken = (): void => {
+    const token = socket.read(TOKEN_LENGTH) as Buffer | null;
+    if (!token) return;
+    socket.off('readable', readToken);
+    const handle = handlers.get(token.toString());
+    if (handle) handle(socket);
+    else socket.destroy();
+  };
+  socket.on('readable', readToken);
+}
+
+function listen(path: string): void {
+  listening = true;
+  const server = createServer(greet).on('error', () => {});
+  server.listen(path).unref();
+  if (process.platform === 'win32') return;
+  process.once('exit', () => rmSync(path, { force: true }));
+  chmodSync(path, 0o600);
+}
+
+/** Writes a ticket whose bearer is handed to `handle`. Gives the way to void it. */
+export function issueTicket(file: string, handle: (socket: Socket) => void): () => void {
+  const path = socketPath(ownerId());
+  if (!listening) listen(path);
+  const token = randomBytes(TOKEN_LENGTH / 2).toString('hex');
+  writeAtomic(file, JSON.stringify({ path, token }));
+  handlers.set(token, handle);
+  return () => {
+    handlers.delete(token);
+    rmSync(file, { force: true });
+  };
+}
