@@ -53,7 +53,7 @@ async function tryOnce({ endpoint, kind, request, signal, listen }: Chat): Promi
   if (statusCode < 300) return wire.read(response, listen());
   const said = await readBody(response);
   const text = statusCode < 400 ? `it redirects to ${headers.location}; use that as the base URL` : said;
-  throw new ServerError(statusCode, text || `HTTP ${statusCode}`, headers['retry-after']);
+  throw new ServerError(statusCode, text.trim() || `HTTP ${statusCode}`, headers['retry-after']);
 }
 
 /** Gives undefined where the server's cache was full of other requests, and it is worth trying again with fewer. */

@@ -39,7 +39,7 @@ export function endpointFailure(kind: FailureKind, { provider, root, headers }: 
     .filter((word) => word.length >= 8);
   const login = provider.apiKeyEnv
     ? `check the key in ${provider.apiKeyEnv}`
-    : "give a key, through the provider's `apiKeyEnv` or CREWMESH_API_KEY";
+    : "give a key, through the provider's `apiKeyEnv` (--key-env) or CREWMESH_API_KEY";
   const said = secrets.reduce((text, secret) => text.replaceAll(secret, '[key]'), detail);
   return failure(kind, { title: `The local worker on ${root}`, login }, said);
 }

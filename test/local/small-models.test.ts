@@ -1,0 +1,134 @@
+import { expect, test } from 'vitest';
+import { reportsResult, runs, steps, writes } from '../rig/index.ts';
+import { call, chunk, events, inTurn, play, startWorker } from './helpers.ts';
+
+const READ = '{"name": "read_file", "arguments": {"path": "README.md"}}';
+
+test('a tool call written as text is run, in each form that models use', async () => {
+  const crew = await startWorker();
+  const forms = [
+    READ,
+    `I will read it.\n\`\`\`json\n${READ}\n\`\`\``,
+    `<tool_call>\n${READ}\n</tool_call>`,
+    `<tools>${READ}</tools>`,
+    `[TOOL_CALLS][${READ}]`,
+    '{"name": "read_file", "parameters": {"path": "README.md"}}',
+    '<tool_call>\n<function=read_file>\n<parameter=path>\nREADME.md\n</parameter>\n</function>\n</tool_call>',
+  ];
+  for (const form of forms) {
+    expect((await play(crew, [form])).results, form).toEqual(['# A project\n']);
+  }
+});
+
+test('an answer that only shows a call is an answer', async () => {
+  const crew = await startWorker();
+  const answers = [
+    `A call looks like this:\n\`\`\`json\n${READ}\n\`\`\`\nThat is all.`,
+    `Qwen writes:\n\`\`\`\n<tool_call>\n${READ}\n</tool_call>\n\`\`\`\nSee?`,
+    '{"name": "left-pad", "arguments": {"width": 2}}',
+    'It strips `<think>` and `</think>` tags.',
+  ];
+  for (const answer of answers) {
+    crew.model.script = () => answer;
+    expect((await crew.ask()).text).toContain(answer);
+  }
+  expect(crew.model.requests).toHaveLength(answers.length);
+});
+
+test('broken arguments, wrong fields and unknown tools are explained to the model', async () => {
+  const crew = await startWorker();
+  const moves = [
+    call('write_file', '{"path": "a.txt", "content": "unfinished'),
+    '<tool_call>{"name": "write_file", "arguments": {"path": "a.txt", "content": "a"b"}}</tool_call>',
+    call('read_file', { file_path: 'README.md' }),
+    call('bash', { command: 'ls' }),
+    call('read_file', JSON.stringify(JSON.stringify({ path: 'README.md', offset: null }))),
+  ];
+  const { reply, results } = await play(crew, moves, { writable: true });
+  expect(results).toEqual([
+    expect.stringContaining('not a valid JSON object'),
+    expect.stringContaining('not a valid JSON object'),
+    expect.stringContaining('read_file takes: path, offset'),
+    expect.stringMatching(/no tool "bash".*read_file/),
+    '# A project\n',
+  ]);
+  expect(reply.status).toBe('done');
+  expect(crew.exists('a.txt')).toBe(false);
+});
+
+test('a call that the token limit cuts off is not run and does not poison the history', async () => {
+  const crew = await startWorker();
+  const half = { index: 0, id: 'c1', function: { name: 'write_file', arguments: '{"path":"a.txt","content":"hal' } };
+  const { results } = await play(crew, [events(chunk({ tool_calls: [half] }, 'length'))], { writable: true });
+  expect(results[0]).toContain('smaller parts');
+  expect(crew.model.requests[1].body.messages[2].tool_calls[0].function.arguments).toBe('{}');
+  expect(crew.exists('a.txt')).toBe(false);
+});
+
+test('an answer that the token limit cuts off is continued, and never passed off as whole', async () => {
+  const cut = events(chunk({ content: 'The first ha' }, 'length'));
+  const crew = await startWorker({ script: inTurn(cut, 'lf and the second.') });
+  expect((await crew.ask()).text).toContain('The first half and the second.');
+
+  crew.model.script = () => cut;
+  expect(await crew.ask()).toMatchObject({ status: 'error', text: expect.stringContaining('maxTokens') });
+});
+
+test('an empty reply is asked again, and is never done', async () => {
+  const crew = await startWorker({ script: inTurn('', '<think>Only a thought.</think>', 'Here it is.') });
+  expect(await crew.ask()).toMatchObject({ status: 'done', text: expect.stringContaining('Here it is.') });
+
+  crew.model.script = () => ' \n';
+  expect(await crew.ask()).toMatchObject({ status: 'error', text: expect.stringContaining('empty reply') });
+});
+
+test('thoughts stay out of the answer and the history, and a call inside one is not run', async () => {
+  const crew = await startWorker();
+  const replies = [
+    `<think>musing <tool_call>${READ}</tool_call></think>\nThe answer.`,
+    'musing\n</think>\n\nThe answer.',
+    events(chunk({ reasoning_content: 'musing' }), chunk({ content: 'The answer.' }, 'stop')),
+  ];
+  for (const reply of replies) {
+    crew.model.script = () => reply;
+    const { text } = await crew.ask();
+    expect(text).toContain('The answer.');
+    expect(text).not.toContain('musing');
+  }
+  expect(crew.model.requests).toHaveLength(3);
+
+  await play(crew, [{ text: '<think>musing</think>', ...call('list_files', {}) }]);
+  expect(JSON.stringify(crew.model.requests.at(-1).body)).not.toContain('musing');
+});
+
+test('a worker that only runs commands is nudged halfway, and loses the shell until it edits', async () => {
+  const crew = await startWorker({ worker: { maxIdleCommands: 4 } });
+  const commands = [1, 2, 3, 4, 5].map((number) => runs(`echo ${number}`));
+  const { results } = await play(crew, [...commands, writes('a.txt', 'a'), runs('echo 6')], { writable: true });
+  expect(results.map((result) => /lose the shell|shell is gone|^Refused/.exec(result)?.[0])).toEqual([
+    undefined,
+    'lose the shell',
+    undefined,
+    'shell is gone',
+    'Refused',
+    undefined,
+    undefined,
+  ]);
+  expect(crew.model.requests.map(({ tools }) => Number(tools.includes('run')))).toEqual([1, 1, 1, 1, 0, 0, 1, 1]);
+});
+
+test('the third identical command gets a nudge', async () => {
+  const crew = await startWorker();
+  const { results } = await play(crew, Array(3).fill(runs('ls')));
+  expect(results.map((result) => result.includes('same call 3 times'))).toEqual([false, false, true]);
+});
+
+test('a worker that never finishes ends as max_steps, and can go on', async () => {
+  const crew = await startWorker({ worker: { maxSteps: 3 }, script: () => call('list_files', {}) });
+  const reply = await crew.ask();
+  expect(reply).toMatchObject({ status: 'max_steps', isError: true });
+  expect(crew.model.requests).toHaveLength(3);
+
+  crew.model.script = steps(reportsResult);
+  expect((await crew.call('message_job', { job_id: reply.id, message: 'Go on.' })).text).toContain('RESULT README.md');
+});
