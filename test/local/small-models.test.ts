@@ -75,7 +75,9 @@ test('an answer that the token limit cuts off is continued, and never passed off
 });
 
 test('an empty reply is asked again, and is never done', async () => {
-  const crew = await startWorker({ script: inTurn('', '<think>Only a thought.</think>', 'Here it is.') });
+  const crew = await startWorker({
+    script: inTurn('<tool_call>read it', '<think>Only a thought.</think>', 'Here it is.'),
+  });
   expect(await crew.ask()).toMatchObject({ status: 'done', text: expect.stringContaining('Here it is.') });
 
   crew.model.script = () => ' \n';

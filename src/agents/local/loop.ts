@@ -153,15 +153,17 @@ export async function runTurn(turn: Turn): Promise<string> {
     const reply = await askModel(loop, step === 0);
     const spoken = withoutThoughts(reply.text);
     const { text, calls } = reply.calls.length > 0 ? { ...reply, text: spoken } : callsInText(spoken, toolbox.names());
+    // A call too mangled to name its tool is no more an answer than silence is.
+    const said = /^\s*(<tool_call>|\[TOOL_CALLS\]|$)/.test(text) ? '' : text;
 
     if (calls.length > 0) {
       await runCalls(loop, text, calls, reply.cutOff);
-    } else if (reply.cutOff || !text.trim()) {
+    } else if (reply.cutOff || !said) {
       if (++badReplies === MAX_BAD_REPLIES) throw gaveUp(reply.cutOff);
-      const advice = text.trim() ? SAY.cutAnswer : reply.cutOff ? SAY.cutCall : SAY.empty;
-      history.add({ role: 'assistant', content: text.trim() ? text : '(empty)' });
+      const advice = said ? SAY.cutAnswer : reply.cutOff ? SAY.cutCall : SAY.empty;
+      history.add({ role: 'assistant', content: said || '(empty)' });
       history.add({ role: 'user', content: advice });
-      answer += text;
+      answer += said;
       continue;
     } else {
       history.add({ role: 'assistant', content: text });

@@ -92,14 +92,14 @@ export const openaiWire: Wire = {
     }
 
     const parser = createParser({ onEvent: ({ data }) => take(data) });
-    // A server that ignores `stream` sends one JSON object and no events.
+    // A server that ignores `stream` sends one JSON object and no events, and a gateway may send a web page.
     let unstreamed: string | undefined = '';
     for await (const line of lines) {
       if (line.startsWith('data:')) unstreamed = undefined;
       if (unstreamed === undefined) parser.feed(`${line}\n`);
       else if (!line.startsWith(':')) unstreamed += count(line);
     }
-    if (unstreamed) take(unstreamed);
+    if (unstreamed && /^\s*[{<]/.test(unstreamed)) take(unstreamed);
     // The last event may lack its blank line. One that is cut in the middle is a stream that stopped early.
     try {
       parser.feed('\n');
