@@ -9,6 +9,7 @@ import { addBoss } from './boss.ts';
 import { type AddCommand, EXIT } from './command.ts';
 import { addDiff } from './diff.ts';
 import { addDoctor } from './doctor.ts';
+import { addHook } from './hook.ts';
 import { addInit } from './init.ts';
 import { addInstall } from './install.ts';
 import { addInstallSkills } from './install-skills.ts';
@@ -44,6 +45,7 @@ const COMMANDS: AddCommand[] = [
   addDoctor,
   addAllow,
   addBoss,
+  addHook,
 ];
 
 const EXIT_CODES = `
