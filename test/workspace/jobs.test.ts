@@ -1,0 +1,85 @@
+// The workspace as a user meets it: through a job, and `crewmesh diff`, `apply` and `undo`.
+import { expect, test } from 'vitest';
+import { makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { picture, tenLines } from './project.ts';
+
+const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
+
+test("work lands, is undone and applied, while the user's .git stays the same and no hook runs", async () => {
+  const work = "printf '\\0\\377' > blob; chmod +x a.txt; mv b.txt c.txt; ln -s c.txt link; git status --short";
+  const crew = await startCrew({ files, script: steps(runs(work), reportsResult) });
+  crew.write('b.txt', 'staged\n');
+  crew.git('add', '.');
+  crew.write('b.txt', 'not staged\n');
+  for (const hook of ['post-index-change', 'post-checkout', 'reference-transaction', 'monitor']) {
+    crew.write(`.git/hooks/${hook}`, `#!/bin/sh\ntouch ${crew.path('~/hook-ran')}\n`, 0o755);
+  }
+  crew.git('config', 'core.fsmonitor', crew.path('.git/hooks/monitor'));
+  const [before, repo] = [picture(crew.project), picture(crew.path('.git'))];
+  const after = { 'a.txt': `* ${tenLines}`, blob: '\0\xff', 'c.txt': 'not staged\n', link: '-> c.txt' };
+
+  const reply = await crew.call('ask_local', { prompt: 'Go.', worktree: true, verify: 'touch left-behind' });
+  expect(reply.text).toContain(' D b.txt');
+  expect(picture(crew.project)).toEqual(after);
+  expect(await crew.cli(['undo', reply.id])).toMatchObject({ code: 0 });
+  expect(picture(crew.project)).toEqual(before);
+  expect(await crew.cli(['apply', reply.id])).toMatchObject({ code: 0 });
+  expect(picture(crew.project)).toEqual(after);
+  expect(picture(crew.path('.git'))).toEqual(repo);
+  expect(crew.exists('~/hook-ran')).toBe(false);
+});
+
+test('a clash is a conflict, writes nothing, and leaves a patch that git takes', async () => {
+  const gate = makeGate();
+  const script = steps(writes('b.txt', 'job\n'), writes('new.txt', 'new\n'), gate.before('Done.'));
+  const crew = await startCrew({ files, script });
+  const asking = crew.call('ask_local', { prompt: 'Go.', worktree: true });
+  await gate.reached;
+  crew.write('b.txt', 'user\n');
+  gate.open();
+  const reply = await asking;
+  expect(reply.status).toBe('conflict');
+  expect((await crew.cli(['apply', reply.id])).stderr).toContain('b.txt');
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n' });
+
+  crew.git('checkout', 'b.txt');
+  await crew.run('git', ['apply'], { input: (await crew.cli(['diff', reply.id])).stdout });
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'job\n', 'new.txt': 'new\n' });
+});
+
+test('work that passes alone but fails on the merged tree does not land', async () => {
+  const gate = makeGate();
+  const crew = await startCrew({ files, script: steps(writes('job.txt', 'job\n'), gate.before('Done.')) });
+  const asking = crew.call('ask_local', { prompt: 'Go.', worktree: true, verify: '! ls job.txt user.txt' });
+  await gate.reached;
+  crew.write('user.txt', 'user\n');
+  gate.open();
+  expect((await asking).status).toBe('verify_failed');
+  expect(picture(crew.project)).toEqual({ ...files, 'user.txt': 'user\n' });
+});
+
+// Loaded into the server: it dies just before the second file of a landing takes its place.
+const DIE_WHILE_LANDING = `
+const fs = require('node:fs');
+const { renameSync } = fs;
+fs.renameSync = (from, to) => {
+  if (to.endsWith('/project/b.txt')) process.kill(process.pid, 'SIGKILL');
+  renameSync(from, to);
+};`;
+
+test.each([
+  ['finishes it', {}, { 'a.txt': 'job\n', 'b.txt': 'job\n', 'c.txt': 'job\n' }],
+  ['rolls it back if the user got there first', { 'c.txt': 'user\n' }, { ...files, 'c.txt': 'user\n' }],
+])('after the server is killed in the middle of a landing, the next start %s', async (_, edits, expected) => {
+  const crew = await startCrew({ files, script: steps(runs('echo job | tee a.txt b.txt c.txt'), 'Done.') });
+  crew.write('~/die.cjs', DIE_WHILE_LANDING);
+  const doomed = await crew.connect({ env: { NODE_OPTIONS: `--require ${crew.path('~/die.cjs')}` } });
+  await expect(doomed.call('ask_local', { prompt: 'Go.', worktree: true })).rejects.toThrow();
+  expect([crew.read('a.txt'), crew.read('b.txt')]).toEqual(['job\n', 'b\n']);
+  for (const [path, content] of Object.entries(edits)) crew.write(path, content);
+
+  const next = await crew.connect();
+  await expect.poll(() => picture(crew.project)).toEqual(expected);
+  const [id] = (await next.call('list_jobs', { status: 'all' })).text.match(/job_\w{8}/);
+  expect((await crew.cli(['diff', id])).stdout.match(/^\+job$/gm)).toHaveLength(3);
+});
