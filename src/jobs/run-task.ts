@@ -2,7 +2,7 @@ import type { Worker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { writeAtomic } from '../system/files.ts';
 import { someOf } from '../system/text.ts';
-import { needsInstall } from '../workspace/kept-work.ts';
+import { needsInstall, tidySoon } from '../workspace/kept-work.ts';
 import { ownsMatcher } from '../workspace/owns.ts';
 import { openWorkspace, type Workspace } from '../workspace/workspace.ts';
 import { autoSave, writeOutputFile } from './deliver.ts';
@@ -146,7 +146,7 @@ class TaskRunner {
       objection = await this.#verify(' once the work was merged with what changed in the project meanwhile');
       return !objection;
     };
-    const landing = await this.#workspace.land(this.#run.spec.verify ? recheck : undefined);
+    const landing = await this.#workspace.land(this.#run.spec.verify ? recheck : undefined, job.signal);
     job.save({ work: this.#workspace.work() });
     if (landing.status === 'conflict') {
       throw new Ending('conflict', `It clashes with changes made meanwhile in ${someOf(landing.paths)}.`);
@@ -166,6 +166,7 @@ class TaskRunner {
       job.answer = workspace.toProject(job.answer);
       await workspace.close().catch(() => job.note('Its private copy could not be cleared away.'));
       job.progress({ work: workspace.work() });
+      tidySoon();
     }
     autoSave(job, this.#run.spec);
   }

@@ -11,6 +11,7 @@ import { commitOf } from './trees.ts';
 // folder claims the copy or gives it back.
 
 export const IDLE = 'idle-';
+export const TRASH = 'trash-';
 
 /** Command lines have a size limit. What is not spared is cloned again. */
 const MAX_SPARED = 200;
@@ -21,7 +22,7 @@ let moves = 0;
 
 /** Moves a job's or an idle copy's folder out of use, for `tidyCopies` to delete. */
 export function discard(slot: string): void {
-  ifPresent(() => renameSync(slot, join(dirname(slot), `trash-${ownerId()}.${++moves}`)));
+  ifPresent(() => renameSync(slot, join(dirname(slot), `${TRASH}${ownerId()}.${++moves}`)));
 }
 
 /** One job's private copy of a project. Its path depends only on the project and the job. */

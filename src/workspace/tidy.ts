@@ -1,21 +1,23 @@
-import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { ifPresent, listFolder, makePrivateFolder, readText } from '../system/files.ts';
 import { copiesFolder, snapshotsFolder } from '../system/locations.ts';
 import { withLock } from '../system/lock.ts';
 import { isOwnerAlive } from '../system/owner.ts';
-import { discard, IDLE } from './copy.ts';
+import { discard, IDLE, TRASH } from './copy.ts';
 import { withProject } from './landing.ts';
 import { Shadow } from './shadow.ts';
 import { LAST_SNAPSHOT, type LastSnapshot } from './snapshot.ts';
-import { isRunning, ledgersOf } from './work.ts';
+import { isRunning, type Ledger, ledgersOf } from './work.ts';
 
 const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
 
 /** How long a project's idle copies are kept, the latest first. Any more are deleted at once. */
 const KEEP_IDLE_MS = [3 * DAY_MS, HOUR_MS, HOUR_MS, HOUR_MS];
+const KEEP_UNRECOVERED_MS = 30 * DAY_MS;
+const QUIET_MS = 30_000;
 const COLLECT_EVERY_MS = DAY_MS;
 const KEEP_UNUSED_SHADOW_MS = 7 * DAY_MS;
 
@@ -29,6 +31,12 @@ function makeWritable(folder: string): void {
   }
 }
 
+/** A job's copy stays while the job runs, or may have work in it that is still to be recovered. */
+function isWanted(ledgerFile: string): boolean {
+  const ledger = JSON.parse(readText(ledgerFile) ?? '{}') as Ledger;
+  return isRunning(ledger) || (Boolean(ledger.session?.measurable) && ageOf(ledgerFile) < KEEP_UNRECOVERED_MS);
+}
+
 async function tidyPool(key: string): Promise<void> {
   const pool = copiesFolder(key);
   const idle = listFolder(pool).filter((name) => name.startsWith(IDLE));
@@ -36,16 +44,18 @@ async function tidyPool(key: string): Promise<void> {
     const idleMs = Date.now() - Number.parseInt(name.slice(IDLE.length), 10);
     if (idleMs >= (KEEP_IDLE_MS[rank] ?? 0)) discard(join(pool, name));
   }
+  // Moved aside before the slow part, so that a follow-up can take the same path meanwhile.
   for (const name of listFolder(pool)) {
-    if (name.startsWith(IDLE)) continue;
-    // A job's copy stays until the job is closed, recovered or forgotten.
-    if (name.startsWith('trash-') || !existsSync(snapshotsFolder(key, 'jobs', `${name}.json`))) {
-      const remove = (): Promise<void> => rm(join(pool, name), { recursive: true, force: true });
-      await remove().catch(() => {
-        makeWritable(join(pool, name));
-        return remove();
-      });
-    }
+    if (name.startsWith(IDLE) || name.startsWith(TRASH)) continue;
+    if (!isWanted(snapshotsFolder(key, 'jobs', `${name}.json`))) discard(join(pool, name));
+  }
+  for (const name of listFolder(pool)) {
+    if (!name.startsWith(TRASH)) continue;
+    const remove = (): Promise<void> => rm(join(pool, name), { recursive: true, force: true });
+    await remove().catch(() => {
+      makeWritable(join(pool, name));
+      return remove();
+    });
   }
 }
 
@@ -91,4 +101,12 @@ export function tidyCopies(): Promise<void> {
     ]);
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   });
+}
+
+let timer: NodeJS.Timeout | undefined;
+
+/** For a process that may live for days: tidies once no writing job has ended for a while. It keeps no process alive. */
+export function tidySoon(): void {
+  clearTimeout(timer);
+  timer = setTimeout(() => tidyCopies().catch(() => {}), QUIET_MS).unref();
 }

@@ -1,6 +1,6 @@
 // The workspace as a user meets it: through a job, and `crewmesh diff`, `apply` and `undo`.
 import { expect, test } from 'vitest';
-import { makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { byPrompt, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { picture, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
@@ -56,6 +56,24 @@ test('work that passes alone but fails on the merged tree does not land', async 
   gate.open();
   expect((await asking).status).toBe('verify_failed');
   expect(picture(crew.project)).toEqual({ ...files, 'user.txt': 'user\n' });
+});
+
+test('a job that is killed while it waits its turn to land does not land', async () => {
+  const gates = { slow: makeGate(), killed: makeGate() };
+  const job = (name) => steps(writes(name, 'job\n'), gates[name].before('Done.'));
+  const crew = await startCrew({ files, script: byPrompt({ slow: job('slow'), killed: job('killed') }) });
+  const ask = (prompt, verify) => crew.call('ask_local', { prompt, verify, worktree: true, background: true });
+  const activityOf = async ({ id }) => (await crew.call('check_job', { job_id: id })).text;
+  const [slow, killed] = [await ask('slow', 'while test -e moved; do sleep 1; done'), await ask('killed', 'true')];
+  await Promise.all([gates.slow.reached, gates.killed.reached]);
+  crew.write('moved', '');
+  gates.slow.open();
+  await expect.poll(() => crew.processes().some(({ command }) => command === 'sleep 1')).toBe(true);
+  gates.killed.open();
+  await expect.poll(() => activityOf(killed)).toContain('landing');
+
+  for (const { id } of [killed, slow]) expect((await crew.call('kill_job', { job_id: id })).status).toBe('killed');
+  expect(picture(crew.project)).toEqual({ ...files, moved: '' });
 });
 
 // Loaded into the server: it dies just before the second file of a landing takes its place.

@@ -1,7 +1,6 @@
 import { statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/kept-work.ts';
-import { makeGate } from '../rig/index.ts';
 import { picture, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n', '.gitignore': '.env\nbuild/\n' };
@@ -74,23 +73,6 @@ test('eight jobs at once all land, each checked at most once more', async () => 
   await Promise.all(jobs.map((job) => job.land(async () => ++rechecks > 0)));
   expect(project.sh('cat [0-7] | tr -d "\\n"')).toBe('01234567');
   expect(rechecks).toBe(7);
-});
-
-test('a job killed while another is checked does not wait, and does not land', async () => {
-  const project = await startProject({ files });
-  const [slow, killed] = [await project.job('touch slow'), await project.job('touch killed')];
-  project.sh('touch moved');
-  const gate = makeGate();
-  const landing = slow.land(gate.before(true));
-  await gate.reached;
-  const stop = new AbortController();
-  const waiting = killed.land(async () => true, stop.signal);
-  stop.abort(new Error('killed'));
-  await expect(waiting).rejects.toThrow('killed');
-  gate.open();
-  await landing;
-  await project.landed('touch last');
-  expect(['slow', 'killed'].map(project.exists)).toEqual([true, false]);
 });
 
 test.each([true, false])('what verify leaves behind is no change (copy: %s)', async (isolated) => {
