@@ -94,13 +94,6 @@ export function loadConfig(folder?: string): LoadedConfig {
   return text !== undefined && isTrusted(path, text) ? load({ path, text }) : { ...load(), untrustedFile: path };
 }
 
-export const untrustedError = (file: string): CrewError =>
-  new CrewError(
-    'refused',
-    `${file} is not trusted: it came with the repo, or has changed, and could send code and keys anywhere.`,
-    'Ask the user to read it and run `crewmesh trust`.',
-  );
-
 /** What the user has allowed for the project that `folder` lies in. */
 export function allowancesFor(config: Config, folder: string): Allowances {
   const granted = Object.entries(config.allow).flatMap(([project, allow]) =>

@@ -57,6 +57,12 @@ test('a server that refuses a long prompt gets a trimmed one; a task too long by
   expect([status, text]).toEqual(['error', expect.stringContaining('cannot take a prompt this large')]);
 });
 
+test('where a server counts the longest reply against the context, less is asked for', async () => {
+  const refusal = { status: 400, message: "This model's maximum context length is 8000 tokens." };
+  const crew = await startWorker({ script: ({ body }) => (6000 + body.max_tokens > 8000 ? refusal : 'It fits.') });
+  expect((await crew.ask({ prompt: '가'.repeat(5500) })).status).toBe('done');
+});
+
 test('another process goes on with the conversation after a kill in the middle of a step', async () => {
   const crew = await startWorker({ script: steps(call('list_files', {}), runs('touch started; sleep 600')) });
   const { id } = await crew.ask({ prompt: 'First words.', writable: true, background: true });
@@ -74,6 +80,19 @@ test('another process goes on with the conversation after a kill in the middle o
 
   await (await crew.connect()).call('message_job', { job_id: id, message: 'Once more.' });
   expect(crew.model.requests.at(-1).results).toEqual(results);
+});
+
+test('a follow-up that the server turned away reaches the model once with the next', async () => {
+  const crew = await startWorker({ script: inTurn('One.', { status: 402 }, 'Two.') });
+  const { id } = await crew.ask();
+  expect((await crew.call('message_job', { job_id: id, message: 'Use tabs.' })).status).toBe('error');
+  await crew.call('message_job', { job_id: id, message: 'Try again.' });
+  expect(
+    crew.model.requests
+      .at(-1)
+      .texts.join()
+      .match(/Use tabs|Try again/g),
+  ).toEqual(['Use tabs', 'Try again']);
 });
 
 test('a conversation whose history is gone is not started afresh', async () => {

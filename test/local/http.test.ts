@@ -179,6 +179,24 @@ test('a remote endpoint is reached through the proxy, and this machine directly'
   expect(tunnels).toContain('models.invalid:443');
 });
 
+test("on Ollama, a named model gets its Modelfile's context, and other models are not looked into", async () => {
+  const ollama = await serve({
+    ...ollamaRoutes(),
+    '/v1/models': { data: ['no-tools', 'first', 'other', 'mine:latest'].map((id) => ({ id })) },
+    '/api/show': ({ body }) => ({
+      parameters: 'num_ctx 9000',
+      capabilities: body.model === 'no-tools' ? [] : ['tools'],
+    }),
+    '/api/chat': { message: { content: 'Done.' }, done: true },
+  });
+  const crew = await startWorker({ provider: { baseUrl: ollama.url } });
+  await crew.ask();
+  await crew.ask({ model: 'mine' });
+  const sentTo = (path) => ollama.requests.filter(({ url }) => url === path).map(({ body }) => body);
+  expect(sentTo('/api/show').map(({ model }) => model)).toEqual(['no-tools', 'first', 'mine:latest']);
+  expect(sentTo('/api/chat')).toMatchObject([{ model: 'first' }, { model: 'mine', options: { num_ctx: 9000 } }]);
+});
+
 test('Ollama gets its own API, with a context that it may not truncate', async () => {
   const listing = { message: { tool_calls: [{ function: { name: 'list_files', arguments: { path: '.' } } }] } };
   const end = { done: true, done_reason: 'stop', prompt_eval_count: 50, eval_count: 5 };

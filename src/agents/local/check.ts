@@ -6,7 +6,7 @@ import type { Readiness } from '../agent.ts';
 import { type Detected, detectAt } from './detect.ts';
 import { endpointFailure } from './endpoint.ts';
 import { providersOf } from './lanes.ts';
-import { chooseModel, listedModel, type ModelFacts } from './probe.ts';
+import { inspectModel, listedModel, type ModelFacts } from './probe.ts';
 import { findLocalWorker, requireLocalWorker, withLocalDefaults } from './profile.ts';
 
 export function describeModel({ kind, endpoint }: Detected, { name, contextTokens, slots }: ModelFacts): string {
@@ -22,7 +22,7 @@ export async function examine(
   const server = await detectAt(provider, 0);
   const { endpoint, kind, models, keyRejected } = server;
   if (keyRejected) throw endpointFailure('bad_key', endpoint, keyRejected);
-  const model = chooseModel(endpoint, server, worker.model);
+  const model = await inspectModel(endpoint, server, worker.model);
   const names = models.map(({ name }) => name);
   // Other servers take names that they do not list.
   if ((kind === 'Ollama' || kind === 'vLLM') && !listedModel(server, model.name)) {

@@ -72,11 +72,23 @@ export class ContextWindow {
     if (this.history.size >= limit) this.trim(this.lastStep(), (kept + limit) / 2);
   }
 
-  /** After the server refused the prompt. False where nothing is left to drop. */
-  trimAfterOverflow(reportedTokens: number | undefined): boolean {
+  /** After the server refused the prompt. False where nothing is left to try. */
+  makeRoom(reportedTokens: number | undefined): boolean {
     this.tokens = reportedTokens ?? this.tokens;
     const goal = (this.keptSize() + this.history.size) / 2;
-    return this.trim(this.lastStep(), goal) || this.trim(this.history.messages.length, this.history.size);
+    return (
+      this.trim(this.lastStep(), goal) ||
+      this.shortenReply() ||
+      this.trim(this.history.messages.length, this.history.size)
+    );
+  }
+
+  /** The estimate may have been too low, as it is for Korean, and have left the reply more room than there is. */
+  private shortenReply(): boolean {
+    const ifFull = (this.tokens ?? 0) / (this.preamble + this.history.size);
+    if (this.tokensPerCharacter >= ifFull) return false;
+    this.tokensPerCharacter = ifFull;
+    return true;
   }
 
   private room(): number {

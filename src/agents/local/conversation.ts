@@ -14,9 +14,7 @@ export function openConversation(setup: ConversationSetup): Conversation {
   async function turn(prompt: string, emit: Emit): Promise<string> {
     signal.throwIfAborted();
     history ??= new History(setup.jobFolder, setup.resume);
-    history.closeOpenCalls();
-    history.admitQueued();
-    history.add({ role: 'user', content: prompt });
+    history.startTurn(prompt);
     emit({ type: 'session', id: history.id });
     const onAnswer = (): void => {
       takesMessages = false;

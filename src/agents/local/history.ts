@@ -12,10 +12,10 @@ type Entry = { add: Message } | { queue: string } | { admit: true } | { replace:
 
 const INTERRUPTED = 'Interrupted: this call may or may not have taken effect. Check before you repeat it.';
 
-/** In characters, with a little for the markers that a chat template puts round it. */
+/** In characters, with an allowance for the markers that a chat template puts round it. */
 export function sizeOf(message: Message): number {
   const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
-  return calls.reduce((sum, call) => sum + call.function.arguments.length + 40, message.content.length + 16);
+  return calls.reduce((sum, call) => sum + call.function.arguments.length + 80, message.content.length + 40);
 }
 
 export const totalSize = (messages: Message[]): number => messages.reduce((sum, message) => sum + sizeOf(message), 0);
@@ -64,8 +64,18 @@ export class History {
     this.record({ replace: messages });
   }
 
+  /** Puts in order what a turn that failed or was killed left behind, and adds the prompt. */
+  startTurn(prompt: string): void {
+    const last = this.messages.at(-1);
+    // A message that the model never answered is sent again, at the start of the next prompt.
+    if (last?.role === 'user' && prompt.startsWith(last.content)) this.replace(this.messages.slice(0, -1));
+    this.closeOpenCalls();
+    this.admitQueued();
+    this.add({ role: 'user', content: prompt });
+  }
+
   /** Servers refuse a history in which a call has no result. */
-  closeOpenCalls(): void {
+  private closeOpenCalls(): void {
     const at = this.messages.findLastIndex(({ role }) => role !== 'tool');
     const last = this.messages[at];
     const unanswered = last?.role === 'assistant' ? last.tool_calls?.slice(this.messages.length - at - 1) : [];

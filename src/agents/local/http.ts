@@ -1,6 +1,6 @@
 import type { Agent, IncomingMessage } from 'node:http';
 import { getProxyForUrl } from 'proxy-from-env';
-import { CrewError } from '../../system/errors.ts';
+import { CrewError, errnoOf } from '../../system/errors.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 
 // `fetch` gives up after 300 s without a byte, and a model on a CPU can take longer than that to read a prompt.
@@ -25,7 +25,7 @@ async function proxyAgentFor(url: URL): Promise<Agent | undefined> {
   return proxyAgents.get(key);
 }
 
-export interface HttpRequest {
+interface HttpRequest {
   headers: Record<string, string>;
   /** JSON. With it the request is a POST. */
   body?: string;
@@ -53,7 +53,13 @@ export async function send(address: string, { headers, body, signal }: HttpReque
       if (socket.connecting) socket.once('connect', () => clearTimeout(timer));
       else clearTimeout(timer);
     });
-    outgoing.on('error', reject).once('response', resolve).end(body);
+    outgoing.on('error', (error) => {
+      // A server may close an idle connection just as it is used again.
+      const wasStale = outgoing.reusedSocket && body === undefined && errnoOf(error) === 'ECONNRESET';
+      if (wasStale) resolve(send(address, { headers, signal }));
+      else reject(error);
+    });
+    outgoing.once('response', resolve).end(body);
   }).finally(() => clearTimeout(timer));
 }
 
@@ -76,5 +82,4 @@ export function errorText(body: string): string {
 }
 
 /** Where a name has several addresses, Node gives an error with a code and no message. */
-export const networkErrorText = (error: unknown): string =>
-  (error as Error).message || String((error as NodeJS.ErrnoException).code);
+export const networkErrorText = (error: unknown): string => (error as Error).message || String(errnoOf(error));

@@ -8,7 +8,7 @@ import { ContextWindow } from './context.ts';
 import { type Endpoint, endpointOf } from './endpoint.ts';
 import type { History } from './history.ts';
 import { providerOfLane } from './lanes.ts';
-import { chooseModel, probe, type ServerFacts } from './probe.ts';
+import { inspectModel, probe, type ServerFacts } from './probe.ts';
 import { requireLocalWorker } from './profile.ts';
 import { systemPrompt } from './system-prompt.ts';
 import { callsInText } from './text-calls.ts';
@@ -55,7 +55,7 @@ async function prepare(turn: Turn): Promise<Loop> {
   const endpoint = endpointOf(providerOfLane(worker, setup.config, setup.lane));
   const wantsShell = worker.allowShell && setup.rights.shell;
   const [facts, shell] = await Promise.all([probe(endpoint), wantsShell && shellIsAvailable(setup.rights)]);
-  const model = chooseModel(endpoint, facts, setup.model ?? worker.model);
+  const model = await inspectModel(endpoint, facts, setup.model ?? worker.model);
   emit({ type: 'model', name: model.name });
   if (wantsShell && !shell) emit({ type: 'note', text: NO_SHELL_NOTE });
 
@@ -96,9 +96,7 @@ async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
       emit({ type: 'usage', usage: withCost(reply.usage, worker) });
       return reply;
     } catch (error) {
-      if (!(error instanceof ContextOverflow)) throw error;
-      const learnedSize = error.contextTokens !== undefined && error.contextTokens !== window.tokens;
-      if (!window.trimAfterOverflow(error.contextTokens) && !learnedSize) throw error;
+      if (!(error instanceof ContextOverflow && window.makeRoom(error.contextTokens))) throw error;
     }
   }
 }
@@ -114,7 +112,6 @@ async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: bool
     return { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
   });
   history.add({ role: 'assistant', content: text, tool_calls });
-  if (text) emit({ type: 'text', text: '\n' });
 
   const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
   const context = { folder: setup.folder, rights: setup.rights, signal, emit, outputLimit };

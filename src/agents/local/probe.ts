@@ -80,17 +80,25 @@ async function lookUp<T>(
   return answer?.status === 200 ? schema.safeParse(jsonOrUndefined(answer.text)).data : undefined;
 }
 
-async function describeOllamaModel(endpoint: Endpoint, name: string): Promise<ModelFacts> {
-  const shown = await lookUp(endpoint, '/api/show', ollamaModel, { model: name });
-  const info = shown?.model_info ?? {};
+/** Ollama reads the model's file to answer, so only a model that may be used is asked about, and once. */
+async function fillInFromOllama(endpoint: Endpoint, model: ModelFacts): Promise<ModelFacts> {
+  const shown = model.contextTokens
+    ? undefined
+    : await lookUp(endpoint, '/api/show', ollamaModel, { model: model.name });
+  if (!shown) return model;
+  const info = shown.model_info ?? {};
   const most = Number(info[`${info['general.architecture']}.context_length`]) || OLLAMA_CONTEXT_TOKENS;
-  const chosen = Number(/^num_ctx\s+(\d+)/m.exec(shown?.parameters ?? '')?.[1]);
-  return {
-    name,
-    contextTokens: chosen || Math.min(most, OLLAMA_CONTEXT_TOKENS),
-    callsTools: shown?.capabilities?.includes('tools'),
-  };
+  const chosen = Number(/^num_ctx\s+(\d+)/m.exec(shown.parameters ?? '')?.[1]);
+  model.contextTokens = chosen || Math.min(most, OLLAMA_CONTEXT_TOKENS);
+  model.callsTools = shown.capabilities?.includes('tools');
+  return model;
 }
+
+/** Lower is better: not for embeddings, able to call tools, loaded. */
+const rank = (model: ModelFacts): number =>
+  (/embed|rerank/i.test(model.name) ? 4 : 0) + (model.callsTools === false ? 2 : 0) + (model.slots ? 0 : 1);
+
+const bestFirst = (models: ModelFacts[]): ModelFacts[] => models.toSorted((a, b) => rank(a) - rank(b));
 
 async function describe(endpoint: Endpoint): Promise<ServerFacts & { answered: boolean }> {
   const [{ status, text }, isOllama] = await Promise.all([
@@ -104,9 +112,9 @@ async function describe(endpoint: Endpoint): Promise<ServerFacts & { answered: b
     return { name: model.id, contextTokens: model.max_model_len ?? model.context_length };
   });
 
-  if (isOllama) {
+  if (isOllama ?? owner === 'library') {
     kind = 'Ollama';
-    models = await Promise.all(models.map(({ name }) => describeOllamaModel(endpoint, name)));
+    for (const model of bestFirst(models)) if ((await fillInFromOllama(endpoint, model)).callsTools !== false) break;
   } else if (owner === 'llamacpp') {
     kind = 'llama.cpp';
     const props = await lookUp(endpoint, '/props', llamaProps);
@@ -125,11 +133,9 @@ async function describe(endpoint: Endpoint): Promise<ServerFacts & { answered: b
     });
   }
 
-  const rank = (model: ModelFacts): number =>
-    (/embed|rerank/i.test(model.name) ? 4 : 0) + (model.callsTools === false ? 2 : 0) + (model.slots ? 0 : 1);
   return {
     kind,
-    models: models.sort((a, b) => rank(a) - rank(b)),
+    models: bestFirst(models),
     keyRejected: status === 401 ? errorText(text) || 'HTTP 401' : undefined,
     answered: models.length > 0 || status === 404,
   };
@@ -172,4 +178,15 @@ export function chooseModel(endpoint: Endpoint, facts: ServerFacts, name: string
     `The server at ${endpoint.root} lists no model.`,
     'Load one (for Ollama: `ollama pull NAME`), wait until it has loaded, or name a `model`.',
   );
+}
+
+/** `chooseModel`, with all that the server can tell of that model. */
+export async function inspectModel(
+  endpoint: Endpoint,
+  facts: ServerFacts,
+  name: string | undefined,
+): Promise<ModelFacts> {
+  const listed = name && facts.kind === 'Ollama' && listedModel(facts, name);
+  if (listed) await fillInFromOllama(endpoint, listed);
+  return chooseModel(endpoint, facts, name);
 }

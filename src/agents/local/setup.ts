@@ -1,12 +1,13 @@
 import { lstatSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { editedConfig } from '../../config/edit.ts';
-import { findProjectConfig, loadConfig, readProjectConfig, untrustedError, userConfigFile } from '../../config/load.ts';
+import { findProjectConfig, loadConfig, readProjectConfig, userConfigFile } from '../../config/load.ts';
 import { parseConfig } from '../../config/parse.ts';
 import { isTrusted, trust } from '../../config/trust.ts';
 import { CrewError, messageOf } from '../../system/errors.ts';
 import { makePrivateFolder, readText, realPath, writeAtomic } from '../../system/files.ts';
 import { oneLine, someOf } from '../../system/text.ts';
+import { untrusted } from '../workers.ts';
 import { describeModel, effectiveConfig } from './check.ts';
 import { configFor, type Detected, detectServers, noServer } from './detect.ts';
 import { providersOf } from './lanes.ts';
@@ -89,7 +90,7 @@ export function writeServers(servers: Detected[], destination: Destination): str
 /** Has each local worker make a real tool call on each of its servers. */
 export async function checkToolCalls(folder: string | undefined): Promise<{ passed: boolean; report: string }> {
   const loaded = loadConfig(folder);
-  if (loaded.untrustedFile) throw untrustedError(loaded.untrustedFile);
+  if (loaded.untrustedFile) throw untrusted(loaded.untrustedFile);
   const config = await effectiveConfig(loaded);
   const lines: string[] = [];
   let passed = true;
