@@ -6,7 +6,7 @@ import { CrewError } from '../system/errors.ts';
 import { makePrivateFolder, resolveTyped } from '../system/files.ts';
 import type { Command } from '../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../system/programs.ts';
-import { type Confinement, commandEnvironment, confine, sandboxProblem } from '../workspace/sandbox.ts';
+import { type Confinement, confineIf, sandboxProblem } from '../workspace/sandbox.ts';
 import type { ConversationSetup } from './agent.ts';
 import { profileVariables } from './cli-process.ts';
 
@@ -42,9 +42,7 @@ export async function confineAgent(agent: WholeAgent, setup: ConversationSetup):
     );
   }
   const online = { ...rights, allow: { ...rights.allow, network: true } };
-  const command = problem
-    ? { ...program, cwd: folder, env: commandEnvironment(rights) }
-    : confine([program.file, ...program.args], { folder, rights: online, own });
+  const command = confineIf(!problem, [program.file, ...program.args], { folder, rights: online, own });
   return { ...command, env: { ...command.env, ...agent.env, ...profileVariables(profile) } };
 }
 

@@ -79,6 +79,13 @@ export function confine(argv: string[], confinement: Confinement): Command {
   return { file, args: [...args, ...argv], cwd: confinement.folder, env };
 }
 
+/** Where there is no sandbox, the command runs bare, but still without keys. */
+export function confineIf(sandboxed: boolean, argv: string[], confinement: Confinement): Command {
+  if (sandboxed) return confine(argv, confinement);
+  const [file = '', ...args] = argv;
+  return { file, args, cwd: confinement.folder, env: commandEnvironment(confinement.rights) };
+}
+
 async function failureToRun(): Promise<string | undefined> {
   const rights = { write: false, shell: true, directories: [], files: [], allow: allowancesSchema.parse({}) };
   try {

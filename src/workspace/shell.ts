@@ -4,7 +4,7 @@ import { type Command, startProcess } from '../system/processes.ts';
 import { findProgram } from '../system/programs.ts';
 import { head, plain, tail } from '../system/text.ts';
 import type { Rights } from './rights.ts';
-import { type Confinement, commandEnvironment, confine, sandboxWorks } from './sandbox.ts';
+import { type Confinement, confineIf, sandboxWorks } from './sandbox.ts';
 
 export interface ShellResult {
   code: number | null;
@@ -29,10 +29,7 @@ function shellArguments(): string[] {
 }
 
 function shellCommand(text: string, confinement: Confinement, sandboxed: boolean): Command {
-  const [file = '', ...args] = shellArguments();
-  const command = sandboxed
-    ? confine([file, ...args], confinement)
-    : { file, args, cwd: confinement.folder, env: commandEnvironment(confinement.rights) };
+  const command = confineIf(sandboxed, shellArguments(), confinement);
   return { ...command, env: { ...command.env, NO_COLOR: '1', CREWMESH_COMMAND: text } };
 }
 

@@ -4,7 +4,7 @@ import { isInside, writeAtomic } from '../../system/files.ts';
 import { findProgram } from '../../system/programs.ts';
 import { shellQuote } from '../../system/text.ts';
 import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
-import { type Confinement, confine } from '../../workspace/sandbox.ts';
+import { type Confinement, confineIf } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { usesProjectSettings } from '../cli-process.ts';
 
@@ -42,7 +42,7 @@ function editRules({ folder, rights }: ConversationSetup): Rule[] {
   ];
 }
 
-export function writePolicy(file: string, setup: ConversationSetup, has: { shell: boolean; servers: string[] }): void {
+export function writePolicy(file: string, setup: ConversationSetup, has: { shell: boolean; servers: boolean }): void {
   const allow = (rule: Rule): Rule => ({ ...rule, decision: 'allow', priority: 910 });
   const shell = { toolName: 'run_shell_command', allowRedirection: true, allowCommandSubstitution: true };
   const rules = [
@@ -52,7 +52,8 @@ export function writePolicy(file: string, setup: ConversationSetup, has: { shell
     ...(has.shell ? [allow(shell)] : []),
     ...(setup.rights.allow.network ? [allow({ toolName: 'web_fetch' })] : []),
     ...(usesProjectSettings(setup.profile) ? [allow({ toolName: 'activate_skill' })] : []),
-    ...has.servers.map((mcpName) => allow({ toolName: '*', mcpName })),
+    // A flag picks the servers. Under ACP a rule that names one never matches.
+    ...(has.servers ? [allow({ toolName: 'mcp_*' })] : []),
   ];
   // JSON's strings, numbers and lists are TOML's too.
   const lines = rules.flatMap((rule) => [
@@ -62,11 +63,13 @@ export function writePolicy(file: string, setup: ConversationSetup, has: { shell
   writeFileSync(file, `${lines.join('\n')}\n`, { mode: 0o600 });
 }
 
-/** Gemini looks for `bash` on its PATH, so this one, in a folder that comes first, puts each command in the sandbox. */
-export function writeBashWrapper(folder: string, confinement: Confinement & { temporary: string }): void {
-  const { temporary } = confinement;
+/**
+ * Gemini looks for `bash` on its PATH, so this one, in a folder that comes first, puts each command in the sandbox.
+ * Where there is none, it still withholds the keys.
+ */
+export function writeBashWrapper(folder: string, confinement: Confinement, sandboxed: boolean): void {
   const bash = findProgram('bash')?.file ?? '/bin/bash';
-  const { file, args, env = {} } = confine([bash], { ...confinement, own: { writable: [temporary] } });
+  const { file, args, env = {} } = confineIf(sandboxed, [bash], confinement);
   const variables = Object.entries(env)
     .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
     // A key that the user allowed is passed on by name, so that it is never written down.

@@ -77,9 +77,10 @@ async function prepare(launcher: Launcher, setup: ConversationSetup): Promise<Ac
   const temporary = makePrivateFolder(join(own, 'tmp'));
   // Hooks run through bash too, so there is a wrapper even where the model has no shell.
   const wrapBash = (): void => {
-    if (sandboxed) writeBashWrapper(own, { folder, rights, temporary });
+    if (process.platform !== 'win32')
+      writeBashWrapper(own, { folder, rights, own: { writable: [temporary] } }, sandboxed);
   };
-  writePolicy(policy, setup, { shell, servers });
+  writePolicy(policy, setup, { shell, servers: servers.length > 0 });
   wrapBash();
 
   const env = {

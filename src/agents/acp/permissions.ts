@@ -17,7 +17,7 @@ export function mayEdit(call: ToolCall, setup: ConversationSetup): boolean {
 /** A refused call, in a few words for the lead. */
 export function describeCall(call: ToolCall, folder: string): string {
   const [path] = pathsOf(call);
-  if (!isEdit(call)) return oneLine(call.title ?? call.kind ?? 'a tool call');
+  if (!isEdit(call)) return oneLine(call.title ?? 'a tool call');
   return path ? `write ${relative(folder, resolve(folder, path))}` : 'write a file';
 }
 

@@ -61,7 +61,7 @@ export class Turn {
   }
 
   private follow(update: ToolCall): void {
-    if (!this.calls.has(update.toolCallId)) this.emit({ type: 'step', title: update.title ?? update.kind ?? 'tool' });
+    if (!this.calls.has(update.toolCallId)) this.emit({ type: 'step', title: update.title ?? 'a tool call' });
     if (this.latest.trim()) this.earlier = this.latest;
     this.latest = '';
     const call = this.whole(update);
