@@ -91,7 +91,7 @@ export async function endedEarly(title: string, child: Child, folder: string): P
 export async function versionOf({ file, args }: Program): Promise<string> {
   const command = { file, args: [...args, '--version'], cwd: homedir(), env: childEnvironment() };
   const output = await runProcess(command, { timeoutMs: 10_000 }).catch(() => undefined);
-  return /\d+\.\d+\.\d+\S*/.exec(String(output?.stdout))?.[0] ?? 'of unknown version';
+  return /\d+\.\d+\.\d+\S*/.exec(String(output?.stdout))?.[0] ?? 'unknown';
 }
 
 /** `folder` and those above it up to the top of its repo, outermost first: where a project's instructions lie. */

@@ -1,7 +1,8 @@
-import { existsSync, rmdirSync } from 'node:fs';
+import { existsSync, rmdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isInside, listFolder, realPath } from '../../system/files.ts';
 import { privatePaths } from '../../workspace/private-paths.ts';
+import type { Rights } from '../../workspace/rights.ts';
 import { throwAwayCaches } from '../../workspace/sandbox-caches.ts';
 import { pathRules } from '../../workspace/sandbox-view.ts';
 import { withoutSecrets } from '../../workspace/secret-variables.ts';
@@ -9,6 +10,12 @@ import type { ConversationSetup } from '../agent.ts';
 import type { Server } from './server.ts';
 
 // A task's rights in the terms of Codex's own sandbox.
+
+/**
+ * With the network plainly off, a build can neither listen on localhost nor, in Node, start a process. Behind Codex's
+ * proxy it can do both, and the proxy lets nothing through, as no domain is allowed.
+ */
+export const isBehindProxy = (rights: Rights): boolean => rights.write && !rights.allow.network;
 
 /** Codex cannot show a read-only path inside a denied one, so what lies around such a path is denied instead. */
 function around(hidden: string, shown: string[]): string[] {
@@ -33,13 +40,24 @@ export function permissionProfile({ folder, rights }: ConversationSetup, server:
     ...hidden.flatMap((path) => around(path, shown)).map((path) => [path, 'deny']),
     ...rules.filter(({ access }) => access !== 'hidden').map(({ path, access }) => [path, access]),
   ]);
-  // With the network plainly off, a build can neither listen on localhost nor, in Node, start a process. Behind Codex's
-  // proxy it can do both, and the proxy lets nothing through as no domain is allowed.
-  return { filesystem, network: { enabled: rights.write || rights.allow.network } };
+  return { filesystem, network: { enabled: isBehindProxy(rights) || rights.allow.network } };
+}
+
+/**
+ * Codex ends a whole command that asks its proxy for anything, as npm does to look for an update. So the shell starts
+ * by forgetting the proxy, and such a request fails by itself, as it does offline.
+ */
+function forgetProxy(scratch: string): Record<string, string> {
+  const startUp = join(scratch, '.zshenv');
+  writeFileSync(startUp, "unset BASH_ENV ZDOTDIR $(env | grep -ioE '^[a-z_]*proxy[a-z_]*=' | tr -d =)\n");
+  return { BASH_ENV: startUp, ZDOTDIR: scratch };
 }
 
 export function shellEnvironment({ rights }: ConversationSetup, server: Server, scratch: string): object {
-  const set = rights.write ? { ...throwAwayCaches(false, scratch).variables, TMPDIR: scratch } : {};
+  const set = {
+    ...(rights.write && { ...throwAwayCaches(false, scratch).variables, TMPDIR: scratch }),
+    ...(isBehindProxy(rights) && forgetProxy(scratch)),
+  };
   // Naming what may pass also keeps out what Codex loads from its own .env.
   const include_only = Object.keys({ ...withoutSecrets(server.env, rights.allow), ...set });
   return { inherit: 'all', ignore_default_excludes: true, include_only, set };

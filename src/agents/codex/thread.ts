@@ -3,11 +3,11 @@ import { sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
 import { unsupported } from './failures.ts';
-import { permissionProfile, shellEnvironment } from './permissions.ts';
+import { isBehindProxy, permissionProfile, shellEnvironment } from './permissions.ts';
 import type { Server } from './server.ts';
 
 interface UserConfig {
-  config: { mcp_servers?: Record<string, unknown> };
+  config: { mcp_servers?: object; features?: { network_proxy?: { domains?: object; unix_sockets?: object } } };
   origins: Record<string, { name: { type: string } }>;
 }
 
@@ -44,6 +44,19 @@ function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: U
   return { ...Object.fromEntries(theirs), ...(crewmesh && { crewmesh }) };
 }
 
+/** For the same reason, all that the user or the repo lets through the proxy has to be denied by name. */
+function closedProxy({ config }: UserConfig): object {
+  const { domains = {}, unix_sockets = {} } = config.features?.network_proxy ?? {};
+  const denied = (allowed: object): object => Object.fromEntries(Object.keys(allowed).map((name) => [name, 'deny']));
+  return {
+    enabled: true,
+    domains: denied(domains),
+    unix_sockets: denied(unix_sockets),
+    allow_local_binding: false,
+    dangerously_allow_all_unix_sockets: false,
+  };
+}
+
 interface ThreadResponse {
   thread: { id: string };
   model: string;
@@ -72,7 +85,7 @@ export async function openThread(
     skills: { include_instructions: usesProjectSettings(profile) },
     // One by one: a whole `features` table would replace the switches on the command line.
     'features.shell_tool': !lentTools,
-    'features.network_proxy': rights.write && !rights.allow.network && !lentTools,
+    'features.network_proxy': isBehindProxy(rights) && !lentTools && closedProxy(userConfig),
     model_reasoning_effort: setup.own.reasoning_effort,
   };
   const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: name, config };
