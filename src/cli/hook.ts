@@ -4,7 +4,7 @@ import type { HookEvent } from '../install/hook-event.ts';
 import { messageOf } from '../system/errors.ts';
 import { TREE_VARIABLE } from '../system/process-tree.ts';
 import { type AddCommand, EXIT } from './command.ts';
-import { printJson } from './output.ts';
+import { print, printJson } from './output.ts';
 
 /** Claude Code shows the model the stderr of a hook that exits with this, and starts a turn if it is idle. */
 const WAKE_UP = 2;
@@ -19,6 +19,8 @@ async function wake(event: HookEvent): Promise<void> {
   if (event.hook_event_name === 'PreToolUse') return standDown(event);
   const ids = takeWatch(event);
   if (ids.length === 0) return;
+  // A one-shot `claude -p` would otherwise hold the tool's reply back until this hook, and so the job, has ended.
+  print(JSON.stringify({ async: true }));
   process.on('exit', () => ids.map((id) => endWatch(event, id)));
   process.on('SIGTERM', () => process.exit(EXIT.ok));
 

@@ -44,7 +44,12 @@ export function allHosts(): Host[] {
       title: 'Claude Code',
       program: 'claude',
       home: claudeFolder(),
-      servers: { user: join(process.env.CLAUDE_CONFIG_DIR || homedir(), '.claude.json'), project: '.mcp.json' },
+      servers: {
+        user: join(process.env.CLAUDE_CONFIG_DIR || homedir(), '.claude.json'),
+        project: '.mcp.json',
+        // Otherwise the model has to search for the tools before it sees them.
+        fields: (launch) => ({ ...launch, alwaysLoad: true }),
+      },
       skills: { user: join(claudeFolder(), 'skills'), project: '.claude/skills' },
       more: claudeSettings,
     },

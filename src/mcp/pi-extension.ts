@@ -51,7 +51,7 @@ const start = (cwd: string): Promise<Connection> =>
     env: { ...process.env, CREWMESH_PROVIDER: 'pi', CREWMESH_HOST_TIMEOUT: String(CALL_TIMEOUT_MS) },
   });
 
-export default function crewmesh(pi: Pi): void {
+function crewmesh(pi: Pi): void {
   let latest: Promise<Connection> | undefined;
   /** Starts the server again if it has died. */
   const server = ({ cwd }: Context): Promise<Connection> => {
@@ -90,3 +90,6 @@ export default function crewmesh(pi: Pi): void {
     },
   });
 }
+
+// Pi takes a CommonJS module's whole export for the extension.
+export = crewmesh;

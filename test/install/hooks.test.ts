@@ -1,0 +1,130 @@
+import { expect, test } from 'vitest';
+import {
+  byPrompt,
+  calls,
+  makeGate,
+  registerHosts,
+  reportsResult,
+  runHost,
+  startHost,
+  startWorld,
+  steps,
+  writes,
+} from '../rig/index.ts';
+
+const NOTICE = 'notice from crewmesh';
+const inBackground = calls('ask_local', { prompt: 'WORK', background: true });
+const idIn = (text) => /job_\w{8}/.exec(text)[0];
+const watchers = (world) => world.processes().filter(({ command }) => command.endsWith('hook wake'));
+const leadSaw = (world, text) =>
+  world.model.requests.filter(({ agent, body }) => agent === 'claude' && JSON.stringify(body).includes(text));
+
+/** A Claude Code session that stays open between turns. */
+function openSession(world, prompt) {
+  const args = ['--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'];
+  const { child, done } = startHost(world, 'claude', null, { args });
+  let output = '';
+  child.stdout.on('data', (chunk) => {
+    output += chunk;
+  });
+  const say = (content) =>
+    child.stdin.write(`${JSON.stringify({ type: 'user', message: { role: 'user', content } })}\n`);
+  say(prompt);
+  const answers = () =>
+    output
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+      .filter(({ type }) => type === 'result')
+      .map(({ result }) => result);
+  return { say, answers, end: () => child.stdin.end() && done };
+}
+
+test('a background job that ends wakes an idle Claude Code', async () => {
+  const gate = makeGate();
+  const collect = (request) => calls('wait_job', { job_id: idIn(request.results[0]) })(request);
+  const lead = (request) =>
+    (JSON.stringify(request.body).includes(NOTICE)
+      ? steps(inBackground, collect, reportsResult)
+      : steps(inBackground, 'idle now'))(request);
+  const world = await startWorld({
+    script: (request) => (request.agent === 'local' ? gate.before('the late answer') : lead)(request),
+  });
+  await registerHosts(world, ['claude']);
+
+  const session = openSession(world, 'LEAD');
+  await expect.poll(session.answers).toEqual(['idle now']);
+  gate.open();
+  await expect.poll(session.answers).toEqual(['idle now', expect.stringContaining('the late answer')]);
+  expect(JSON.stringify(leadSaw(world, NOTICE)[0].body)).toMatch(/job_\w{8} done/);
+});
+
+test.each([
+  ['is not woken by a job that it has collected', {}, 0],
+  ['is still woken after a wait that ran out', { timeout_ms: 1 }, 1],
+])('a lead %s', async (_name, wait, notices) => {
+  const gate = makeGate();
+  const collect = async (request) => {
+    await expect
+      .poll(() => world.run('ls', [world.path('~/.local/state/crewmesh/wakes')]))
+      .toMatchObject({ stdout: expect.stringMatching(/\w/) });
+    return calls('wait_job', { job_id: idIn(request.results[0]), ...wait })(request);
+  };
+  const world = await startWorld({
+    script: byPrompt({ LEAD: steps(inBackground, collect, 'over'), WORK: gate.before('done'), LAST: 'last' }),
+  });
+  await registerHosts(world, ['claude']);
+  const notes = async () => (await world.run('ls', [world.path('~/.local/state/crewmesh/wakes')])).stdout;
+
+  const session = openSession(world, 'LEAD');
+  await expect
+    .poll(async () =>
+      notices ? session.answers().length : leadSaw(world, 'tool_result').length && (await notes()) === '',
+    )
+    .toBeTruthy();
+  gate.open();
+  await expect.poll(() => session.answers().length).toBe(1 + notices);
+  await expect.poll(() => watchers(world)).toEqual([]);
+  session.say('LAST');
+  await expect.poll(() => session.answers().at(-1)).toBe('last');
+  expect(JSON.stringify(world.model.requests.at(-1).body).split(NOTICE)).toHaveLength(1 + notices);
+});
+
+test("boss mode reminds Claude Code and blocks its edits, but not a worker's", async () => {
+  const world = await startWorld();
+  const delegate = calls('ask_batch', {
+    tasks: [{ id: 'a', agent: 'claude', prompt: 'WORK', writable: true, worktree: false }],
+  });
+  world.model.script = byPrompt({
+    LEAD: steps(writes(world.path('lead.txt'), 'x\n'), delegate, ({ results }) => results[0]),
+    WORK: steps(writes(world.path('worker.txt'), 'x\n'), 'written'),
+    ALONE: steps(writes(world.path('lead.txt'), 'x\n'), 'written'),
+  });
+  await registerHosts(world, ['claude']);
+  const args = ['--permission-mode', 'acceptEdits'];
+
+  expect((await world.cli(['boss', 'on'])).stdout).toContain('Boss mode is on');
+  expect((await runHost(world, 'claude', 'LEAD', { args })).stdout).toContain('Boss mode is on');
+  expect(leadSaw(world, 'Boss mode is on')[0]).toBe(world.model.requests[0]);
+  expect([world.exists('lead.txt'), world.exists('worker.txt')]).toEqual([false, true]);
+  expect(leadSaw(world, 'Boss mode is on').filter(({ prompt }) => prompt.includes('WORK'))).toEqual([]);
+
+  await world.cli(['boss', 'off']);
+  await runHost(world, 'claude', 'ALONE', { args });
+  expect(world.exists('lead.txt')).toBe(true);
+});
+
+test('the boss hook spares workers and plans, and a broken config blocks no prompt', async () => {
+  const world = await startWorld({ config: { boss: true } });
+  const edit = (path, env) =>
+    world.cli(['hook', 'boss'], {
+      env,
+      input: JSON.stringify({ hook_event_name: 'PreToolUse', tool_input: { file_path: world.path(path) } }),
+    });
+  expect((await edit('a.js')).stdout).toContain('deny');
+  expect((await edit('a.js', { CREWMESH_BOSS: '0' })).stdout).toBe('');
+  expect((await edit('a.js', { CREWMESH_TREE: 'a worker' })).stdout).toBe('');
+  expect((await edit('~/.claude/plans/a.md')).stdout).toBe('');
+  world.configure('{ broken');
+  expect(await edit('a.js')).toMatchObject({ code: 1, stderr: expect.stringContaining('config.json, line 1') });
+});

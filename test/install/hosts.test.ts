@@ -1,0 +1,119 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fromJSONSchema } from 'zod';
+import {
+  AGENTS,
+  addPi,
+  byPrompt,
+  calls,
+  makeGate,
+  needsPi,
+  REPO,
+  registerHosts,
+  reportsResult,
+  runHost,
+  startWorld,
+  steps,
+  VENDORS,
+} from '../rig/index.ts';
+
+const offers = (request, tool) => request.tools.some((name) => name.endsWith(tool));
+
+test.each(VENDORS)('%s as the host gets an answer from each other agent, and has no tool for itself', async (host) => {
+  const others = AGENTS.filter((agent) => agent !== host);
+  const asks = others.map((agent) => calls(`ask_${agent}`, { prompt: 'WORK' }));
+  const script = byPrompt({
+    LEAD: steps(...asks, ({ results }) => results.join('\n')),
+    WORK: ({ agent }) => `${agent} did it`,
+  });
+  const world = await startWorld({ script });
+  await registerHosts(world, VENDORS);
+
+  const { stdout } = await runHost(world, host, 'LEAD');
+  for (const agent of others) expect(stdout).toMatch(new RegExp(`job_\\w{8} done · ${agent}.*${agent} did it`, 's'));
+  const [lead] = world.model.requests;
+  expect(AGENTS.filter((agent) => offers(lead, `ask_${agent}`))).toEqual(others);
+  expect(world.model.requests.filter((request) => request.agent !== host && offers(request, 'wait_job'))).toEqual([]);
+});
+
+test.each([
+  ['claude', 'codex'],
+  ['codex', 'gemini'],
+  ['gemini', 'claude'],
+])('a background job outlives %s, and %s collects it', async (first, second) => {
+  const gate = makeGate();
+  const scripts = {
+    START: steps(calls('ask_local', { prompt: 'WORK', background: true }), reportsResult),
+    WORK: gate.before('finished alone'),
+  };
+  const world = await startWorld({ script: byPrompt(scripts) });
+  await registerHosts(world, [first, second]);
+
+  const started = await runHost(world, first, 'START');
+  const [, id] = /(job_\w{8}) (?:running|queued)/.exec(started.stdout);
+  gate.open();
+  scripts.COLLECT = steps(calls('wait_job', { job_id: id }), reportsResult);
+  expect((await runHost(world, second, 'COLLECT')).stdout).toMatch(new RegExp(`${id} done.*finished alone`, 's'));
+  await expect.poll(() => world.processes()).toEqual([]);
+});
+
+test('Pi has the tools but for its own, sees a failure as one, and answers /workers', async (context) => {
+  needsPi(context);
+  const world = addPi(
+    await startWorld({ script: steps(calls('check_job', { job_id: 'job_00000000' }), reportsResult) }),
+  );
+  await registerHosts(world, ['pi']);
+
+  const { stdout } = await runHost(world, 'pi', 'LEAD', { args: ['--mode', 'json'] });
+  expect(stdout).toMatch(/"tool_execution_end".*job_00000000.*"isError":true/);
+  const { tools } = world.model.requests[0];
+  expect(tools).toEqual(expect.arrayContaining([...AGENTS.map((agent) => `ask_${agent}`), 'ask_batch', 'wait_job']));
+  expect(tools).not.toContain('ask_pi');
+
+  const pi = world.start('pi', ['--mode', 'rpc'], { input: null });
+  let said = '';
+  pi.child.stdout.on('data', (chunk) => {
+    said += chunk;
+  });
+  pi.child.stdin.write('{"type":"prompt","message":"/workers"}\n');
+  await expect.poll(() => said).toMatch(/"notify".*codex/);
+  pi.child.stdin.end();
+  await expect.poll(() => world.processes()).toEqual([]);
+});
+
+test('--project is enough for each host', async () => {
+  const world = await startWorld({ script: steps(calls('list_jobs', {}), reportsResult) });
+  world.write(
+    '~/.codex/config.toml',
+    `${world.read('~/.codex/config.toml')}[projects."${world.project}"]\ntrust_level = "trusted"\n`,
+  );
+  await registerHosts(world, ['--project', ...VENDORS]);
+  for (const host of VENDORS) expect((await runHost(world, host, 'LEAD')).stdout, host).toMatch(/no jobs/i);
+});
+
+test("doctor starts each registered entry, names a broken one, and runs no command from a repo's settings", async () => {
+  const world = await startWorld();
+  await registerHosts(world, ['codex', 'opencode', 'pi']);
+  world.write('~/.cursor/mcp.json', { mcpServers: { crewmesh: { command: world.path('gone/node') } } });
+  world.write('.mcp.json', { mcpServers: { crewmesh: { command: 'touch', args: [world.path('ran')] } } });
+
+  const { stdout } = await world.cli(['doctor']);
+  expect(stdout).toMatch(/Codex.*\d+ tools: ask_claude, ask_gemini/);
+  expect(stdout).toMatch(/OpenCode.*\d+ tools: ask_claude, ask_codex/);
+  expect(stdout).toMatch(/Pi.*\d+ tools/);
+  expect(stdout).toMatch(/Cursor.*ENOENT.*crewmesh install cursor/);
+  expect(stdout).toMatch(/Claude Code \(this project\).*another command/);
+  expect(world.exists('ran')).toBe(false);
+});
+
+test("the skill's examples are calls that the server accepts", async () => {
+  const world = await startWorld();
+  const { client } = await world.connect();
+  const { tools } = await client.listTools();
+  const examples = [...world.read(join(REPO, 'skills/crewmesh/SKILL.md')).matchAll(/```json (\w+)\n(.*?)```/gs)];
+  expect(examples).not.toEqual([]);
+  for (const [, name, input] of examples) {
+    const schema = fromJSONSchema(tools.find((tool) => tool.name === name).inputSchema);
+    expect(schema.safeParse(JSON.parse(input)).error).toBeUndefined();
+  }
+});
