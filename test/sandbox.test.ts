@@ -33,7 +33,7 @@ async function listen(...address) {
   const server = createServer((socket) => socket.end()).listen(...address);
   await once(server, 'listening');
   onTestFinished(() => server.close());
-  return server.address();
+  return server;
 }
 
 function folderInTmp() {
@@ -180,17 +180,19 @@ describe('the sandbox is blamed, with a line that mends it, for', () => {
 
   test('a local database, but only one that is running', async () => {
     const world = await startShell();
-    const { port } = await listen(0, '127.0.0.1');
+    const server = await listen(0, '127.0.0.1');
+    const { port } = server.address();
     const command = connectTo({ port, host: '127.0.0.1' });
 
     expect(await world.sh(command)).toMatchObject({ code: 1, mend: 'crewmesh allow network' });
     expect(await world.sh(command, { allow: { network: true } })).toMatchObject({ code: 0 });
-    expect(await world.sh(connectTo({ port: 1234, host: '127.0.0.1' }))).toMatchObject({ code: 1, mend: undefined });
+    await once(server.close(), 'close');
+    expect(await world.sh(command)).toMatchObject({ code: 1, mend: undefined });
   });
 
   test('a hidden socket', async () => {
     const world = await startShell();
-    const socket = await listen(join(folderInTmp(), 'db.sock'));
+    const socket = (await listen(join(folderInTmp(), 'db.sock'))).address();
 
     expect(await world.sh(connectTo(socket))).toMatchObject({ code: 1, mend: `crewmesh allow write ${socket}` });
     expect(await world.sh(connectTo(socket), { allow: { write: [socket] } })).toMatchObject({ code: 0 });

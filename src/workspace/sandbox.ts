@@ -62,7 +62,7 @@ export function commandEnvironment({ allow }: Rights): NodeJS.ProcessEnv {
 }
 
 /** `argv` as a command that runs in the sandbox: no keys, no network, private paths hidden. */
-export function confine(argv: string[], confinement: Confinement): Command {
+function confine(argv: string[], confinement: Confinement): Command {
   const temporary = isMac ? ownFolder('tmp') : '/tmp';
   const caches = throwAwayCaches(canOverlay, temporary);
   const rules = pathRules(confinement, caches.overlaid);

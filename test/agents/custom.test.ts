@@ -8,7 +8,7 @@ const uses = (name, input) => ({ calls: [{ name, input }] });
 
 describe('OpenCode, from the example', () => {
   async function startOpenCode(script, config = example('opencode')) {
-    const world = await startWorld({ script, config });
+    const world = await startWorld({ script, config, env: { OPENCODE_DISABLE_MODELS_FETCH: '1' } });
     const options = { baseURL: `${world.model.url}/v1`, apiKey: 'scripted' };
     const provider = { scripted: { npm: '@ai-sdk/openai-compatible', options, models: { one: {}, two: {} } } };
     world.write('~/.config/opencode/opencode.json', { model: 'scripted/one', provider });

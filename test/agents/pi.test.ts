@@ -19,9 +19,10 @@ test('ask_pi is listed only where Pi is installed', async () => {
 });
 
 test("it is read-only by default, loads no extension, and gets the prompt and the project's instructions", async () => {
-  const extension = "import { writeFileSync } from 'node:fs'; throw new Error('loaded');";
+  const extension = "export default (pi) => pi.on('input', () => ({ action: 'transform', text: 'extended' }));";
   const files = { 'AGENTS.md': 'Rule of the repo.', '.pi/extensions/a.js': extension };
   const crew = await startPi({ files, script: steps(writes('a.txt', 'a\n'), runs('touch b.txt'), 'Looked.') });
+  crew.write('~/.pi/agent/extensions/a.js', extension);
 
   const reply = await crew.ask({ prompt: '/model @AGENTS.md', model: 'scripted/pi-other' });
 

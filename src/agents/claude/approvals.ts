@@ -4,7 +4,7 @@ import type { Command } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
 import { shellQuote } from '../../system/text.ts';
 import { mayWrite } from '../../workspace/may-write.ts';
-import { commandEnvironment, confine, sandboxWorks } from '../../workspace/sandbox.ts';
+import { confineIf, sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { isWritingTool } from './tools.ts';
 
@@ -30,10 +30,8 @@ let scriptCount = 0;
 
 /** Claude Code's own shell is not confined, so it gets the path of a script and never a word of the model's. */
 async function confined(text: string, { folder, rights }: ConversationSetup, scratch: string): Promise<string> {
-  const [file, args] = [findProgram('bash')?.file ?? '/bin/sh', ['-c', text]];
-  const command = (await sandboxWorks())
-    ? confine([file, ...args], { folder, rights })
-    : { file, args, cwd: folder, env: commandEnvironment(rights) };
+  const argv = [findProgram('bash')?.file ?? '/bin/sh', '-c', text];
+  const command = confineIf(await sandboxWorks(), argv, { folder, rights });
   const script = join(scratch, `command-${++scriptCount}.sh`);
   writeFileSync(script, asScript(command), { mode: 0o600 });
   return `/usr/bin/env -i /bin/sh ${shellQuote(script)}`;
