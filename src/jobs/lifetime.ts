@@ -9,8 +9,19 @@ import { setHasHost } from './warm.ts';
 
 /** Housekeeping is never worth a failure: what it cannot do now is left for the next process. */
 export async function keepHouse(): Promise<void> {
+  clearTimeout(housekeeping);
   await recoverAll().catch(() => {});
   await Promise.allSettled([pruneJobs(), tidyCopies()]);
+}
+
+/** Late enough to be off the path of start-up, and of the next call of a burst. */
+const HOUSEKEEPING_AFTER_MS = 3000;
+
+let housekeeping: NodeJS.Timeout | undefined;
+
+export function keepHouseSoon(): void {
+  clearTimeout(housekeeping);
+  housekeeping = setTimeout(keepHouse, HOUSEKEEPING_AFTER_MS).unref();
 }
 
 /** Resolves once this process has no job and no agent left. */

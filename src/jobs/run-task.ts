@@ -8,6 +8,7 @@ import { openWorkspace, type Workspace } from '../workspace/workspace.ts';
 import { autoSave, writeOutputFile } from './deliver.ts';
 import { Dialogue, type Place } from './dialogue.ts';
 import type { Job } from './job.ts';
+import { keepHouseSoon } from './lifetime.ts';
 import { Mailbox } from './mailbox.ts';
 import type { Prompt } from './prompt.ts';
 import { Ending, type TaskSpec } from './record.ts';
@@ -166,6 +167,7 @@ class TaskRunner {
       job.answer = workspace.toProject(job.answer);
       await workspace.close().catch(() => job.note('Its private copy could not be cleared away.'));
       job.progress({ work: workspace.work() });
+      keepHouseSoon();
       tidySoon();
     }
     autoSave(job, this.#run.spec);

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, realPath, resolveTyped } from '../system/files.ts';
-import { privatePaths } from '../workspace/private-paths.ts';
+import { looksSecret, privatePaths } from '../workspace/private-paths.ts';
 import type { Caller } from './caller.ts';
 
 // Which paths a task may name.
@@ -25,7 +25,15 @@ export function requireKind(path: string, kind: 'file' | 'folder', field: string
 function requireWithinCaller(path: string, field: string, { member }: Caller): void {
   if (!member) return;
   const { directories, files } = member.spec.rights;
-  if ([member.folder, ...directories, ...files].some((granted) => isInside(granted, path))) return;
+  if (files.includes(path)) return;
+  if (field === 'files' && looksSecret(path)) {
+    throw new CrewError(
+      'refused',
+      `files: ${path} may hold secrets, and your own task did not name it.`,
+      'Ask the lead.',
+    );
+  }
+  if ([member.folder, ...directories].some((granted) => isInside(granted, path))) return;
   throw new CrewError(
     'refused',
     `${field}: ${path} is outside your own folders.`,

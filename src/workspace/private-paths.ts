@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { configFolder, stateFolder } from '../system/locations.ts';
 
 const UNDER_HOME = [
@@ -52,3 +52,11 @@ export const SETTINGS_NAMES = [
 /** Whether a path, relative to the project, lies in git's or an agent's settings. */
 export const isSettingsPath = (path: string): boolean =>
   path.split(/[/\\]/).some((part) => SETTINGS_NAMES.includes(part.toLowerCase()));
+
+const SECRET_NAME =
+  /^(\.env(\..+|rc)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|\.(npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)|(credentials|secrets?)\.(json|ya?ml|toml))$/i;
+const SAMPLE_NAME = /(^|\.)(example|sample|template|dist)(\.|$)/i;
+
+/** Whether a file's name is one that people keep keys under. */
+export const looksSecret = (path: string): boolean =>
+  SECRET_NAME.test(basename(path)) && !SAMPLE_NAME.test(basename(path));

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { basename, relative, sep } from 'node:path';
+import { relative, sep } from 'node:path';
 import { isInside, realPath, resolveTyped } from '../../system/files.ts';
 import { someOf } from '../../system/text.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
-import { isSettingsPath, privatePaths } from '../../workspace/private-paths.ts';
+import { isSettingsPath, looksSecret, privatePaths } from '../../workspace/private-paths.ts';
 import type { Rights } from '../../workspace/rights.ts';
 import { Refusal } from './tool.ts';
 
@@ -13,12 +13,6 @@ interface Place {
   folder: string;
   rights: Pick<Rights, 'directories' | 'files' | 'owns'>;
 }
-
-const SECRET_NAME =
-  /^(\.env(\..+|rc)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|\.(npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)|(credentials|secrets?)\.(json|ya?ml|toml))$/i;
-const SAMPLE_NAME = /(^|\.)(example|sample|template|dist)(\.|$)/i;
-
-const looksSecret = (path: string): boolean => SECRET_NAME.test(basename(path)) && !SAMPLE_NAME.test(basename(path));
 
 const realPrivatePaths = new Map<string, string>();
 
