@@ -1,7 +1,7 @@
 // What the local worker's loop costs, how well it keeps a server's cache, and how it fills a pool. All through real MCP.
 import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { buffer } from 'node:stream/consumers';
+import { createServer, request } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import { startModel } from '../test/rig/model.ts';
@@ -82,10 +82,10 @@ async function cachedShare({ world, use, ask }) {
   ]);
   const usages = [];
   world.model.script = async ({ path, body }) => {
-    const response = await fetch(`http://127.0.0.1:${port}${path}`, { method: 'POST', body: JSON.stringify(body) });
-    const stream = String(await buffer(response.body));
+    const outgoing = request({ host: '127.0.0.1', port, path, method: 'POST', agent: false }).end(JSON.stringify(body));
+    const stream = await text((await once(outgoing, 'response'))[0]);
     usages.push(JSON.parse(/^data: (.*"usage".*)$/m.exec(stream)[1]).usage);
-    return { raw: (outgoing) => outgoing.end(stream) };
+    return { raw: (response) => response.end(stream) };
   };
   use({ llama: { baseUrl: world.model.url } }, { maxSteps: 20 });
   await ask({ writable: true }, 'max_steps');

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CrewError, errnoOf } from '../../system/errors.ts';
+import { CrewError } from '../../system/errors.ts';
 import { kindOfStatus } from '../failures.ts';
 import { gateOf, lowerConcurrency } from './crowding.ts';
 import { type Endpoint, endpointFailure } from './endpoint.ts';
-import { errorText, networkErrorText, readBody, send } from './http.ts';
+import { errorText, networkErrorText, readBody, send, wasDropped } from './http.ts';
 import { ollamaWire } from './ollama-wire.ts';
 import { openaiWire } from './openai-wire.ts';
 import { forgetServer, type ServerFacts } from './probe.ts';
-import { type ChatRequest, type Reply, ServerError } from './wire.ts';
+import { type ChatRequest, encodeRequest, type Reply, ServerError } from './wire.ts';
 
 const RETRY_DELAYS_MS = [100, 500, 1500, 4000];
 
@@ -45,9 +45,7 @@ export interface Chat {
 
 async function tryOnce({ endpoint, kind, request, signal, listen }: Chat): Promise<Reply> {
   const wire = kind === 'Ollama' ? ollamaWire : openaiWire;
-  // A null in `extraBody` takes out a field that a server does not accept.
-  const fields = Object.entries(wire.body(request)).filter(([, value]) => value !== null);
-  const body = JSON.stringify(Object.fromEntries(fields));
+  const body = encodeRequest(wire, request);
   const response = await send(wire.url(endpoint), { headers: endpoint.headers, body, signal });
   const { statusCode = 500, headers } = response;
   if (statusCode < 300) return wire.read(response, listen());
@@ -76,8 +74,7 @@ function tryInTurn(chat: Chat): Promise<Reply | undefined> {
 /** The wait before another try, or undefined where another would not help. */
 function retryDelay(error: unknown, tries: number): number | undefined {
   const usual = RETRY_DELAYS_MS[tries];
-  if (!(error instanceof ServerError))
-    return ['ECONNRESET', 'EPIPE'].includes(errnoOf(error) ?? '') ? usual : undefined;
+  if (!(error instanceof ServerError)) return wasDropped(error) ? usual : undefined;
   const { status, message, retryAfter } = error;
   const mayPass = status === 408 || status >= 500 || (status === 429 && !NO_CREDIT.test(message));
   if (!mayPass || usual === undefined) return undefined;

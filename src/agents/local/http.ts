@@ -25,10 +25,12 @@ async function proxyAgentFor(url: URL): Promise<Agent | undefined> {
   return proxyAgents.get(key);
 }
 
+export const wasDropped = (error: unknown): boolean => ['ECONNRESET', 'EPIPE'].includes(errnoOf(error) ?? '');
+
 interface HttpRequest {
   headers: Record<string, string>;
   /** JSON. With it the request is a POST. */
-  body?: string;
+  body?: string | Buffer;
   signal: AbortSignal;
 }
 
@@ -43,6 +45,7 @@ export async function send(address: string, { headers, body, signal }: HttpReque
     signal,
   });
   let timer: NodeJS.Timeout | undefined;
+  let answered = false;
   return new Promise<IncomingMessage>((resolve, reject) => {
     timer = setTimeout(() => {
       const error = Object.assign(new Error('connecting timed out'), { code: 'ETIMEDOUT' });
@@ -54,12 +57,15 @@ export async function send(address: string, { headers, body, signal }: HttpReque
       else clearTimeout(timer);
     });
     outgoing.on('error', (error) => {
-      // A server may close an idle connection just as it is used again.
-      const wasStale = outgoing.reusedSocket && body === undefined && errnoOf(error) === 'ECONNRESET';
-      if (wasStale) resolve(send(address, { headers, signal }));
+      // A connection may be closed just as it is used again: llama.cpp closes it unannounced after each stream.
+      if (outgoing.reusedSocket && !answered && wasDropped(error)) resolve(send(address, { headers, body, signal }));
       else reject(error);
     });
-    outgoing.once('response', resolve).end(body);
+    outgoing.once('response', (response) => {
+      answered = true;
+      resolve(response);
+    });
+    outgoing.end(body);
   }).finally(() => clearTimeout(timer));
 }
 

@@ -14,7 +14,7 @@ import { systemPrompt } from './system-prompt.ts';
 import { callsInText } from './text-calls.ts';
 import { skipThoughts, withoutThoughts } from './thinking.ts';
 import { parseArguments, Toolbox } from './toolbox.ts';
-import type { RawCall, Reply, ToolCall } from './wire.ts';
+import type { Message, RawCall, Reply, ToolCall } from './wire.ts';
 
 /** A dead server is named, or its fallback used, at once. Work that is under way is worth a longer wait. */
 const PATIENCE_MS = { atFirst: 10_000, underWay: 120_000 };
@@ -44,7 +44,7 @@ interface Loop extends Turn {
   endpoint: Endpoint;
   kind: ServerFacts['kind'];
   model: string;
-  system: string;
+  system: Message;
   toolbox: Toolbox;
   window: ContextWindow;
 }
@@ -60,9 +60,10 @@ async function prepare(turn: Turn): Promise<Loop> {
   if (wantsShell && !shell) emit({ type: 'note', text: NO_SHELL_NOTE });
 
   const contextTokens = worker.contextTokens ?? model.contextTokens;
-  const system = systemPrompt(setup, worker, contextTokens, emit);
+  const system: Message = { role: 'system', content: systemPrompt(setup, worker, contextTokens, emit) };
   const toolbox = new Toolbox({ write: setup.rights.write, shell }, worker, setup.crew);
-  const window = new ContextWindow(history, system.length + JSON.stringify(toolbox.offers()).length, contextTokens);
+  const preamble = system.content.length + JSON.stringify(toolbox.offers()).length;
+  const window = new ContextWindow(history, preamble, contextTokens);
   return { ...turn, worker, endpoint, kind: facts.kind, model: model.name, system, toolbox, window };
 }
 
@@ -86,7 +87,7 @@ async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
         request: {
           model,
           worker,
-          messages: [{ role: 'system', content: loop.system }, ...history.messages],
+          messages: [loop.system, ...history.messages],
           tools: loop.toolbox.offers(),
           maxTokens: window.replyTokens(worker.maxTokens),
           contextTokens: window.tokens,

@@ -22,24 +22,23 @@ const lineSchema = z.object({
 });
 
 /** Ollama wants arguments as objects, and a result under its tool's name. */
-function translate(messages: Message[]): object[] {
-  const names = new Map<string, string>();
-  return messages.map((message) => {
-    if (message.role === 'tool') return { ...message, tool_name: names.get(message.tool_call_id) };
-    if (message.role !== 'assistant') return message;
-    const tool_calls = message.tool_calls?.map(({ id, function: { name, arguments: written } }) => {
-      names.set(id, name);
-      return { id, function: { name, arguments: JSON.parse(written) } };
-    });
-    return { ...message, tool_calls };
+function translate(message: Message, earlier: Message[]): object {
+  if (message.role === 'tool') {
+    const calls = earlier.findLast((each) => each.role === 'assistant')?.tool_calls;
+    return { ...message, tool_name: calls?.find(({ id }) => id === message.tool_call_id)?.function.name };
+  }
+  if (message.role !== 'assistant') return message;
+  const tool_calls = message.tool_calls?.map(({ id, function: { name, arguments: written } }) => {
+    return { id, function: { name, arguments: JSON.parse(written) } };
   });
+  return { ...message, tool_calls };
 }
 
 /** Ollama's own API. Its /v1 cannot set the context size, and drops the task in silence when a prompt is longer. */
 export const ollamaWire: Wire = {
   url: ({ root }) => `${root}/api/chat`,
 
-  body: ({ model, worker, messages, tools, maxTokens, contextTokens }) => ({
+  settings: ({ model, worker, tools, maxTokens, contextTokens }) => ({
     model,
     ...worker.extraBody,
     options: {
@@ -52,8 +51,9 @@ export const ollamaWire: Wire = {
     truncate: false,
     shift: false,
     tools,
-    messages: translate(messages),
   }),
+
+  translate,
 
   async read(stream, onText) {
     const { lines, count } = readWithinLimit(stream);

@@ -34,7 +34,7 @@ const chunkSchema = z.object({
 export const openaiWire: Wire = {
   url: ({ base }) => `${base}/chat/completions`,
 
-  body: ({ model, worker, messages, tools, maxTokens }) => ({
+  settings: ({ model, worker, tools, maxTokens }) => ({
     model,
     temperature: worker.temperature,
     max_tokens: maxTokens,
@@ -42,8 +42,9 @@ export const openaiWire: Wire = {
     ...worker.extraBody,
     stream: true,
     tools,
-    messages,
   }),
+
+  translate: (message) => message,
 
   async read(stream, onText) {
     const { lines, count } = readWithinLimit(stream);

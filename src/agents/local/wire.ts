@@ -50,9 +50,30 @@ export interface Reply {
 
 export interface Wire {
   url(endpoint: Endpoint): string;
-  body(request: ChatRequest): object;
+  /** All of the body but its messages. */
+  settings(request: ChatRequest): object;
+  translate(message: Message, earlier: Message[]): object;
   /** Throws a ServerError for an error inside the stream, and for a stream that stops early. */
   read(stream: Readable, onText: (piece: string) => void): Promise<Reply>;
+}
+
+const encoded = new WeakMap<Message, { wire: Wire; bytes: Buffer }>();
+
+/** Each message is encoded once, so that a step costs about the same however long the history has grown. */
+export function encodeRequest(wire: Wire, request: ChatRequest): Buffer {
+  const { messages } = request;
+  const parts = messages.map((message, at) => {
+    const known = encoded.get(message);
+    if (known?.wire === wire) return known.bytes;
+    const bytes = Buffer.from(`,${JSON.stringify(wire.translate(message, messages.slice(0, at)))}`);
+    encoded.set(message, { wire, bytes });
+    return bytes;
+  });
+  // A null in `extraBody` takes out a field that a server does not accept.
+  const settings = Object.entries(wire.settings(request)).filter(([, value]) => value !== null);
+  const opening = `${JSON.stringify(Object.fromEntries(settings)).slice(0, -1)},"messages":[`;
+  const [first = Buffer.alloc(0), ...rest] = parts;
+  return Buffer.concat([Buffer.from(opening), first.subarray(1), ...rest, Buffer.from(']}')]);
 }
 
 export class ServerError extends Error {
