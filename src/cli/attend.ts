@@ -1,20 +1,46 @@
-import { text } from 'node:stream/consumers';
+import { fstatSync } from 'node:fs';
 import { currentRecord, waitForJobs } from '../jobs/follow.ts';
 import type { Job } from '../jobs/job.ts';
-import { Ending, isFinished } from '../jobs/record.ts';
+import { checkPromptSize } from '../jobs/limits.ts';
+import { Ending, hasFailed, isFinished } from '../jobs/record.ts';
 import type { Started } from '../jobs/start.ts';
 import { CrewError } from '../system/errors.ts';
-import { launcherScript } from '../system/locations.ts';
 import { EXIT, type JsonOption } from './command.ts';
-import { CLI_NAME, exitCodeOf, printResults } from './job-output.ts';
+import { exitCodeOf, printResults } from './job-output.ts';
+import { warn } from './output.ts';
 import { showProgress } from './progress.ts';
 
 // How the commands that start or wait for a job see it through.
 
-export async function typedOrPiped(typed: string | undefined, what: string): Promise<string> {
-  if (typed !== undefined && typed !== '-') return typed;
-  if (!process.stdin.isTTY || typed === '-') return text(process.stdin);
-  throw new CrewError('bad_input', `There is no ${what}.`, 'Give it in quotes, before any list of paths, or on stdin.');
+async function readStdin(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin) {
+    bytes += chunk.length;
+    checkPromptSize(bytes, 'The text on stdin');
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+export interface StdinOption {
+  stdin?: boolean;
+}
+
+/** Beside typed text, stdin is read only when asked for: a script may have left it open, or be looping over it. */
+export async function typedOrPiped(typed: string | undefined, what: string, { stdin }: StdinOption): Promise<string> {
+  if (typed === '-' || (typed === undefined && (stdin || !process.stdin.isTTY))) return readStdin();
+  if (typed === undefined) {
+    throw new CrewError(
+      'bad_input',
+      `There is no ${what}.`,
+      'Give it in quotes, before any list of paths, or on stdin.',
+    );
+  }
+  if (stdin) return `${typed}\n\n${await readStdin()}`;
+  const input = fstatSync(0);
+  if (input.isFIFO() || input.isFile()) warn(`stdin is not read; --stdin adds it to the ${what}.`);
+  return typed;
 }
 
 export async function waitAndPrint(
@@ -23,9 +49,11 @@ export async function waitAndPrint(
 ): Promise<void> {
   const { any, timeoutMs } = options;
   const signal = timeoutMs === undefined ? new AbortController().signal : AbortSignal.timeout(timeoutMs);
-  const progress = showProgress();
-  const records = await waitForJobs(ids, { any, signal, onChange: progress.update }).finally(progress.stop);
-  printResults(records, options);
+  const progress = await showProgress();
+  const records = await waitForJobs([...new Set(ids)], { any, signal, onChange: progress.update }).finally(
+    progress.stop,
+  );
+  printResults(records, options, ids.length > 1);
   const ended = records.filter(isFinished);
   process.exitCode = exitCodeOf(any && ended.length > 0 ? ended : records);
 }
@@ -39,8 +67,10 @@ async function own(job: Job, options: JsonOption): Promise<void> {
       void job.stop(new Ending('killed', `Stopped by ${signal}. \`crewmesh message\` takes it up again.`));
     });
   }
-  const progress = showProgress();
-  job.watch(() => isFinished(job.record) || progress.update(job.record));
+  const progress = await showProgress();
+  const update = (): void => void (isFinished(job.record) || progress.update(job.record));
+  update();
+  job.watch(update);
   await job.finished;
   progress.stop();
   printResults([job.record], options);
@@ -51,18 +81,9 @@ async function own(job: Job, options: JsonOption): Promise<void> {
 export const attend = ({ id, job }: Started, options: JsonOption): Promise<void> =>
   job ? own(job, options) : waitAndPrint([id], options);
 
-/** A job that outlives this command needs a detached server, which is what a host gets. */
 export async function startInBackground(tool: string, input: object, options: JsonOption): Promise<void> {
-  const { connect } = await import('../mcp/client.ts');
-  const env = { ...process.env, CREWMESH_PROVIDER: '' };
-  const server = await connect(CLI_NAME, { file: process.execPath, args: [launcherScript(), 'mcp'], env });
-  try {
-    const reply = await server.call(tool, { ...input, background: true });
-    const id = /^job_\w{8}/.exec(reply.text)?.[0];
-    if (!id) throw new CrewError('refused', reply.text, '');
-    printResults([await currentRecord(id)], options);
-    if (reply.isError) process.exitCode = EXIT.failed;
-  } finally {
-    await server.close();
-  }
+  const { callDetached } = await import('./detached.ts');
+  const record = await currentRecord(await callDetached(tool, input));
+  printResults([record], options);
+  if (hasFailed(record)) process.exitCode = EXIT.failed;
 }

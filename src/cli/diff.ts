@@ -1,10 +1,13 @@
+import { plain } from '../system/text.ts';
 import { type AddCommand, examples } from './command.ts';
-import { print } from './output.ts';
+import { paint } from './output.ts';
 
 async function diff(id: string): Promise<void> {
-  const patch = await (await import('../jobs/kept.ts')).diffJob(id);
-  if (process.stdout.isTTY) print(patch.toString().trimEnd() || `${id} changed nothing.`);
-  else process.stdout.write(patch);
+  const { patchOf, patchStyle } = await import('./patch.ts');
+  const patch = await patchOf(id);
+  if (!process.stdout.isTTY) return void process.stdout.write(patch);
+  const lines = (plain(patch.toString()).trimEnd() || `${id} changed nothing.`).split('\n');
+  process.stdout.write(`${lines.map((line) => paint(patchStyle(line), line)).join('\n')}\n`);
 }
 
 export const addDiff: AddCommand = (program) => {

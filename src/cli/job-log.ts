@@ -1,5 +1,6 @@
 import type { LoggedEntry } from '../jobs/store.ts';
 import type { Rights } from '../workspace/rights.ts';
+import { inCliWords } from './wording.ts';
 
 function describeRights({ write, shell, owns, directories, allow }: Rights): string {
   return [
@@ -22,20 +23,25 @@ function describe(entry: LoggedEntry): string {
     case 'message':
       return `message from ${entry.from}: ${entry.text}`;
     case 'ended':
-      return `${entry.status}${entry.text ? `: ${entry.text}` : ''}`;
+      return `${entry.status}${entry.text ? `: ${inCliWords(entry.text)}` : ''}`;
     default:
       return `${entry.type === 'text' ? 'said' : entry.type}: ${entry.text.trim()}`;
   }
 }
 
-/** A job's log for people. An entry's further lines are indented, so that none can pass for an entry. */
-export function formatLog(entries: LoggedEntry[]): string {
+/** Text that was streamed in pieces, as one entry. */
+export function joinText(entries: LoggedEntry[]): LoggedEntry[] {
   const joined: LoggedEntry[] = [];
   for (const entry of entries) {
     const last = joined.at(-1);
     if (last?.type === 'text' && entry.type === 'text') last.text += entry.text;
     else joined.push({ ...entry });
   }
-  const timeOf = (at: number): string => new Date(at).toTimeString().slice(0, 8);
-  return joined.map((entry) => `${timeOf(entry.at)} ${describe(entry).replaceAll('\n', '\n         ')}`).join('\n');
+  return joined;
 }
+
+/** An entry's further lines are indented, so that none can pass for an entry. */
+export const formatEntry = (entry: LoggedEntry): string =>
+  `${new Date(entry.at).toTimeString().slice(0, 8)} ${describe(entry).replaceAll('\n', '\n         ')}`;
+
+export const formatLog = (entries: LoggedEntry[]): string => joinText(entries).map(formatEntry).join('\n');

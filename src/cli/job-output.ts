@@ -5,6 +5,7 @@ import { currentFolder } from '../mcp/host.ts';
 import { jobsReply } from '../mcp/replies.ts';
 import { EXIT, type JsonOption } from './command.ts';
 import { print, printJson } from './output.ts';
+import { inCliWords } from './wording.ts';
 
 export const CLI_NAME = 'the command line';
 
@@ -25,11 +26,11 @@ export function resultJson(record: JobRecord): object {
   return { ...jobJson(record), answer: isFinished(record) && !results ? answerOf(record.id) : undefined, results };
 }
 
-export function printResults(records: JobRecord[], { json }: JsonOption): void {
+export function printResults(records: JobRecord[], { json }: JsonOption, asList = false): void {
   const results = json ? records.map(resultJson) : undefined;
-  if (results) printJson(results.length === 1 ? results[0] : results);
+  if (results) printJson(asList ? results : results[0]);
   else {
-    const options = { whole: true, replyBytes: Infinity, project: currentFolder(), waitCommand: '`crewmesh wait`' };
+    const options = { whole: true, replyBytes: Infinity, project: currentFolder(), reword: inCliWords };
     print(jobsReply(records, options).text);
   }
 }

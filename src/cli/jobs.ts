@@ -9,7 +9,10 @@ async function jobs(options: JsonOption & { status?: StatusFilter; limit: number
   const { cliCaller, jobJson } = await import('./job-output.ts');
   const records = await listJobs({ ...options, project: options.all ? undefined : projectOf(cliCaller()) });
   if (options.json) printJson(records.map(jobJson));
-  else print(records.map(listLine).join('\n') || `No jobs${options.all ? '' : ' here; --all shows every project'}.`);
+  else if (process.stdout.isTTY && records.length > 0) {
+    const { tableLines, treeOf } = await import('./job-table.ts');
+    process.stdout.write(`${tableLines(treeOf(records), process.stdout.columns || 80).join('\n')}\n`);
+  } else print(records.map(listLine).join('\n') || `No jobs${options.all ? '' : ' here; --all shows every project'}.`);
 }
 
 export const addJobs: AddCommand = (program) => {

@@ -3,12 +3,12 @@ import { type AddCommand, examples, type JsonOption } from './command.ts';
 async function message(
   id: string,
   typed: string | undefined,
-  options: JsonOption & { background?: boolean },
+  options: JsonOption & { background?: boolean; stdin?: boolean },
 ): Promise<void> {
   const { attend, startInBackground, typedOrPiped } = await import('./attend.ts');
   const { cliCaller } = await import('./job-output.ts');
   const { messageJob } = await import('../jobs/control.ts');
-  const text = await typedOrPiped(typed, 'message');
+  const text = await typedOrPiped(typed, 'message', options);
   if (options.background) return startInBackground('message_job', { job_id: id, message: text }, options);
   await attend(await messageJob(id, text, cliCaller()), options);
 }
@@ -19,6 +19,7 @@ export const addMessage: AddCommand = (program) => {
     .description('follow up on a job, steer it, or answer its question')
     .argument('<job>')
     .argument('[message]', 'default: stdin')
+    .option('--stdin', 'add stdin to the message')
     .option('--background', 'do not wait for the result')
     .option('--json', 'print JSON')
     .addHelpText('after', examples('message job_k3f9x2ab "Cover the empty list too"'))

@@ -6,11 +6,19 @@ export function print(text: string): void {
   process.stdout.write(`${process.stdout.isTTY ? plain(text) : text}\n`);
 }
 
-export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+export function warn(text: string): void {
+  process.stderr.write(`crewmesh: ${plain(text)}\n`);
 }
 
+/** JSON leaves the upper control characters as they are, and a terminal obeys some. */
+export function printJson(value: unknown): void {
+  const escaped = (mark: string): string => `\\u00${mark.charCodeAt(0).toString(16)}`;
+  process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, escaped)}\n`);
+}
+
+export type Style = Parameters<typeof styleText>[0];
+
 /** Colours text that is already `plain`, unless the output is no terminal or NO_COLOR is set. */
-export function paint(style: Parameters<typeof styleText>[0], text: string): string {
-  return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
+export function paint(style: Style | undefined, text: string): string {
+  return style && process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
 }

@@ -1,8 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { recoverAll } from '../jobs/recover.ts';
-import { toCrewError } from '../system/errors.ts';
-import { plain } from '../system/text.ts';
+import { errnoOf, toCrewError } from '../system/errors.ts';
 import { addAllow } from './allow.ts';
 import { addApply } from './apply.ts';
 import { addBoss } from './boss.ts';
@@ -17,6 +16,7 @@ import { addJobs } from './jobs.ts';
 import { addKill } from './kill.ts';
 import { addMcp } from './mcp.ts';
 import { addMessage } from './message.ts';
+import { warn } from './output.ts';
 import { addRun } from './run.ts';
 import { addShow } from './show.ts';
 import { addTrust } from './trust.ts';
@@ -24,10 +24,13 @@ import { addUndo } from './undo.ts';
 import { addUninstall } from './uninstall.ts';
 import { addUsage } from './usage.ts';
 import { addWait } from './wait.ts';
+import { addWatch } from './watch.ts';
+import { inCliWords } from './wording.ts';
 
 const COMMANDS: AddCommand[] = [
   addRun,
   addJobs,
+  addWatch,
   addShow,
   addWait,
   addMessage,
@@ -52,6 +55,15 @@ const EXIT_CODES = `
 Exit codes: 0 done; 1 the job or a check failed; 2 refused, nothing started;
 3 the job is still running or needs input; 130 interrupted.`;
 
+/** A reader that has seen enough, such as `head`, is no reason to stop a job or to fail. A full disk is a failure. */
+function onOutputError(error: Error): void {
+  if (errnoOf(error) === 'EPIPE') return;
+  warn(`The output could not be written (${error.message}). \`crewmesh jobs\` lists what is stored.`);
+  process.once('exit', () => {
+    process.exitCode ||= EXIT.failed;
+  });
+}
+
 export async function runCli(args: string[]): Promise<void> {
   const program = new Command('crewmesh')
     .description('Coding agents and local models hand work to each other.')
@@ -61,8 +73,8 @@ export async function runCli(args: string[]): Promise<void> {
     .hook('preAction', () => recoverAll().catch(() => {}))
     .exitOverride();
   for (const add of COMMANDS) add(program);
-  // A reader that has seen enough, such as `head`, is no reason to stop a job.
-  process.stdout.on('error', () => {});
+  process.stdout.on('error', onOutputError);
+  process.stderr.on('error', () => {});
 
   try {
     await program.parseAsync(args, { from: 'user' });
@@ -72,7 +84,7 @@ export async function runCli(args: string[]): Promise<void> {
       return;
     }
     const { code, message } = toCrewError(error);
-    process.stderr.write(`crewmesh: ${plain(message)}\n`);
+    warn(inCliWords(message));
     process.exitCode = ['bad_input', 'bad_config', 'refused', 'too_large'].includes(code) ? EXIT.refused : EXIT.failed;
   }
 }

@@ -1,38 +1,49 @@
-import cliTruncate from 'cli-truncate';
 import type { JobRecord } from '../jobs/record.ts';
 import { headline } from '../mcp/headline.ts';
 import { oneLine, plain } from '../system/text.ts';
 
-/** On stderr: one line that is rewritten on a terminal, a plain line for each new step in a pipe. */
-export function showProgress(): { update(record: JobRecord): void; stop(): void } {
-  const { stderr } = process;
+export const progressLine = (record: JobRecord): string =>
+  oneLine([headline(record), record.question ?? record.activity].filter(Boolean).join(' · '), 300);
+
+/** Passes a record whose status or step differs from the last one of its job. */
+export function newsFilter(): (record: JobRecord) => boolean {
   const told = new Map<string, string>();
+  return ({ id, status, activity, question, earlierRuns }) => {
+    const state = [earlierRuns.length, status, activity, question].join();
+    const isNews = told.get(id) !== state;
+    told.set(id, state);
+    return isNews;
+  };
+}
+
+/** On stderr: one line that is rewritten on a terminal, a plain line for each new step in a pipe. */
+export async function showProgress(): Promise<{ update(record: JobRecord): void; stop(): void }> {
+  const { stderr } = process;
+  // Measuring text is slow to load, and a pipe has no width.
+  const cut = stderr.isTTY && process.env.TERM !== 'dumb' ? (await import('./columns.ts')).cut : undefined;
+  const isNews = newsFilter();
   let latest: JobRecord | undefined;
-  const clear = (): void => void (stderr.isTTY && latest && stderr.write('\r\x1b[K'));
-  const lineOf = (record: JobRecord): string =>
-    oneLine([headline(record), record.activity].filter(Boolean).join(' · '), 300);
-  const draw = (): void =>
-    void (latest && stderr.write(`\r\x1b[K${cliTruncate(lineOf(latest), (stderr.columns || 80) - 1)}`));
-  const clock = stderr.isTTY ? setInterval(draw, 1000).unref() : undefined;
+  const rewrite = (line: string): void => {
+    if (cut && latest) stderr.write(`\r\x1b[K${cut(line, (stderr.columns || 80) - 1)}`);
+  };
+  const clock = cut && setInterval(() => latest && rewrite(progressLine(latest)), 1000).unref();
 
   return {
     update(record) {
-      const state = [record.status, record.activity, record.question].join();
-      const isNews = told.get(record.id) !== state;
-      told.set(record.id, state);
-      if (isNews && record.question) {
-        clear();
+      const isNew = isNews(record);
+      if (isNew && record.question) {
+        rewrite('');
         stderr.write(
           `${record.id} asks: ${plain(record.question)}\nAnswer from another terminal: crewmesh message ${record.id} "…"\n`,
         );
       }
       latest = record;
-      if (stderr.isTTY) draw();
-      else if (isNews) stderr.write(`${lineOf(record)}\n`);
+      if (cut) rewrite(progressLine(record));
+      else if (isNew) stderr.write(`${progressLine(record)}\n`);
     },
     stop() {
       clearInterval(clock);
-      clear();
+      rewrite('');
     },
   };
 }

@@ -1,4 +1,6 @@
+import { CrewError } from '../system/errors.ts';
 import { type AddCommand, examples, type JsonOption } from './command.ts';
+import { flagOf } from './wording.ts';
 
 /** Each is the task field of the same name, with underscores for dashes. */
 const TASK_FLAGS = {
@@ -23,9 +25,9 @@ const TASK_FLAGS = {
   '--approval-mode <mode>': 'gemini: plan, auto_edit or yolo',
 };
 
-type RunOptions = JsonOption & { agent: string } & Record<string, unknown>;
+type RunOptions = JsonOption & { agent: string; stdin?: boolean } & Record<string, unknown>;
 
-async function run(typed: string | undefined, { agent, json, ...flags }: RunOptions): Promise<void> {
+async function run(typed: string | undefined, { agent, json, stdin, ...flags }: RunOptions): Promise<void> {
   const { attend, startInBackground, typedOrPiped } = await import('./attend.ts');
   const { cliCaller } = await import('./job-output.ts');
   const { findAgent } = await import('../agents/workers.ts');
@@ -36,7 +38,13 @@ async function run(typed: string | undefined, { agent, json, ...flags }: RunOpti
 
   const caller = cliCaller();
   const schema = askSchema(findAgent(agent, configFor(caller.project, caller)));
-  const task = parseArguments(schema, { ...flags, prompt: await typedOrPiped(typed, 'task') });
+  const fieldOf = (option: string): string => option.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  const foreign = Object.keys(flags)
+    .map(fieldOf)
+    .find((field) => !(field in schema.shape));
+  if (foreign)
+    throw new CrewError('bad_input', `${agent} takes no ${flagOf(foreign)}.`, 'Leave it out, or name another --agent.');
+  const task = parseArguments(schema, { ...flags, prompt: await typedOrPiped(typed, 'task', { stdin }) });
   if (task.background) return startInBackground(`ask_${agent}`, task, { json });
   await attend(await startTask(agent, task, caller), { json });
 }
@@ -49,12 +57,14 @@ export const addRun: AddCommand = (program) => {
     .option('--agent <name>', 'claude, codex, gemini, local, pi, or one from the config', 'local');
   for (const [flags, description] of Object.entries(TASK_FLAGS)) command.option(flags, description);
   command
+    .option('--stdin', 'add stdin to the task')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
       examples(
         'run "Review this branch" --agent codex --diff main',
         'run "Write parse()" --owns src/parse.js --verify "npm test"',
+        'run "Why does this fail?" --agent claude --stdin < build.log',
         'run --agent gemini --background < research.md',
       ),
     )

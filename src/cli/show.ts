@@ -1,5 +1,6 @@
 import { type AddCommand, examples, type JsonOption } from './command.ts';
 import { print, printJson } from './output.ts';
+import { inCliWords } from './wording.ts';
 
 async function show(id: string, { json }: JsonOption): Promise<void> {
   const { peek } = await import('../jobs/follow.ts');
@@ -10,7 +11,10 @@ async function show(id: string, { json }: JsonOption): Promise<void> {
   const { resultJson } = await import('./job-output.ts');
   const record = await peek(id);
   if (json) return printJson({ ...resultJson(record), log: readLog(id) });
-  const { text } = checkReply({ ...record, lastWords: undefined }, { replyBytes: Infinity, project: currentFolder() });
+  const { text } = checkReply(
+    { ...record, lastWords: undefined },
+    { replyBytes: Infinity, project: currentFolder(), reword: inCliWords },
+  );
   print(`${text}\n\n${formatLog(readLog(id))}`);
 }
 

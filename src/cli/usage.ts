@@ -3,6 +3,7 @@ import { print, printJson } from './output.ts';
 
 async function usage({ json }: JsonOption): Promise<void> {
   const { cost, shortCount } = await import('../mcp/headline.ts');
+  const { toWidth, widest } = await import('./columns.ts');
   const rows = await (await import('../jobs/usage.ts')).usageRows();
   if (json) return printJson(rows);
   if (rows.length === 0) return print('No jobs yet.');
@@ -19,17 +20,11 @@ async function usage({ json }: JsonOption): Promise<void> {
       row.project,
     ]),
   ];
-  const widths = table[0]?.map((_, column) => Math.max(...table.map((cells) => cells[column]?.length ?? 0))) ?? [];
-  print(
-    table
-      .map((cells) =>
-        cells
-          .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-          .join('  ')
-          .trimEnd(),
-      )
-      .join('\n'),
-  );
+  const widths = table[0]?.map((_, column) => widest(table.map((cells) => cells[column] ?? ''))) ?? [];
+  const isFigure = (column: number): boolean => column >= 2 && column <= 5;
+  const aligned = (cell: string, column: number): string =>
+    toWidth(cell, widths[column] ?? 0, isFigure(column) ? 'right' : 'left');
+  print(table.map((cells) => cells.map(aligned).join('  ').trimEnd()).join('\n'));
 }
 
 export const addUsage: AddCommand = (program) => {

@@ -18,9 +18,11 @@ export interface ReplyOptions {
   replyBytes: number;
   /** Paths inside it are shown relative to it. */
   project?: string;
-  /** How this caller waits. Default: wait_job. */
-  waitCommand?: string;
+  /** Puts our own advice into the terms of a caller that has no tools. */
+  reword?(advice: string): string;
 }
+
+const advise = (advice: string, { reword }: ReplyOptions): string => reword?.(advice) ?? advice;
 
 export function describeChanges(changes: Change[], most: number): string {
   const describe = ({ path, kind, added, removed }: Change): string => {
@@ -43,19 +45,23 @@ function workLines({ id, changes, verified, work, status }: JobRecord): string[]
   ].filter((line) => typeof line === 'string');
 }
 
-function endedLines(record: JobRecord, { whole, project }: ReplyOptions): string[] {
+function endedLines(record: JobRecord, options: ReplyOptions): string[] {
+  const { whole, project } = options;
   const { failure, refused, notes, inbox, savedTo, spec, verified, stderr } = record;
   const mend = spec?.rights.write ? '' : '. It is read-only; pass `writable` to let it write';
   const shownPath = savedTo && project && isInside(project, savedTo) ? relative(project, savedTo) : savedTo;
   const isBrief = record.taskId && !whole;
   const output = hasFailed(record) && verified?.output;
   return [
-    failure,
+    failure && advise(failure, options),
     ...workLines(record),
-    refused.length > 0 && `refused: ${refused.join('; ')}${mend}`,
+    refused.length > 0 && `refused: ${refused.join('; ')}${advise(mend, options)}`,
     ...notes.map((note) => `note: ${note}`),
     inbox.length > 0 &&
-      `note: ${plural(inbox.length, 'message')} not delivered; the next message_job brings them along.`,
+      advise(
+        `note: ${plural(inbox.length, 'message')} not delivered; the next message_job brings them along.`,
+        options,
+      ),
     shownPath && `saved: ${shownPath}`,
     output && `verify output:\n${isBrief ? clipMiddle(output, 600) : output}`,
     whole && hasFailed(record) && stderr && `stderr:\n${stderr}`,
@@ -65,7 +71,7 @@ function endedLines(record: JobRecord, { whole, project }: ReplyOptions): string
 function statusLines(record: JobRecord, options: ReplyOptions): string[] {
   if (isFinished(record)) return endedLines(record, options);
   if (record.question)
-    return [`It asks: ${preview(record.question, 4000)}`, `Answer with message_job to ${record.id}.`];
+    return [`It asks: ${preview(record.question, 4000)}`, advise(`Answer with message_job to ${record.id}.`, options)];
   return record.activity ? [`now: ${record.activity}`] : [];
 }
 
@@ -118,7 +124,7 @@ export function jobsReply(records: JobRecord[], options: ReplyOptions): Reply {
   const [only] = records;
   const text =
     only && records.length === 1 ? jobText(only, options) : severalTexts(records, options, jobText).join('\n\n');
-  const next = records.some(isWorking) ? `\n${options.waitCommand ?? 'wait_job'} gives the result.` : '';
+  const next = records.some(isWorking) ? advise('\nwait_job gives the result.', options) : '';
   return { text: text + next, isError: records.some(hasFailed) };
 }
 

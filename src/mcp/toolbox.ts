@@ -50,7 +50,7 @@ const HOST_TOOLS = [
   setupTool,
 ];
 
-function toolsFor(caller: Caller, agents: Agent[]): Tool[] {
+export function toolsFor(caller: Caller, agents: Agent[]): Tool[] {
   if (!caller.member) return [...askTools(agents, caller.agent), ...HOST_TOOLS];
   const jobTools = [waitJobTool, checkJobTool, killJobTool, listJobsTool, messageJobTool(true)];
   return caller.member.mayDelegate ? [...askTools(agents, caller.agent), ...jobTools, listWorkersTool] : jobTools;

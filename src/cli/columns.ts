@@ -1,0 +1,15 @@
+import cliTruncate from 'cli-truncate';
+import stringWidth from 'string-width';
+
+// Widths are terminal cells, of which a Korean letter takes two.
+
+export const widest = (cells: string[]): number => cells.reduce((most, cell) => Math.max(most, stringWidth(cell)), 0);
+
+export const cut = (text: string, width: number): string => (width > 0 ? cliTruncate(text, width) : '');
+
+/** Exactly `width` cells wide. */
+export function toWidth(text: string, width: number, align: 'left' | 'right' = 'left'): string {
+  const shown = cut(text, width);
+  const padding = ' '.repeat(Math.max(0, width - stringWidth(shown)));
+  return align === 'left' ? shown + padding : padding + shown;
+}

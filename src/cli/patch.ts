@@ -1,0 +1,17 @@
+import { currentRecord } from '../jobs/follow.ts';
+import { diffJob } from '../jobs/kept.ts';
+import { isFinished } from '../jobs/record.ts';
+import { CrewError } from '../system/errors.ts';
+import type { Style } from './output.ts';
+
+/** A running job's writes are measured after each turn, so an empty patch would not mean that it wrote nothing. */
+export async function patchOf(id: string): Promise<Buffer> {
+  const record = await currentRecord(id);
+  const patch = await diffJob(id);
+  if (patch.length > 0 || isFinished(record)) return patch;
+  throw new CrewError('refused', `${id} is ${record.status}, and has no diff yet.`, 'Wait for it to end.');
+}
+
+const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
+
+export const patchStyle = (line: string): Style | undefined => LINE_STYLES[line.charAt(0)];
