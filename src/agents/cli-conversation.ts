@@ -17,6 +17,8 @@ export interface Launcher {
   afterEnd(cleanUp: () => void): void;
 }
 
+const stopped = (title: string): CrewError => new CrewError('agent_failed', `${title} was stopped.`, 'Ask again.');
+
 /** A conversation that lives in one CLI process. `connect` may throw, and may still be at work when it is closed. */
 export function cliConversation(title: string, connect: (launcher: Launcher) => Promise<Session>): Conversation {
   const cleanUps: (() => void)[] = [];
@@ -26,7 +28,7 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
 
   const connected = connect({
     start(command) {
-      if (closing) throw new CrewError('agent_failed', `${title} was stopped.`, 'Ask again.');
+      if (closing) throw stopped(title);
       child = startProcess(command);
       return child;
     },
@@ -50,6 +52,7 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
     async turn(prompt, emit) {
       try {
         session = await connected;
+        if (closing) throw stopped(title);
         return await session.turn(prompt, emit);
       } catch (error) {
         const stderr = plain(child?.stderrTail() ?? '').trim();

@@ -74,16 +74,15 @@ test('runs commands when it is installed inside its own hidden folder', async ()
   expect(text).not.toContain('model_provider');
 });
 
-test("gets nothing through its proxy, whatever the user's config lets through", async () => {
+test.each([
+  ['127.0.0.1', /RESULT.*blocked/s],
+  ['*', /RESULT.*Failed to connect/s],
+])("has no network though the user's config lets %s through its proxy", async (domain, refusal) => {
   const crew = await startCrew();
-  const open =
-    '[features.network_proxy]\nenabled = true\nallow_local_binding = true\ndomains = { "127.0.0.1" = "allow" }\n';
+  const open = `[features.network_proxy]\nenabled = true\nallow_local_binding = true\ndomains = { "${domain}" = "allow" }\n`;
   crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml') + open);
   const proxy = String.raw`$(tr '\0' '\n' < /proc/$$/environ | sed -n 's/^http_proxy=//p')`;
-  crew.model.script = steps(
-    runs(`curl -sm 5 --noproxy '' -x "${proxy}" ${crew.model.url}/v1/models; echo`),
-    reportsResult,
-  );
+  crew.model.script = steps(runs(`curl -sSm 5 --noproxy '' -x "${proxy}" ${crew.model.url}/v1/models`), reportsResult);
 
-  expect((await ask(crew, { writable: true })).text).toMatch(/RESULT.*blocked/s);
+  expect((await ask(crew, { writable: true })).text).toMatch(refusal);
 });

@@ -1,8 +1,7 @@
-import { existsSync, rmdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isInside, listFolder, realPath } from '../../system/files.ts';
 import { privatePaths } from '../../workspace/private-paths.ts';
-import type { Rights } from '../../workspace/rights.ts';
 import { throwAwayCaches } from '../../workspace/sandbox-caches.ts';
 import { pathRules } from '../../workspace/sandbox-view.ts';
 import { withoutSecrets } from '../../workspace/secret-variables.ts';
@@ -11,11 +10,12 @@ import type { Server } from './server.ts';
 
 // A task's rights in the terms of Codex's own sandbox.
 
-/**
- * With the network plainly off, a build can neither listen on localhost nor, in Node, start a process. Behind Codex's
- * proxy it can do both, and the proxy lets nothing through, as no domain is allowed.
- */
-export const isBehindProxy = (rights: Rights): boolean => rights.write && !rights.allow.network;
+interface Sandbox {
+  server: Server;
+  /** A private folder for a writer's temporary files and caches. */
+  scratch: string;
+  hasProxy: boolean;
+}
 
 /** Codex cannot show a read-only path inside a denied one, so what lies around such a path is denied instead. */
 function around(hidden: string, shown: string[]): string[] {
@@ -28,7 +28,10 @@ function around(hidden: string, shown: string[]): string[] {
  * The denied paths do more than hide. While a profile has any, Codex runs no command outside its sandbox, not even one
  * that an allow rule of the user or the repo covers.
  */
-export function permissionProfile({ folder, rights }: ConversationSetup, server: Server, scratch: string): object {
+export function permissionProfile(
+  { folder, rights }: ConversationSetup,
+  { server, scratch, hasProxy }: Sandbox,
+): object {
   const codexPackage = dirname(dirname(server.program));
   const rules = pathRules({ folder, rights, own: { writable: rights.write ? [scratch] : [] } }, []);
   const shown = [codexPackage, ...rules.filter(({ access }) => access === 'read').map(({ path }) => path)];
@@ -40,7 +43,7 @@ export function permissionProfile({ folder, rights }: ConversationSetup, server:
     ...hidden.flatMap((path) => around(path, shown)).map((path) => [path, 'deny']),
     ...rules.filter(({ access }) => access !== 'hidden').map(({ path, access }) => [path, access]),
   ]);
-  return { filesystem, network: { enabled: isBehindProxy(rights) || rights.allow.network } };
+  return { filesystem, network: { enabled: hasProxy || rights.allow.network } };
 }
 
 /**
@@ -53,28 +56,12 @@ function forgetProxy(scratch: string): Record<string, string> {
   return { BASH_ENV: startUp, ZDOTDIR: scratch };
 }
 
-export function shellEnvironment({ rights }: ConversationSetup, server: Server, scratch: string): object {
+export function shellEnvironment({ rights }: ConversationSetup, { server, scratch, hasProxy }: Sandbox): object {
   const set = {
     ...(rights.write && { ...throwAwayCaches(false, scratch).variables, TMPDIR: scratch }),
-    ...(isBehindProxy(rights) && forgetProxy(scratch)),
+    ...(hasProxy && forgetProxy(scratch)),
   };
   // Naming what may pass also keeps out what Codex loads from its own .env.
   const include_only = Object.keys({ ...withoutSecrets(server.env, rights.allow), ...set });
   return { inherit: 'all', ignore_default_excludes: true, include_only, set };
-}
-
-/** Codex makes these while a command runs, to mount them read-only, and leaves them if the command is cut short. */
-export function placeholderRemover(folder: string): () => void {
-  const missing = ['.agents', '.aws', '.codex', '.git']
-    .map((name) => join(folder, name))
-    .filter((path) => !existsSync(path));
-  return () => {
-    for (const path of missing) {
-      try {
-        rmdirSync(path);
-      } catch {
-        // It is not there, or someone has put it to use.
-      }
-    }
-  };
 }

@@ -2,7 +2,7 @@ import { NO_SHELL_NOTE } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
 import { type Launcher, type Session, scratchFolder } from '../cli-conversation.ts';
 import { type LentTools, lendTools, type ToolCall } from './lent-tools.ts';
-import { placeholderRemover } from './permissions.ts';
+import { expectPlaceholders } from './placeholders.ts';
 import { startServer } from './server.ts';
 import { hasSandbox, openThread } from './thread.ts';
 import { type Notification, Turn } from './turn.ts';
@@ -15,7 +15,12 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   let lent: LentTools | undefined;
   let whenStarted: Promise<void> | undefined;
   let removePlaceholders: (() => void) | undefined;
-  launcher.afterEnd(() => removePlaceholders?.());
+  const setAtWork = (isAtWork: boolean): void => {
+    removePlaceholders?.();
+    removePlaceholders = isAtWork && setup.rights.write ? expectPlaceholders(setup.folder) : undefined;
+  };
+  launcher.afterEnd(() => setAtWork(false));
+  setAtWork(true);
 
   const starting = startServer(setup, launcher.start, {
     onRequest: (method, params) =>
@@ -34,6 +39,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     lentTools: lent?.specs,
   });
   const threadId = thread.id;
+  setAtWork(false);
 
   async function run(turn: Turn, input: object[]): Promise<string> {
     const answered = new Promise<string>((resolve, reject) => {
@@ -51,15 +57,14 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       emit({ type: 'session', id: threadId });
       emit({ type: 'model', name: thread.model });
       if (setup.rights.shell && lent && !lent.hasShell) emit({ type: 'note', text: NO_SHELL_NOTE });
-      if (setup.rights.write) removePlaceholders = placeholderRemover(setup.folder);
+      setAtWork(true);
       const turn = new Turn(emit);
       let answer = await run(turn, asInput(prompt));
       // A message that arrives as the turn ends is put in the history, but not yet before the model.
       if (turn.endsOnMessage) answer = await run(turn, []);
       // A command left running would go on changing files after they have been measured.
       if (turn.ranCommand) await server.request('thread/backgroundTerminals/clean', { threadId });
-      removePlaceholders?.();
-      removePlaceholders = undefined;
+      setAtWork(false);
       return answer;
     },
     async steer(message) {

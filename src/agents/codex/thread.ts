@@ -3,7 +3,7 @@ import { sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
 import { unsupported } from './failures.ts';
-import { isBehindProxy, permissionProfile, shellEnvironment } from './permissions.ts';
+import { permissionProfile, shellEnvironment } from './permissions.ts';
 import type { Server } from './server.ts';
 
 interface UserConfig {
@@ -38,15 +38,21 @@ function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: U
     command: crew.command,
     args: crew.args,
     enabled: true,
+    enabled_tools: crew.tools.map(({ name }) => name),
     required: true,
     tool_timeout_sec: CREW_TOOL_TIMEOUT_MS / 1000,
   };
   return { ...Object.fromEntries(theirs), ...(crewmesh && { crewmesh }) };
 }
 
-/** For the same reason, all that the user or the repo lets through the proxy has to be denied by name. */
-function closedProxy({ config }: UserConfig): object {
+/**
+ * With the network plainly off, a build can neither listen on localhost nor, in Node, start a process. Behind Codex's
+ * proxy it can do both. All that the user or the repo lets through that proxy has to be denied by name.
+ */
+function closedProxy({ config }: UserConfig): object | false {
   const { domains = {}, unix_sockets = {} } = config.features?.network_proxy ?? {};
+  // This one cannot be denied.
+  if ('*' in domains) return false;
   const denied = (allowed: object): object => Object.fromEntries(Object.keys(allowed).map((name) => [name, 'deny']));
   return {
     enabled: true,
@@ -73,9 +79,11 @@ export async function openThread(
   const userConfig = await server.request<UserConfig>('config/read', { cwd: folder });
   // A profile of the same name in the user's or the repo's config would be merged into ours.
   const name = `crewmesh-${randomUUID()}`;
+  const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
+  const sandbox = { server, scratch, hasProxy: proxy !== false };
   const config = {
-    permissions: { [name]: lentTools ? { extends: ':read-only' } : permissionProfile(setup, server, scratch) },
-    shell_environment_policy: shellEnvironment(setup, server, scratch),
+    permissions: { [name]: lentTools ? { extends: ':read-only' } : permissionProfile(setup, sandbox) },
+    shell_environment_policy: shellEnvironment(setup, sandbox),
     // A login shell would export the user's keys again.
     allow_login_shell: false,
     // Its own patches take its sandbox too, so the profile stays read-only where tools are lent.
@@ -85,7 +93,7 @@ export async function openThread(
     skills: { include_instructions: usesProjectSettings(profile) },
     // One by one: a whole `features` table would replace the switches on the command line.
     'features.shell_tool': !lentTools,
-    'features.network_proxy': isBehindProxy(rights) && !lentTools && closedProxy(userConfig),
+    'features.network_proxy': proxy,
     model_reasoning_effort: setup.own.reasoning_effort,
   };
   const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: name, config };
