@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { isInside, listFolder, realPath } from '../../system/files.ts';
 import { privatePaths } from '../../workspace/private-paths.ts';
 import { throwAwayCaches } from '../../workspace/sandbox-caches.ts';
-import { pathRules } from '../../workspace/sandbox-view.ts';
+import { type Confinement, pathRules } from '../../workspace/sandbox-view.ts';
 import { withoutSecrets } from '../../workspace/secret-variables.ts';
 import type { ConversationSetup } from '../agent.ts';
 import type { Server } from './server.ts';
@@ -28,10 +28,7 @@ function around(hidden: string, shown: string[]): string[] {
  * The denied paths do more than hide. While a profile has any, Codex runs no command outside its sandbox, not even one
  * that an allow rule of the user or the repo covers.
  */
-export function permissionProfile(
-  { folder, rights }: ConversationSetup,
-  { server, scratch, hasProxy }: Sandbox,
-): object {
+export function permissionProfile({ folder, rights }: Confinement, { server, scratch, hasProxy }: Sandbox): object {
   const codexPackage = dirname(dirname(server.program));
   const rules = pathRules({ folder, rights, own: { writable: rights.write ? [scratch] : [] } }, []);
   const shown = [codexPackage, ...rules.filter(({ access }) => access === 'read').map(({ path }) => path)];

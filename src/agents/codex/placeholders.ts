@@ -1,7 +1,7 @@
 import { existsSync, rmdirSync } from 'node:fs';
 import { join } from 'node:path';
 
-// Whenever a writer's sandbox runs, at start-up too, Codex makes these folders so as to mount them read-only. It
+// Whenever a writer's sandbox runs, Codex makes these folders so as to mount them read-only. It
 // leaves them behind if it is cut short.
 
 const NAMES = ['.agents', '.aws', '.codex', '.git'];

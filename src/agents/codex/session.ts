@@ -15,12 +15,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   let lent: LentTools | undefined;
   let whenStarted: Promise<void> | undefined;
   let removePlaceholders: (() => void) | undefined;
-  const setAtWork = (isAtWork: boolean): void => {
-    removePlaceholders?.();
-    removePlaceholders = isAtWork && setup.rights.write ? expectPlaceholders(setup.folder) : undefined;
-  };
-  launcher.afterEnd(() => setAtWork(false));
-  setAtWork(true);
+  launcher.afterEnd(() => removePlaceholders?.());
 
   const starting = startServer(setup, launcher.start, {
     onRequest: (method, params) =>
@@ -39,7 +34,6 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     lentTools: lent?.specs,
   });
   const threadId = thread.id;
-  setAtWork(false);
 
   async function run(turn: Turn, input: object[]): Promise<string> {
     const answered = new Promise<string>((resolve, reject) => {
@@ -48,7 +42,10 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
         server.ended.then(reject).then(started);
       });
     });
-    const [answer] = await Promise.all([answered, server.request('turn/start', { threadId, input })]);
+    const [answer] = await Promise.all([
+      answered,
+      server.request('turn/start', { threadId, input, permissions: thread.permissions }),
+    ]);
     return answer;
   }
 
@@ -57,14 +54,15 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       emit({ type: 'session', id: threadId });
       emit({ type: 'model', name: thread.model });
       if (setup.rights.shell && lent && !lent.hasShell) emit({ type: 'note', text: NO_SHELL_NOTE });
-      setAtWork(true);
+      if (setup.rights.write) removePlaceholders = expectPlaceholders(setup.folder);
       const turn = new Turn(emit);
       let answer = await run(turn, asInput(prompt));
       // A message that arrives as the turn ends is put in the history, but not yet before the model.
       if (turn.endsOnMessage) answer = await run(turn, []);
       // A command left running would go on changing files after they have been measured.
       if (turn.ranCommand) await server.request('thread/backgroundTerminals/clean', { threadId });
-      setAtWork(false);
+      removePlaceholders?.();
+      removePlaceholders = undefined;
       return answer;
     },
     async steer(message) {

@@ -69,20 +69,25 @@ interface ThreadResponse {
   activePermissionProfile?: { id: string };
 }
 
-/** Starts or resumes the thread. A resumed one takes the user's settings for whatever is not given again. */
+/**
+ * Starts or resumes the thread; a resumed one takes the user's settings for whatever is not given again. It opens
+ * read-only, so that opening ahead puts no placeholders in the project. A writer's turns name `permissions`.
+ */
 export async function openThread(
   setup: ConversationSetup,
   server: Server,
   { scratch, lentTools }: { scratch: string; lentTools?: object[] },
-): Promise<{ id: string; model: string }> {
+): Promise<{ id: string; model: string; permissions?: string }> {
   const { folder, rights, profile, resume } = setup;
   const userConfig = await server.request<UserConfig>('config/read', { cwd: folder });
   // A profile of the same name in the user's or the repo's config would be merged into ours.
-  const name = `crewmesh-${randomUUID()}`;
+  const [idle, working] = [`crewmesh-${randomUUID()}`, `crewmesh-${randomUUID()}`];
   const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
   const sandbox = { server, scratch, hasProxy: proxy !== false };
+  const profileFor = (write: boolean): object =>
+    lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights: { ...rights, write } }, sandbox);
   const config = {
-    permissions: { [name]: lentTools ? { extends: ':read-only' } : permissionProfile(setup, sandbox) },
+    permissions: { [idle]: profileFor(false), [working]: profileFor(rights.write) },
     shell_environment_policy: shellEnvironment(setup, sandbox),
     // A login shell would export the user's keys again.
     allow_login_shell: false,
@@ -96,7 +101,7 @@ export async function openThread(
     'features.network_proxy': proxy,
     model_reasoning_effort: setup.own.reasoning_effort,
   };
-  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: name, config };
+  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: idle, config };
   // Given a `cwd`, a new thread would mark the project as trusted in the user's config.
   const { thread, model, activePermissionProfile } = await (resume
     ? server.request<ThreadResponse>('thread/resume', { ...params, threadId: resume, cwd: folder, excludeTurns: true })
@@ -105,6 +110,6 @@ export async function openThread(
         dynamicTools: lentTools,
         experimentalRawEvents: true,
       }));
-  if (activePermissionProfile?.id !== name) throw unsupported(server.version, 'it ignored the permission profile');
-  return { id: thread.id, model };
+  if (activePermissionProfile?.id !== idle) throw unsupported(server.version, 'it ignored the permission profile');
+  return { id: thread.id, model, permissions: rights.write ? working : undefined };
 }
