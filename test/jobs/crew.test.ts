@@ -1,0 +1,116 @@
+import { expect, test } from 'vitest';
+import {
+  byPrompt,
+  calls,
+  hang,
+  registerHosts,
+  reportsResult,
+  runHost,
+  startCrew,
+  startWorld,
+  steps,
+  writes,
+} from '../rig/index.ts';
+import { COLD } from './helpers.ts';
+
+const tries = (...attempts) =>
+  steps(...attempts.map(([tool, input]) => calls(tool, input)), ({ results }) => results.join('\n--\n'));
+const resultsOf = async (crew, { id }) => (await crew.call('wait_job', { job_id: id })).text.split('\n--\n');
+const batchOf = (prompt, more) => ['ask_batch', { tasks: [{ agent: 'local', prompt, ...more }] }];
+
+test('Claude → Codex → Claude works and goes no deeper', async () => {
+  const world = await startWorld({
+    config: COLD,
+    script: byPrompt({
+      LEVEL_0: steps(calls('ask_codex', { prompt: 'LEVEL_1', crew_tools: true }), reportsResult),
+      LEVEL_1: steps(calls('ask_claude', { prompt: 'LEVEL_2', crew_tools: true }), reportsResult),
+      LEVEL_2: steps(calls('ask_codex', { prompt: 'LEVEL_3' }), 'the bottom'),
+    }),
+  });
+  await registerHosts(world, ['claude', 'codex']);
+  expect((await runHost(world, 'claude', 'LEVEL_0')).stdout).toMatch(/done · codex.*done · claude.*the bottom/s);
+
+  const offered = (level) =>
+    world.model.requests
+      .find(({ texts }) => texts.join().includes(level))
+      ?.tools.flatMap((name) => name.match(/crewmesh\W*_*(\w+)/)?.[1] ?? []);
+  expect(offered('LEVEL_1')).toEqual(expect.arrayContaining(['ask_claude', 'ask_batch', 'message_job']));
+  expect(offered('LEVEL_1').filter((name) => ['ask_codex', 'setup'].includes(name))).toEqual([]);
+  expect(offered('LEVEL_2').sort()).toEqual(['check_job', 'kill_job', 'list_jobs', 'message_job', 'wait_job']);
+  expect(offered('LEVEL_3')).toBeUndefined();
+});
+
+test('a child never gets more rights or folders than its parent, which controls only its own jobs', async () => {
+  const crew = await startCrew({ files: { '.env': 'KEY=1\n', 'sub/a.txt': '' } });
+  crew.write('../other/notes.txt', 'private\n');
+  const foreign = await crew.call('ask_local', { prompt: 'hi' });
+  const attempts = [
+    [batchOf('x', { writable: true }), 'you are read-only'],
+    [['ask_codex', { prompt: 'x', verify: 'touch a' }], 'you are read-only'],
+    [['ask_gemini', { prompt: 'x', approval_mode: 'yolo' }], 'you are read-only'],
+    [['ask_codex', { prompt: 'x', output_file: 'a.md' }], 'you are read-only'],
+    [['ask_codex', { prompt: 'x', working_directory: '../other' }], 'outside your own folders'],
+    [['ask_codex', { prompt: 'x', directories: '../other' }], 'outside your own folders'],
+    [['ask_codex', { prompt: 'x', files: '../other/notes.txt' }], 'outside your own folders'],
+    [['ask_codex', { prompt: 'x', files: '.env' }], 'secrets'],
+    [['wait_job', { job_id: foreign.id }], 'not one of your jobs'],
+    [['kill_job', { job_id: foreign.id }], 'not one of your jobs'],
+    [['message_job', { job_id: foreign.id, message: 'x' }], 'not one of your jobs'],
+    [['list_jobs', {}], 'No jobs'],
+  ];
+  crew.model.script = tries(...attempts.map(([attempt]) => attempt));
+  const results = await resultsOf(crew, await crew.call('ask_local', { prompt: 'hi', crew_tools: true }));
+  expect(results).toEqual(attempts.map(([, refusal]) => expect.stringContaining(refusal)));
+});
+
+test("a child writes into its parent's copy, under the parent's `owns`", async () => {
+  const crew = await startCrew({
+    script: byPrompt({
+      PARENT: tries(batchOf('CHILD', { writable: true })),
+      CHILD: steps(writes('a.txt', 'a\n'), 'wrote'),
+    }),
+  });
+  expect((await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true, owns: 'b.txt' })).status).toBe(
+    'verify_failed',
+  );
+  expect(crew.exists('a.txt')).toBe(false);
+  expect((await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true, owns: 'a.txt' })).status).toBe('done');
+  expect(crew.read('a.txt')).toBe('a\n');
+});
+
+test('a tree has 32 jobs at most, and a waiting parent leaves its only slot to its child', async () => {
+  const many = (count) => [
+    'ask_batch',
+    { tasks: Array.from({ length: count }, () => ({ agent: 'local', prompt: 'CHILD' })) },
+  ];
+  const crew = await startCrew({
+    env: { CREWMESH_MAX_CONCURRENCY: '1' },
+    script: byPrompt({ PARENT: tries(many(31), many(1)), CHILD: 'pong' }),
+  });
+  const [first, second] = await resultsOf(crew, await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true }));
+  expect(first).toContain('done · batch of 31');
+  expect(second).toContain('32 jobs in all');
+});
+
+test('killing a job kills its tree, and so does its end', async () => {
+  const child = ['ask_claude', { prompt: 'CHILD', background: true }];
+  const gate = { asked: 0 };
+  const crew = await startCrew({
+    config: COLD,
+    script: byPrompt({
+      WAITS: steps(calls(...child), hang),
+      LEAVES: tries(child),
+      CHILD: () => {
+        gate.asked++;
+        return hang;
+      },
+    }),
+  });
+  const { id } = await crew.call('ask_local', { prompt: 'WAITS', crew_tools: true, background: true });
+  await expect.poll(() => gate.asked).toBe(1);
+  await crew.call('kill_job', { job_id: id });
+  expect(crew.agentProcesses()).toEqual([]);
+  expect((await crew.call('ask_local', { prompt: 'LEAVES', crew_tools: true })).text).toMatch(/ done .*were stopped/s);
+  expect(crew.agentProcesses()).toEqual([]);
+  expect((await crew.call('list_jobs', { status: 'active' })).text).toBe('No jobs.');
+});

@@ -1,0 +1,59 @@
+import { readdirSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { killProcess, startCrew, VENDORS } from '../rig/index.ts';
+import { COLD, STATE } from './helpers.ts';
+
+const INSTRUCTIONS = { claude: 'CLAUDE.md', codex: 'AGENTS.md', gemini: 'GEMINI.md' };
+
+/** The CLIs that crewmesh has started and not yet ended. */
+const cliPids = (crew) => {
+  const [owner] = readdirSync(crew.path(`${STATE}/owners`));
+  return readdirSync(crew.path(`${STATE}/owners/${owner}/processes`)).map((note) => Number.parseInt(note, 10));
+};
+
+describe.each(VENDORS)('%s', (agent) => {
+  test('is opened ahead at no cost, used once, and never stale', async () => {
+    const crew = await startCrew({ files: { [INSTRUCTIONS[agent]]: 'OLD RULE\n' } });
+    const ask = (prompt) => crew.call(`ask_${agent}`, { prompt });
+    const lastRequest = () => JSON.stringify(crew.model.requests.at(-1).body);
+    // A CLI's very first run writes files that a spare has read.
+    await ask('ZERO');
+    await expect.poll(() => cliPids(crew)).toHaveLength(2);
+    await ask('FIRST');
+    await expect.poll(() => cliPids(crew)).toHaveLength(3);
+    const idle = cliPids(crew);
+    expect(crew.model.requests).toHaveLength(2);
+
+    let during;
+    crew.model.script = () => {
+      during ??= cliPids(crew);
+      return 'pong';
+    };
+    expect((await ask('SECOND')).status).toBe('done');
+    expect(during).toEqual(expect.arrayContaining(idle));
+    expect(lastRequest()).toContain('OLD RULE');
+    expect(lastRequest()).not.toContain('FIRST');
+
+    await expect.poll(() => cliPids(crew).some((pid) => !idle.includes(pid))).toBe(true);
+    crew.write(INSTRUCTIONS[agent], 'NEW RULE\n');
+    await ask('THIRD');
+    expect(lastRequest()).toContain('NEW RULE');
+    expect(lastRequest()).not.toContain('OLD RULE');
+
+    await crew.host.close();
+    await expect.poll(crew.processes).toEqual([]);
+  });
+});
+
+test('at most three stay idle, a dead one is replaced, and the config turns them off', async () => {
+  const crew = await startCrew();
+  for (const model of ['a', 'b', 'c', 'd']) await crew.call('ask_claude', { prompt: 'hi', model });
+  await expect.poll(() => cliPids(crew).length).toBeLessThanOrEqual(3);
+  for (const pid of cliPids(crew)) killProcess(pid);
+  await expect.poll(() => cliPids(crew).length).toBeLessThanOrEqual(1);
+  expect((await crew.call('ask_claude', { prompt: 'hi', model: 'c' })).status).toBe('done');
+
+  crew.configure(COLD);
+  await crew.call('ask_claude', { prompt: 'hi' });
+  await expect.poll(crew.agentProcesses).toEqual([]);
+});
