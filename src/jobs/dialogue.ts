@@ -11,7 +11,7 @@ import type { TaskSpec } from './record.ts';
 import { leastBusy, type Slot, takeSlot } from './slots.ts';
 import { jobFolder } from './store.ts';
 import { recordEvents } from './turn-events.ts';
-import { keepForFollowUp, mayKeepWarm, type Opened, openConversation, openSpare } from './warm.ts';
+import { dropSpare, keepForFollowUp, mayKeepWarm, type Opened, openConversation, openSpare } from './warm.ts';
 
 const FALLBACK_CAUSES: Partial<Record<ErrorCode, string>> = {
   no_connection: 'was unreachable',
@@ -192,7 +192,7 @@ export class Dialogue {
       // Starting a process blocks for milliseconds, so the reply goes first.
       void this.#job.finished.then(() => setTimeout(() => openSpare(agent, open.setup), 3).unref());
     }
-    await this.#disconnect();
+    await Promise.all([this.#disconnect(), open && !wentWell && dropSpare(agent, open.setup)]);
     this.#slot?.release();
   }
 }

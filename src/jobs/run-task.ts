@@ -2,8 +2,7 @@ import type { Worker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { writeAtomic } from '../system/files.ts';
 import { someOf } from '../system/text.ts';
-import { needsInstall, tidySoon } from '../workspace/kept-work.ts';
-import { ownsMatcher } from '../workspace/owns.ts';
+import { needsInstall } from '../workspace/kept-work.ts';
 import { openWorkspace, type Workspace } from '../workspace/workspace.ts';
 import { autoSave, writeOutputFile } from './deliver.ts';
 import { Dialogue, type Place } from './dialogue.ts';
@@ -13,6 +12,7 @@ import { Mailbox } from './mailbox.ts';
 import type { Prompt } from './prompt.ts';
 import { Ending, type TaskSpec } from './record.ts';
 import { jobFile } from './store.ts';
+import { objectToChanges } from './strays.ts';
 import { runVerify } from './verify.ts';
 
 const DEFAULT_RETRIES = 3;
@@ -105,19 +105,15 @@ class TaskRunner {
 
   async #check(): Promise<Objection> {
     const job = this.#job;
-    const { rights, verify } = this.#run.spec;
+    const { verify } = this.#run.spec;
     if (job.children.size > 0) job.note('It ended before the jobs that it had started, so those were stopped.');
     await job.stopChildren();
     if (!this.#workspace) return undefined;
 
     const changes = await this.#workspace.measure();
     job.progress({ changes, verified: undefined });
-    const isOwned = rights.owns && ownsMatcher(rights.owns);
-    const strays = isOwned ? changes.map(({ path }) => path).filter((path) => !isOwned(path)) : [];
-    if (strays.length > 0) {
-      const mend = `Put those back as they were, and change only: ${rights.owns?.join(', ')}`;
-      return `Changed outside \`owns\`: ${someOf(strays, 30)}.\n${mend}`;
-    }
+    const objection = objectToChanges(job, changes, this.#run.spec);
+    if (objection) return objection;
     if (verify) return this.#verify('');
     if (changes.length > 0 || job.record.refused.length === 0) return undefined;
     throw new CrewError(
@@ -168,7 +164,6 @@ class TaskRunner {
       await workspace.close().catch(() => job.note('Its private copy could not be cleared away.'));
       job.progress({ work: workspace.work() });
       keepHouseSoon();
-      tidySoon();
     }
     autoSave(job, this.#run.spec);
   }

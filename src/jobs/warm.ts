@@ -82,6 +82,13 @@ export function openSpare(agent: Agent, setup: ConversationSetup): void {
   if (mayKeepWarm(agent, fresh) && !findIdle(agent, fresh)) keep(openCold(agent, fresh), setup.config.idleProcesses);
 }
 
+/** A job that was killed or failed leaves no process, not even the spare that was opened while it ran. */
+export async function dropSpare(agent: Agent, setup: ConversationSetup): Promise<void> {
+  const key = keyOf(agent, setup);
+  for (const entry of idle) if (!entry.jobId && entry.key === key) drop(entry);
+  await Promise.all(closing);
+}
+
 export const keepForFollowUp = (opened: Opened, setup: ConversationSetup, jobId: string): void =>
   keep(opened, setup.config.idleProcesses, jobId);
 

@@ -12,12 +12,14 @@ const WEIGHTY =
 
 const simplified = (name: string): string => name.toLowerCase().replace(/[^a-z]/g, '');
 
+const letters = (name: string): string => [...simplified(name)].sort().join('');
+
 const refuse = (path: PropertyKey[], problem: string, next: string): CrewError =>
   new CrewError('bad_input', `\`${oneLine(path.join('.'), 60) || 'arguments'}\` ${problem}.`, next);
 
 function checkUnknownField(path: PropertyKey[], name: string, known: string[]): void {
   const nearness = (field: string): number => distance(simplified(field), simplified(name.slice(0, 60)));
-  const near = known.find((field) => nearness(field) <= (field.length > 5 ? 2 : 1));
+  const near = known.find((field) => nearness(field) <= (field.length > 5 ? 2 : 1) || letters(field) === letters(name));
   if (near) throw refuse([...path, name], 'is not a field', `Did you mean \`${near}\`?`);
   if (WEIGHTY.test(name))
     throw refuse([...path, name], 'is not a field of this tool', `Its fields are: ${known.join(', ')}.`);

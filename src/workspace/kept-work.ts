@@ -21,7 +21,7 @@ import {
   withLastRun,
 } from './work.ts';
 
-export { tidyCopies, tidySoon } from './tidy.ts';
+export { tidyCopies } from './tidy.ts';
 
 interface Moved {
   work: Work;

@@ -102,11 +102,3 @@ export function tidyCopies(): Promise<void> {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   });
 }
-
-let timer: NodeJS.Timeout | undefined;
-
-/** For a process that may live for days: tidies once no writing job has ended for a while. It keeps no process alive. */
-export function tidySoon(): void {
-  clearTimeout(timer);
-  timer = setTimeout(() => tidyCopies().catch(() => {}), QUIET_MS).unref();
-}

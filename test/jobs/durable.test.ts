@@ -155,9 +155,9 @@ test('on a full disk, in a read-only project, the answer still arrives', async (
   const host = await world.connect({
     server: ['bwrap', ...mounts, 'sh', '-c', fillThenServe, world.path(STATE), process.execPath, CREWMESH, 'mcp'],
   });
-  for (const agent of ['local', 'claude', 'codex']) {
-    const reply = await host.call(`ask_${agent}`, { prompt: 'hi' });
-    expect(reply.text).toMatch(/ done .*could not be stored.*ENOSPC.*not saved/s);
-    expect((await host.call('wait_job', { job_id: reply.id })).text).toContain(answer);
-  }
+  const reply = await host.call('ask_local', { prompt: 'hi' });
+  expect(reply.text).toMatch(/ done .*could not be stored.*ENOSPC.*not saved/s);
+  expect((await host.call('wait_job', { job_id: reply.id })).text).toContain(answer);
+  // A CLI is never started without its restrictions, which are files.
+  expect((await host.call('ask_claude', { prompt: 'hi' })).text).toMatch(/ error .*no space left/s);
 });

@@ -12,7 +12,7 @@ import {
   steps,
   writes,
 } from '../rig/index.ts';
-import { COLD, STATE, statusesIn, tasksIn, timesSeen } from './helpers.ts';
+import { COLD, recordOf, STATE, statusesIn, tasksIn, timesSeen } from './helpers.ts';
 
 describe.each(AGENTS)('%s', (agent) => {
   test('takes a follow-up, here and from another process, with the same rights', async () => {
@@ -71,7 +71,7 @@ describe.each(AGENTS)('%s', (agent) => {
       '~/.claude/projects',
       '~/.codex/sessions',
       '~/.gemini/tmp',
-      `${STATE}/jobs/${id}/history.jsonl`,
+      `${STATE}/jobs/${id}/history-${recordOf(crew, id).session}.jsonl`,
     ]) {
       rmSync(crew.path(history), { recursive: true, force: true });
     }

@@ -79,3 +79,18 @@ test('a landed manifest brings a reminder to install', async () => {
     'package.json changed: install',
   );
 });
+
+test('settings that a shell creates land only where `owns` names them, and are pointed out in place', async () => {
+  const crew = await startCrew({ script: steps(runs('mkdir -p app; echo {} > app/.mcp.json'), 'wrote') });
+  expect(await crew.call('ask_local', { prompt: 'hi', owns: 'app' })).toMatchObject({
+    status: 'verify_failed',
+    text: expect.stringContaining('settings'),
+  });
+  expect(crew.exists('app')).toBe(false);
+  const named = await crew.call('ask_local', { prompt: 'hi', owns: 'app/.mcp.json' });
+  expect(crew.read('app/.mcp.json')).toBe('{}\n');
+  await crew.cli(['undo', named.id]);
+  expect((await crew.call('ask_local', { prompt: 'hi', writable: true })).text).toContain(
+    'Read them first: app/.mcp.json',
+  );
+});

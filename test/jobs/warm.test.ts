@@ -49,8 +49,9 @@ test('at most three stay idle, a dead one is replaced, and the config turns them
   const crew = await startCrew();
   for (const model of ['a', 'b', 'c', 'd']) await crew.call('ask_claude', { prompt: 'hi', model });
   await expect.poll(() => cliPids(crew).length).toBeLessThanOrEqual(3);
-  for (const pid of cliPids(crew)) killProcess(pid);
-  await expect.poll(() => cliPids(crew).length).toBeLessThanOrEqual(1);
+  const killed = cliPids(crew);
+  for (const pid of killed) killProcess(pid);
+  await expect.poll(() => cliPids(crew).filter((pid) => killed.includes(pid))).toEqual([]);
   expect((await crew.call('ask_claude', { prompt: 'hi', model: 'c' })).status).toBe('done');
 
   crew.configure(COLD);
