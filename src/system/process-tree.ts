@@ -54,11 +54,11 @@ function taskkill(pid: number): Promise<void> {
  * Ends a process and all it started: gently, so that CLIs clean up, then by force. `justEnded` vouches that the root's
  * pid cannot have been reused yet, so that its group still means its children.
  */
-export async function endTree(tree: Tree, justEnded = false): Promise<void> {
+export async function endTree(tree: Tree, justEnded = false, gently: NodeJS.Signals = 'SIGTERM'): Promise<void> {
   if (process.platform === 'win32') return isAlive(tree) ? taskkill(tree.pid) : undefined;
   let members: ProcessId[] = justEnded || isAlive(tree) ? [tree] : [];
   // Looking again after each signal catches what was forked in between.
-  for (const signal of ['SIGTERM', 'SIGKILL', 'SIGKILL'] as const) {
+  for (const signal of [gently, 'SIGKILL', 'SIGKILL'] as const) {
     members = membersOf(tree, members);
     if (members.length === 0) return;
     signalAll(members, signal);

@@ -15,6 +15,8 @@ export interface Command {
   args: string[];
   cwd?: string;
   env?: NodeJS.ProcessEnv;
+  /** Asks it to end, before it is forced to. Default: SIGTERM. */
+  stopSignal?: NodeJS.Signals;
 }
 
 export interface Exit {
@@ -52,7 +54,7 @@ function noteTree(tree: Tree): () => void {
 }
 
 /** Starts an agent or a user's command: anything that may run long or start processes of its own. */
-export function startProcess({ file, args, cwd, env = process.env }: Command): Child {
+export function startProcess({ file, args, cwd, env = process.env, stopSignal }: Command): Child {
   const mark = `${ownerId()}.${++startedCount}`;
   const child = spawn(file, args, {
     cwd,
@@ -67,7 +69,7 @@ export function startProcess({ file, args, cwd, env = process.env }: Command): C
   let ending: Promise<void> | undefined;
   const end = (): Promise<void> => {
     running = false;
-    ending ??= tree ? endTree(tree, true).then(removeNote) : Promise.resolve();
+    ending ??= tree ? endTree(tree, true, stopSignal).then(removeNote) : Promise.resolve();
     return ending;
   };
 

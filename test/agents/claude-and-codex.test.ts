@@ -128,6 +128,9 @@ describe.each(Object.entries(VENDORS))('%s', (agent, vendor) => {
 
     expect(reply.text).toContain('inner-answer');
     expect(lastRequest(crew).tools.join()).toMatch(/crewmesh\W*_*ask_local/);
+    await crew.call('message_job', { job_id: reply.id, message: 'Once more.' });
+    expect(lastRequest(crew).prompt).toContain('Once more.');
+    expect(lastBody(crew)).toContain('RESULT');
   });
 
   test("never sends the user's login to a profile's endpoint", async () => {

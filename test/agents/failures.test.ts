@@ -86,7 +86,7 @@ describe.each(VENDORS)('the %s CLI', (agent) => {
   });
 
   test('lacks a flag: its version is named, and nothing looser is tried', async () => {
-    const crew = await startCrew();
+    const crew = await startCrew({ config: { idleProcesses: 0 } });
     replaceCli(
       crew,
       agent,

@@ -60,7 +60,7 @@ export interface Server {
 
 /** Starts `codex app-server` in `folder`, and makes sure that it is logged in. */
 export async function startServer(
-  { folder, profile }: Pick<ConversationSetup, 'folder' | 'profile'>,
+  { folder, profile, crew }: Pick<ConversationSetup, 'folder' | 'profile' | 'crew'>,
   start: (command: Command) => Child,
   handlers: Omit<RpcHandlers, 'whyEnded'>,
 ): Promise<Server> {
@@ -80,7 +80,8 @@ export async function startServer(
     ...DISABLED.map((feature) => `--disable=${feature}`),
     ...overrides.map((override) => `--config=${override}`),
   ];
-  const child = start({ file: program.file, args, cwd: folder, env });
+  // With an MCP server it takes two seconds to obey SIGTERM, and the reply would wait for that.
+  const child = start({ file: program.file, args, cwd: folder, env, stopSignal: crew && 'SIGINT' });
 
   async function whyEnded(): Promise<Error> {
     const ended = await endedEarly(CODEX.title, child, folder);
