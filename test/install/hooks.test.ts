@@ -1,3 +1,4 @@
+import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import {
   byPrompt,
@@ -22,7 +23,7 @@ const leadSaw = (world, text) =>
 /** A Claude Code session that stays open between turns. */
 function openSession(world, prompt) {
   const args = ['--input-format', 'stream-json', '--output-format', 'stream-json', '--verbose'];
-  const { child, done } = startHost(world, 'claude', null, { args });
+  const { child } = startHost(world, 'claude', null, { args });
   let output = '';
   child.stdout.on('data', (chunk) => {
     output += chunk;
@@ -37,7 +38,7 @@ function openSession(world, prompt) {
       .map((line) => JSON.parse(line))
       .filter(({ type }) => type === 'result')
       .map(({ result }) => result);
-  return { say, answers, end: () => child.stdin.end() && done };
+  return { say, answers };
 }
 
 test('a background job that ends wakes an idle Claude Code', async () => {
@@ -59,35 +60,39 @@ test('a background job that ends wakes an idle Claude Code', async () => {
   expect(JSON.stringify(leadSaw(world, NOTICE)[0].body)).toMatch(/job_\w{8} done/);
 });
 
-test.each([
-  ['is not woken by a job that it has collected', {}, 0],
-  ['is still woken after a wait that ran out', { timeout_ms: 1 }, 1],
-])('a lead %s', async (_name, wait, notices) => {
-  const gate = makeGate();
-  const collect = async (request) => {
-    await expect
-      .poll(() => world.run('ls', [world.path('~/.local/state/crewmesh/wakes')]))
-      .toMatchObject({ stdout: expect.stringMatching(/\w/) });
-    return calls('wait_job', { job_id: idIn(request.results[0]), ...wait })(request);
-  };
-  const world = await startWorld({
-    script: byPrompt({ LEAD: steps(inBackground, collect, 'over'), WORK: gate.before('done'), LAST: 'last' }),
-  });
+/** A lead starts a job, and once the hook watches it, calls wait_job with `options`. */
+async function startThenWait(options) {
+  const [work, wait] = [makeGate(), makeGate()];
+  const collect = (request) => calls('wait_job', { job_id: idIn(request.results[0]), ...options })(request);
+  const lead = steps(inBackground, wait.before(collect), 'over');
+  const world = await startWorld({ script: byPrompt({ LEAD: lead, WORK: work.before('done'), LAST: 'last' }) });
   await registerHosts(world, ['claude']);
-  const notes = async () => (await world.run('ls', [world.path('~/.local/state/crewmesh/wakes')])).stdout;
-
+  const notes = () => readdirSync(world.path('~/.local/state/crewmesh/wakes'));
   const session = openSession(world, 'LEAD');
-  await expect
-    .poll(async () =>
-      notices ? session.answers().length : leadSaw(world, 'tool_result').length && (await notes()) === '',
-    )
-    .toBeTruthy();
-  gate.open();
-  await expect.poll(() => session.answers().length).toBe(1 + notices);
-  await expect.poll(() => watchers(world)).toEqual([]);
-  session.say('LAST');
-  await expect.poll(() => session.answers().at(-1)).toBe('last');
-  expect(JSON.stringify(world.model.requests.at(-1).body).split(NOTICE)).toHaveLength(1 + notices);
+  await expect.poll(notes).toHaveLength(1);
+  wait.open();
+
+  async function finishAndCountNotices() {
+    work.open();
+    await expect.poll(session.answers).toContain('over');
+    await expect.poll(() => watchers(world)).toEqual([]);
+    session.say('LAST');
+    await expect.poll(() => session.answers().at(-1)).toBe('last');
+    return JSON.stringify(world.model.requests.at(-1).body).split(NOTICE).length - 1;
+  }
+  return { session, notes, finishAndCountNotices };
+}
+
+test('a lead is not woken by a job that it is waiting for', async () => {
+  const { notes, finishAndCountNotices } = await startThenWait({});
+  await expect.poll(notes).toEqual([]);
+  expect(await finishAndCountNotices()).toBe(0);
+});
+
+test('a lead whose wait ran out is woken, once', async () => {
+  const { session, finishAndCountNotices } = await startThenWait({ timeout_ms: 1 });
+  await expect.poll(session.answers).toEqual(['over']);
+  expect(await finishAndCountNotices()).toBe(1);
 });
 
 test("boss mode reminds Claude Code and blocks its edits, but not a worker's", async () => {

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fromJSONSchema } from 'zod';
 import {
   AGENTS,
   addPi,
   byPrompt,
   calls,
+  hang,
   makeGate,
   needsPi,
   REPO,
@@ -107,13 +107,26 @@ test("doctor starts each registered entry, names a broken one, and runs no comma
 });
 
 test("the skill's examples are calls that the server accepts", async () => {
-  const world = await startWorld();
-  const { client } = await world.connect();
-  const { tools } = await client.listTools();
+  const world = await startWorld({ script: () => hang });
+  world.write('README.md', 'A change to review.\n');
+  const host = await world.connect();
   const examples = [...world.read(join(REPO, 'skills/crewmesh/SKILL.md')).matchAll(/```json (\w+)\n(.*?)```/gs)];
   expect(examples).not.toEqual([]);
-  for (const [, name, input] of examples) {
-    const schema = fromJSONSchema(tools.find((tool) => tool.name === name).inputSchema);
-    expect(schema.safeParse(JSON.parse(input)).error).toBeUndefined();
+  for (const [, tool, input] of examples) {
+    const { id, text } = await host.call(tool, { ...JSON.parse(input), background: true });
+    expect(text).toMatch(/^job_\w{8} (running|queued)/);
+    await host.call('kill_job', { job_id: id });
   }
+});
+
+test.each(VENDORS)('%s with crew_tools gets its own line to the lead, not the installed server', async (agent) => {
+  const world = await startWorld({
+    script: steps(calls('ask_local', { prompt: 'Write', writable: true }), reportsResult),
+  });
+  world.write('~/.gemini/trustedFolders.json', { [world.project]: 'TRUST_FOLDER' });
+  await registerHosts(world, [agent]);
+  const { text } = await (await world.connect()).call(`ask_${agent}`, { prompt: 'Delegate', crew_tools: true });
+  expect(text).toMatch(/RESULT.*read-only/s);
+  expect(offers(world.model.requests[0], 'setup')).toBe(false);
+  expect(world.model.requests.filter((request) => request.agent === 'local')).toEqual([]);
 });

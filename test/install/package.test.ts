@@ -22,7 +22,7 @@ const scratch = mkdtempSync('/var/tmp/crewmesh-package-');
 const source = join(scratch, 'source');
 let tarball;
 
-/** With the developer's own npm cache, which `npm ci` has filled, since there is no network here. */
+/** With the developer's own npm cache, which installing this checkout has filled, since there is no network here. */
 function npm(args, cwd = scratch) {
   const isOfThisRun = (name) => /^npm_config_(.*prefix|loglevel)$/.test(name);
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isOfThisRun(name)));
@@ -82,8 +82,20 @@ test('the entry of an IDE reaches the agents with a PATH that has neither node n
     expect((await ide.call(`ask_${agent}`, { prompt: 'Hello' })).text).toContain(`${agent} did it`);
 });
 
+/** With an address for each package, npm takes it from the cache by its hash, whichever command had put it there. */
+async function addAddresses(world, lockfile) {
+  const registry = (await npm(['config', 'get', 'registry'])).stdout.trim().replace(/\/$/, '');
+  const lock = JSON.parse(world.read(lockfile));
+  for (const [path, entry] of Object.entries(lock.packages).filter(([path]) => path)) {
+    const name = entry.name ?? path.split('node_modules/').at(-1);
+    entry.resolved = `${registry}/${name}/-/${basename(name)}-${entry.version}.tgz`;
+  }
+  world.write(lockfile, lock);
+}
+
 test('installed from a git URL, it serves an ask', async () => {
   const world = await startWorld();
+  await addAddresses(world, join(source, 'package-lock.json'));
   for (const args of [['init'], ['add', '.'], ['commit', '-qm', 'All']]) world.git('-C', source, ...args);
   await expect(installInto(world, `git+file://${source}`)).rejects.toThrow('--install-links');
   const host = await world.connect({
