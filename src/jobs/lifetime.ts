@@ -15,7 +15,7 @@ export async function keepHouse(): Promise<void> {
 }
 
 /** Late enough to be off the path of start-up, and of the next call of a burst. */
-const HOUSEKEEPING_AFTER_MS = 3000;
+const HOUSEKEEPING_AFTER_MS = 15_000;
 
 let housekeeping: NodeJS.Timeout | undefined;
 

@@ -17,7 +17,6 @@ const DAY_MS = 24 * HOUR_MS;
 /** How long a project's idle copies are kept, the latest first. Any more are deleted at once. */
 const KEEP_IDLE_MS = [3 * DAY_MS, HOUR_MS, HOUR_MS, HOUR_MS];
 const KEEP_UNRECOVERED_MS = 30 * DAY_MS;
-const QUIET_MS = 30_000;
 const COLLECT_EVERY_MS = DAY_MS;
 const KEEP_UNUSED_SHADOW_MS = 7 * DAY_MS;
 

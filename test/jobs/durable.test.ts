@@ -119,7 +119,7 @@ test('jobs are pruned after 30 days, but never one whose work has not landed', a
   const [today] = readdirSync(crew.path(`${STATE}/catalogue`));
   renameSync(crew.path(`${STATE}/catalogue/${today}`), crew.path(`${STATE}/catalogue/2020-01-01`));
 
-  await crew.connect();
+  await (await crew.connect()).close();
   await expect.poll(() => readdirSync(crew.path(`${STATE}/jobs`)).sort()).toEqual([unlanded.id, recent.id].sort());
   expect((await crew.cli(['apply', unlanded.id])).stdout).toContain('a.txt');
 });
