@@ -126,11 +126,12 @@ export async function createWorld({
       cwd = project,
       env: extra,
       capabilities,
+      stderr,
       server = [process.execPath, CREWMESH, 'mcp'],
     } = {}) {
       const client = new Client({ name, version: '1' }, { capabilities });
       const [command, ...args] = server;
-      const transport = new StdioClientTransport({ command, args, cwd, env: { ...world.env, ...extra } });
+      const transport = new StdioClientTransport({ command, args, cwd, stderr, env: { ...world.env, ...extra } });
       clients.push(client);
       await client.connect(transport);
       async function call(tool, input = {}, { meta, ...options } = {}) {

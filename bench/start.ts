@@ -1,0 +1,67 @@
+// Start-up, idle memory and idle CPU, beside the other bridges.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BRIDGES, CONTENDERS, OURS, start } from './contenders.ts';
+import { check, cpuOf, inTurn, inWorld, pause, pssOf, Samples, sum, timed } from './measure.ts';
+import { figure, spread } from './report.ts';
+
+const [START, MEMORY, CPU] = ['Start to tool list, ms', 'Idle PSS, MB', 'Idle CPU, ms in 5 s'];
+/** crewmesh tidies up 3 s after its start, and V8 shrinks the heap of any new Node process after 8 s. */
+const SETTLE_MS = 10_000;
+const IDLE_MS = 5000;
+
+async function timeStarts(world, samples, rounds) {
+  // Round 0 fills the caches and does not count.
+  for (let round = 0; round <= rounds; round++) {
+    for (const contender of inTurn(CONTENDERS, round)) {
+      const [ms, host] = await timed(() => start(world, contender));
+      const [tool] = contender.ask(contender.agents[0], '');
+      check(
+        host.tools.some(({ name }) => name === tool),
+        contender.name,
+      );
+      await pause(world);
+      if (round > 0) {
+        samples.add(contender.name, START, ms);
+        samples.add(contender.name, MEMORY, sum(world.processes().map(({ pid }) => pssOf(pid))));
+      }
+      await host.close();
+      await pause(world);
+    }
+  }
+}
+
+async function watchIdle(world, samples) {
+  const owners = new Map();
+  for (const contender of CONTENDERS) {
+    await start(world, contender);
+    await pause(world);
+    for (const { pid } of world.processes()) if (!owners.has(pid)) owners.set(pid, contender.name);
+  }
+  const used = (name) => sum([...owners].map(([pid, owner]) => (owner === name ? cpuOf(pid) : 0)));
+  await sleep(SETTLE_MS);
+  const before = CONTENDERS.map(({ name }) => used(name));
+  await sleep(IDLE_MS);
+  for (const [index, { name }] of CONTENDERS.entries()) samples.add(name, CPU, used(name) - before[index]);
+}
+
+export async function benchStart(rounds = 11) {
+  const samples = new Samples();
+  await inWorld({}, async (world) => {
+    await timeStarts(world, samples, rounds);
+    await watchIdle(world, samples);
+  });
+  const columns = [START, MEMORY, CPU];
+  const [ms, memory, cpu] = columns.map((column) => samples.median(OURS.name, column));
+  const fastest = Math.min(...BRIDGES.map(({ name }) => samples.median(name, START)));
+  return {
+    table: [
+      ['Server', ...columns],
+      ...CONTENDERS.map(({ name }) => [name, ...columns.map((column) => spread(samples.get(name, column)))]),
+    ],
+    goals: [
+      ['Starts faster than each bridge', `${figure(ms)} ms against ${figure(fastest)}`, ms < fastest],
+      ['Idle memory under 60 MB', `${figure(memory)} MB`, memory < 60],
+      ['No CPU while idle (under 1 ms in 5 s)', `${figure(cpu)} ms`, cpu < 1],
+    ],
+  };
+}
