@@ -33,12 +33,13 @@ async function session(world, contender, agent) {
     });
 
   const measured = [];
-  let last;
-  for (const kind of [FIRST, LATER, LATER, BACK_TO_BACK, BACK_TO_BACK]) {
-    if (kind !== BACK_TO_BACK) await pause(world);
-    last = await ask();
-    measured.push([kind, last.ms]);
+  for (const kind of [FIRST, LATER, LATER]) {
+    await pause(world);
+    measured.push([kind, (await ask()).ms]);
   }
+  // One of two such calls may find a CLI that the other's wait has let start.
+  const [one, last] = [await ask(), await ask()];
+  measured.push([BACK_TO_BACK, (one.ms + last.ms) / 2]);
   if (contender.followUp) {
     const resumable = contender.resumable?.(agent);
     const { reply, asked } = resumable ? await ask(resumable) : last;
@@ -50,8 +51,8 @@ async function session(world, contender, agent) {
 }
 
 function race({ agent, rounds }, chosenRounds = rounds) {
-  // The bridges run Gemini CLI headless, which refuses a folder that the user has not trusted.
   return inWorld({ script }, async (world) => {
+    // The bridges run Gemini CLI headless, which refuses a folder that the user has not trusted.
     world.write('~/.gemini/trustedFolders.json', { [world.project]: 'TRUST_FOLDER' });
     const contenders = CONTENDERS.filter(({ agents }) => agents.includes(agent));
     const samples = new Samples();

@@ -26,12 +26,13 @@ async function tools({ tool, call }) {
   await tool('setup, detect', { action: 'detect' }, /./);
 }
 
-async function jobCommands({ command }, world) {
+async function jobCommands({ command, firstLines }, world) {
   const { id } = await command('run', ['run', 'Answer.'], /done[\s\S]*pong/);
   await command('message', ['message', id, 'Answer again.'], /done[\s\S]*pong/);
   await command('wait', ['wait', id], /done[\s\S]*pong/);
   await command('show', ['show', id], /pong/);
   await command('jobs', ['jobs'], new RegExp(id));
+  await firstLines('watch', new RegExp(id));
   await command('usage', ['usage'], /local/);
   const hanging = await command('run --background', ['run', '--background', 'Hang.'], /running/);
   await command('kill', ['kill', hanging.id], /killed/);
@@ -45,7 +46,7 @@ async function jobCommands({ command }, world) {
 
 async function setUpCommands({ command }, world) {
   await command('--version', ['--version'], /^\d/);
-  await command('doctor', ['doctor'], /ready/);
+  await command('doctor', ['doctor'], /✓ local/);
   await command('init', ['init', '--url', `${world.model.url}/v1`], /crewmesh.config.json/);
   await command('trust', ['trust', '--yes'], /trust/i);
   world.git('clean', '-fq');

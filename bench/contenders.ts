@@ -45,6 +45,8 @@ export const BRIDGES = [
   {
     name: 'ask-llm',
     server: program('ask-llm-mcp'),
+    // Codex's config is what points it at the scripted model.
+    env: { ASK_CODEX_LOAD_USER_CONFIG: '1' },
     agents: VENDORS,
     ask: (provider, prompt) => ['ask-llm', { provider, prompt, model: modelOf(provider) }],
     resumable: (agent) => (agent === 'codex' ? { sessionId: '' } : undefined),

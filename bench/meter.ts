@@ -1,4 +1,5 @@
 // Times one tool call or one command, checks its result, and reads crewmesh's peak memory meanwhile.
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CREWMESH, parseReply } from '../test/rig/world.ts';
@@ -8,7 +9,9 @@ import { check, pause, peakIn, Samples, timed } from './measure.ts';
 const PEAK_MEMORY = join(import.meta.dirname, 'peak-memory.cjs');
 const RESET_PEAK = '5';
 
-export const DONE = /^job_\w+ done/;
+const statusOf = (pid) => readFileSync(`/proc/${pid}/status`, 'utf8');
+
+const DONE = /^job_\w+ done/;
 
 export const newReadings = () => ({ ms: new Samples(), peak: new Samples() });
 
@@ -26,7 +29,7 @@ export async function startMeter(world, readings, column) {
   async function inServer(label, work) {
     writeFileSync(`/proc/${pid}/clear_refs`, RESET_PEAK);
     const [ms, result] = await timed(work);
-    record(label, ms, readFileSync(`/proc/${pid}/status`, 'utf8'));
+    record(label, ms, statusOf(pid));
     return result;
   }
 
@@ -40,10 +43,18 @@ export async function startMeter(world, readings, column) {
     call,
     inServer,
     tool: (label, input, expected) => inServer(label, () => call(label.split(/[ ,]/)[0], input, expected)),
-    async command(label, args, expected = DONE, { exit = 0, ...options } = {}) {
+    /** For a command that runs until it is stopped. */
+    async firstLines(name, expected) {
+      const { child, done } = world.start(process.execPath, [CREWMESH, name]);
+      const [ms, [lines]] = await timed(() => once(child.stdout, 'data'));
+      record(`crewmesh ${name}, first lines`, ms, statusOf(child.pid));
+      child.kill();
+      check(expected.test((await done).stdout), `crewmesh ${name}`, String(lines));
+    },
+    async command(label, args, expected = DONE, options = {}) {
       const run = () => world.run(process.execPath, ['--require', PEAK_MEMORY, CREWMESH, ...args], options);
       const [ms, { code, stdout, stderr }] = await timed(run);
-      check(code === exit && expected.test(stdout), `crewmesh ${label}`, `exit ${code}\n${stdout}${stderr}`);
+      check(code === 0 && expected.test(stdout), `crewmesh ${label}`, `exit ${code}\n${stdout}${stderr}`);
       record(`crewmesh ${label}`, ms, stderr);
       return parseReply(stdout);
     },

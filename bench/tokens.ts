@@ -12,7 +12,10 @@ export async function benchTokens() {
   }
   const longest = Math.max(...replies.map(({ value }) => value));
   return {
-    table: listOf([{ name: `The ${tools.length} tools that Claude Code sees`, value: tokens, unit: 'tokens' }, ...replies]),
+    table: listOf([
+      { name: `The ${tools.length} tools that Claude Code sees`, value: tokens, unit: 'tokens' },
+      ...replies,
+    ]),
     goals: [
       ['The tool list within 1,800 tokens', figure(tokens), tokens <= 1800],
       ["Every reply's own words under 60 tokens", `${longest} at most`, longest < 60],

@@ -3,6 +3,9 @@ import { dirname } from 'node:path';
 import { Script } from 'node:vm';
 import { stateFolder } from './locations.ts';
 
+/** Saving takes a few milliseconds, which only a short run would notice. */
+const WORTH_SAVING_AFTER_S = 1;
+
 function readCache(file: string, stamp: Buffer): Buffer | undefined {
   try {
     const content = readFileSync(file);
@@ -24,7 +27,7 @@ function writeCache(file: string, content: Buffer): void {
 
 /**
  * Loads a CommonJS bundle with V8's compiled code from an earlier run. The cache is code, so it lives in the state
- * folder, which no sandbox can write. It is saved on exit, when it covers all that this kind of `use` has run.
+ * folder, which no sandbox can write. It is saved on exit, and so grows to cover all that this kind of `use` runs.
  */
 export function loadCached<Exports>(bundle: string, use: string): Exports {
   const { size, ctimeMs } = statSync(bundle);
@@ -36,9 +39,12 @@ export function loadCached<Exports>(bundle: string, use: string): Exports {
     filename: bundle,
     cachedData,
   });
-  if (!cachedData || script.cachedDataRejected) {
-    process.once('exit', () => writeCache(file, Buffer.concat([stamp, script.createCachedData()])));
-  }
+  const savedBytes = cachedData && !script.cachedDataRejected ? cachedData.length : 0;
+  process.once('exit', () => {
+    if (savedBytes > 0 && process.uptime() < WORTH_SAVING_AFTER_S) return;
+    const compiled = script.createCachedData();
+    if (compiled.length > savedBytes) writeCache(file, Buffer.concat([stamp, compiled]));
+  });
   const loaded = { exports: {} };
   script.runInThisContext()(loaded, require, dirname(bundle));
   return loaded.exports as Exports;
