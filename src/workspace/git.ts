@@ -29,10 +29,10 @@ export function tryGit(args: string[], { cwd, env, config, input }: GitCall): Pr
   return runProcess({ file: gitFile, args, cwd, env: variables }, { input });
 }
 
-export const gitFailed = (command: string | undefined, { stderr }: Output): CrewError =>
+export const gitFailed = (command: string | undefined, { code, stderr }: Output): CrewError =>
   new CrewError(
     'machine',
-    `git ${command} failed: ${oneLine(stderr, 400)}.`,
+    `git ${command} ${code === null ? 'was stopped by a signal' : `failed: ${oneLine(stderr, 400)}`}.`,
     'Check that the disk has room and that git is 2.38 or later, then try again.',
   );
 
