@@ -7,7 +7,7 @@ import { byPrompt, calls, runs, steps, writes } from '../test/rig/moves.ts';
 import { openTerminal } from '../test/rig/terminal.ts';
 import { createWorld, REPO } from '../test/rig/world.ts';
 
-const SIZE = { columns: 132, rows: 15 };
+const SIZE = { columns: 132, rows: 14 };
 const [CELL, LINE, MARGIN] = [8.4, 20, 16];
 const COLOURS = { 31: '#ff7b72', 32: '#56d364', 33: '#e3b341', 36: '#56d4dd' };
 
@@ -67,11 +67,11 @@ const script = byPrompt({
 const world = await createWorld({ script });
 try {
   const lead = await world.connect({ name: 'cursor' });
-  await lead.call('ask_gemini', { prompt: 'Compare the CSV dialects' });
+  await lead.call('ask_claude', { prompt: 'Compare the CSV dialects' });
   await lead.call('ask_batch', { tasks, background: true });
   const terminal = openTerminal(world, SIZE);
   terminal.enter('crewmesh watch');
-  await terminal.shows(/done.*parser/, 'grep', '예제도');
+  await terminal.shows(/done.*parser/, 'grep', '예제도', '1 of 4');
   terminal.press('Down', 'Down', 'Down', 'Down');
   await terminal.shows('asks:');
   writeFileSync(join(REPO, 'docs/watch.svg'), toSvg(terminal.screen({ colours: true })));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CREWMESH } from './world.ts';
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 30_000;
 
 export function openTerminal(world, { columns = 80, rows = 24 } = {}) {
   const options = { cwd: world.project, env: { ...world.env, PS1: '$ ' }, encoding: 'utf8' };

@@ -37,8 +37,11 @@ export function bodySize({ pane }: View): { width: number; height: number } {
   return { width, height: Math.max(1, height - (pane ? 4 : 6)) };
 }
 
+/** A batch counts through its tasks. */
 function counts(rows: TreeRow[]): string {
-  const kinds = rows.map(({ record }) => (hasFailed(record) ? 'failed' : record.status));
+  const kinds = rows
+    .filter(({ record }) => !record.tasks)
+    .map(({ record }) => (hasFailed(record) ? 'failed' : record.status));
   return ['needs_input', 'running', 'queued', 'done', 'failed']
     .map((kind) => `${kinds.filter((one) => one === kind).length} ${kind}`)
     .filter((part) => !part.startsWith('0'))
