@@ -29,8 +29,9 @@ export interface StdinOption {
 
 /** Beside typed text, stdin is read only when asked for: a script may have left it open, or be looping over it. */
 export async function typedOrPiped(typed: string | undefined, what: string, { stdin }: StdinOption): Promise<string> {
-  if (typed === '-' || (typed === undefined && (stdin || !process.stdin.isTTY))) return readStdin();
-  if (typed === undefined) {
+  if (typed === undefined || typed === '-') {
+    const piped = typed || stdin || !process.stdin.isTTY ? await readStdin() : '';
+    if (piped.trim()) return piped;
     throw new CrewError(
       'bad_input',
       `There is no ${what}.`,

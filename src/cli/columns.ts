@@ -5,7 +5,12 @@ import stringWidth from 'string-width';
 
 export const widest = (cells: string[]): number => cells.reduce((most, cell) => Math.max(most, stringWidth(cell)), 0);
 
-export const cut = (text: string, width: number): string => (width > 0 ? cliTruncate(text, width) : '');
+export function cut(text: string, width: number, position: 'start' | 'end' = 'end'): string {
+  if (width <= 0) return '';
+  const shown = cliTruncate(text, width, { position });
+  // The library keeps a wide letter that lies across the edge.
+  return shown !== text && stringWidth(shown) > width ? cut(text, width - 1, position) : shown;
+}
 
 /** Exactly `width` cells wide. */
 export function toWidth(text: string, width: number, align: 'left' | 'right' = 'left'): string {

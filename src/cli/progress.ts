@@ -2,6 +2,10 @@ import type { JobRecord } from '../jobs/record.ts';
 import { headline } from '../mcp/headline.ts';
 import { oneLine, plain } from '../system/text.ts';
 
+const CLEAR_LINE = '\r\x1b[K';
+/** On a narrower line the model and the tokens would crowd out the step. */
+const ROOM_FOR_FIGURES = 110;
+
 export const progressLine = (record: JobRecord): string =>
   oneLine([headline(record), record.question ?? record.activity].filter(Boolean).join(' · '), 300);
 
@@ -23,27 +27,32 @@ export async function showProgress(): Promise<{ update(record: JobRecord): void;
   const cut = stderr.isTTY && process.env.TERM !== 'dumb' ? (await import('./columns.ts')).cut : undefined;
   const isNews = newsFilter();
   let latest: JobRecord | undefined;
-  const rewrite = (line: string): void => {
-    if (cut && latest) stderr.write(`\r\x1b[K${cut(line, (stderr.columns || 80) - 1)}`);
+  const clear = (): void => void (cut && latest && stderr.write(CLEAR_LINE));
+  const draw = (): void => {
+    if (!cut || !latest) return;
+    // The ^C that a terminal echoes has to fit too, or the line wraps and stays.
+    const width = (stderr.columns || 80) - 3;
+    const shown = width < ROOM_FOR_FIGURES ? { ...latest, model: undefined, usage: {} } : latest;
+    stderr.write(CLEAR_LINE + cut(progressLine(shown), width));
   };
-  const clock = cut && setInterval(() => latest && rewrite(progressLine(latest)), 1000).unref();
+  const clock = cut && setInterval(draw, 1000).unref();
 
   return {
     update(record) {
       const isNew = isNews(record);
       if (isNew && record.question) {
-        rewrite('');
+        clear();
         stderr.write(
           `${record.id} asks: ${plain(record.question)}\nAnswer from another terminal: crewmesh message ${record.id} "…"\n`,
         );
       }
       latest = record;
-      if (cut) rewrite(progressLine(record));
+      if (cut) draw();
       else if (isNew) stderr.write(`${progressLine(record)}\n`);
     },
     stop() {
       clearInterval(clock);
-      rewrite('');
+      clear();
     },
   };
 }

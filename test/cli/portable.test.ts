@@ -55,7 +55,8 @@ test('--version prints the version', async () => {
 test.for([
   [['wacth'], 'Did you mean watch?'],
   [['run', 'Hi', '--writeable'], 'Did you mean --writable?'],
-  [['run'], 'The task must not be empty'],
+  [['run'], 'There is no task. Give it in quotes'],
+  [['run', '--files', 'a.txt', 'Hi'], 'before any list of paths'],
   [['run', 'Hi', '--agent', 'cluade'], 'Use one of: claude,'],
   [['run', 'Hi', '--timeout-ms', 'soon'], '`--timeout-ms`'],
   [['run', 'Hi', '--agent', 'gemini', '--reasoning-effort', 'high'], 'gemini takes no --reasoning-effort'],

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { byPrompt, hang, REPO, startCrew, steps, writes } from '../rig/index.ts';
 
@@ -8,7 +9,10 @@ const recipes = readFileSync(join(REPO, 'docs/recipes.md'), 'utf8')
   .slice(1)
   .map((section) => ({
     title: section.split('\n')[0],
-    calls: [...section.matchAll(/^```js\n(\w+)\((.*?)\)\n```/gms)].map(([, tool, input]) => [tool, JSON.parse(input)]),
+    calls: [...section.matchAll(/^```js\n(\w+)(\(.*?)^```/gms)].map(([, tool, input]) => [
+      tool,
+      runInNewContext(input),
+    ]),
   }));
 
 const FIXED = 'export const lifetime = 3600;\n';

@@ -1,4 +1,3 @@
-import cliTruncate from 'cli-truncate';
 import { hasFailed, type JobRecord } from '../../jobs/record.ts';
 import { headline } from '../../mcp/headline.ts';
 import { describeChanges } from '../../mcp/replies.ts';
@@ -98,7 +97,7 @@ function lastLine({ asking, notice, pane }: View, width: number): string {
   const typed = `${tail(asking.typed, 2 * width)
     .replaceAll('\n', '↵')
     .replaceAll('\t', ' ')}▏`;
-  return paint('yellow', label) + cliTruncate(typed, Math.max(1, width - label.length), { position: 'start' });
+  return paint('yellow', label) + cut(typed, width - label.length, 'start');
 }
 
 export function frameOf(view: View): string[] {
