@@ -49,14 +49,19 @@ export async function waitAndPrint(
   options: JsonOption & { any?: boolean; timeoutMs?: number },
 ): Promise<void> {
   const { any, timeoutMs } = options;
-  const signal = timeoutMs === undefined ? new AbortController().signal : AbortSignal.timeout(timeoutMs);
+  const over = new AbortController();
+  const { signal } = over;
+  if (timeoutMs !== undefined) setTimeout(() => over.abort(), timeoutMs).unref();
+  // Ctrl-C ends only the wait, and the result shows that the job goes on.
+  process.once('SIGINT', () => over.abort(EXIT.interrupted));
   const progress = await showProgress();
   const records = await waitForJobs([...new Set(ids)], { any, signal, onChange: progress.update }).finally(
     progress.stop,
   );
   printResults(records, options, ids.length > 1);
   const ended = records.filter(isFinished);
-  process.exitCode = exitCodeOf(any && ended.length > 0 ? ended : records);
+  const decisive = any && ended.length > 0 ? ended : records;
+  process.exitCode = signal.reason === EXIT.interrupted ? EXIT.interrupted : exitCodeOf(decisive);
 }
 
 /** This process owns the job, so it stays until the end, questions or not. */

@@ -72,6 +72,9 @@ test('a background job is listed, waited for, killed, followed up, shown and cou
   expect((await world.cli(['jobs'], { cwd: world.bin })).stdout).toContain('--all');
   expect((await world.cli(['jobs', '--all'], { cwd: world.bin })).stdout).toContain(id);
   expect((await world.cli(['wait', id, '--timeout-ms', '1'])).code).toBe(3);
+  const waiting = world.start(process.execPath, [CREWMESH, 'wait', id]);
+  waiting.child.stderr.once('data', () => waiting.child.kill('SIGINT'));
+  expect(await waiting.done).toMatchObject({ code: 130, stdout: expect.stringContaining(`${id} running`) });
 
   expect(await world.cli(['kill', id])).toMatchObject({ code: 0, stdout: expect.stringContaining(`${id} killed`) });
   expect(await world.cli(['wait', id])).toMatchObject({
