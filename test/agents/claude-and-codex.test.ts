@@ -31,21 +31,6 @@ const lastBody = (crew) => JSON.stringify(lastRequest(crew).body);
 describe.each(Object.entries(VENDORS))('%s', (agent, vendor) => {
   const ask = (crew, task) => crew.call(`ask_${agent}`, { prompt: 'Go.', ...task });
 
-  test('gets each prompt unchanged', async () => {
-    const crew = await startCrew({ files: { 'notes.txt': 'file-content' } });
-
-    for (const prompt of [
-      '--help',
-      '/clear',
-      'See @notes.txt, "$(id)" and `id`\r\n한글',
-      `${'long '.repeat(80_000)}end`,
-    ]) {
-      expect((await ask(crew, { prompt })).status).toBe('done');
-      expect(lastBody(crew).includes(JSON.stringify(prompt)), prompt.slice(0, 20)).toBe(true);
-      expect(lastBody(crew).includes('file-content')).toBe(false);
-    }
-  });
-
   test('takes a model and an effort, but no flag in their place', async () => {
     const crew = await startCrew();
 

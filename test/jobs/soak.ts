@@ -46,7 +46,8 @@ function faultOf(world, id) {
   const [kind, number] = record.summary.split(' ');
   const { status, notes, failure } = record;
   const expected =
-    ['done', 'killed', 'interrupted'].includes(status) || (status === 'error' && /SIGKILL|stopped by a signal/.test(failure));
+    ['done', 'killed', 'interrupted'].includes(status) ||
+    (status === 'error' && /SIGKILL|stopped by a signal/.test(failure));
   if (!expected) return `is ${status}: ${failure}`;
   if (status === 'done' && world.read(`${STATE}/jobs/${id}/answer.md`) !== `answer ${number}`)
     return 'has a wrong answer';

@@ -1,4 +1,3 @@
-// Seeded, so that a failure repeats. FUZZ_RUNS=200000 runs them at length.
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -7,10 +6,8 @@ import { openaiWire } from '../../src/agents/local/openai-wire.ts';
 import { callsInText } from '../../src/agents/local/text-calls.ts';
 import { skipThoughts, withoutThoughts } from '../../src/agents/local/thinking.ts';
 import { ServerError } from '../../src/agents/local/wire.ts';
+import { check, cuts, cutUp } from '../rig/property.ts';
 import { chunk } from './helpers.ts';
-
-const RUNS = { seed: 20_270_102, numRuns: Number(process.env.FUZZ_RUNS ?? 200) };
-const check = (name, property) => test(name, { timeout: 3_600_000 }, () => fc.assert(property, RUNS));
 
 const TOOLS = ['read_file', 'write_file', 'run'];
 const SYNTAX = [...'{}[]"\\\n\r`:, ', '```', '<tool_call>', '</tool_call>', '<function=run>', '</function>', '"name"'];
@@ -25,14 +22,6 @@ const aCall = fc.record({
 const someCalls = fc.array(aCall, { minLength: 1, maxLength: 3 });
 const parsed = (calls) => calls.map((call) => ({ name: call.name, arguments: JSON.parse(call.arguments) }));
 
-const cuts = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });
-function cutUp(whole, sizes) {
-  const pieces = [];
-  for (let at = 0; at < whole.length; at += pieces.at(-1).length) {
-    pieces.push(whole.slice(at, at + sizes[pieces.length % sizes.length]));
-  }
-  return pieces;
-}
 const read = (wire, bytes, sizes) => wire.read(Readable.from(cutUp(bytes, sizes), { objectMode: false }), () => {});
 
 const wrappers = fc.constantFrom(

@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fitBytes, preview } from '../../src/mcp/preview.ts';
 import { makeGate, startCrew, steps, writes } from '../rig/index.ts';
+import { check } from '../rig/property.ts';
 
 const LONG = Array.from({ length: 6 }, (_, n) => `## Part ${n}\n${'word '.repeat(300)}\n`)
   .join('')
@@ -118,16 +119,14 @@ test('output past CREWMESH_MAX_STDOUT stops the job, which keeps what was said',
   }
 });
 
-test('a preview never passes its limit or splits a character', () => {
-  const piece = fc.constantFrom('\n# Title\n', '😀', '한글', 'word ', '\n', 'x'.repeat(200));
-  const answer = fc.array(piece, { maxLength: 400, size: 'max' }).map((pieces) => pieces.join(''));
-  const holds = (text, limit) => {
+const piece = fc.constantFrom('\n# Title\n', '😀', '한글', 'word ', '\n', 'x'.repeat(200));
+const answer = fc.array(piece, { maxLength: 400, size: 'max' }).map((pieces) => pieces.join(''));
+
+check(
+  'a preview never passes its limit or splits a character',
+  fc.property(answer, fc.integer({ min: 400, max: 5000 }), (text, limit) => {
     expect(preview(text, limit).length).toBeLessThanOrEqual(limit);
     expect(preview(text, limit).isWellFormed()).toBe(true);
     expect(Buffer.byteLength(fitBytes(text, limit))).toBeLessThanOrEqual(limit);
-  };
-  fc.assert(fc.property(answer, fc.integer({ min: 400, max: 5000 }), holds), {
-    seed: 1,
-    numRuns: Number(process.env.FUZZ_RUNS ?? 200),
-  });
-});
+  }),
+);

@@ -1,0 +1,100 @@
+// The environments in which hosts really start a server.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, renameSync } from 'node:fs';
+import { createServer, request as forward } from 'node:http';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { AGENTS, CREWMESH, hang, startCrew, startWorld, VENDORS } from './rig/index.ts';
+
+const COLD = { idleProcesses: 0 };
+
+describe.each(VENDORS)('%s', (agent) => {
+  test('is found under a bare PATH, although it was installed after we started', async ({ skip }) => {
+    const world = await startWorld({ config: COLD });
+    const host = await world.connect({ env: { PATH: '/nowhere' } });
+    const before = await host.call(`ask_${agent}`, { prompt: 'hi' });
+    skip(before.status === 'done', `${agent} is installed for the whole machine`);
+    expect(before.text).toContain(world.path('~/.local/bin'));
+
+    mkdirSync(world.path('~/.local/bin'), { recursive: true });
+    renameSync(join(world.bin, agent), world.path(`~/.local/bin/${agent}`));
+    expect((await host.call(`ask_${agent}`, { prompt: 'hi' })).status).toBe('done');
+  });
+
+  test("gets none of the host's markers, and no free text in its arguments", async () => {
+    const markers = {
+      CLAUDECODE: '1',
+      CLAUDE_CODE_ENTRYPOINT: 'claude-vscode',
+      CLAUDE_CODE_MESSAGING_TOKEN: 'HOST_INBOX',
+      GEMINI_CLI_TRUST_WORKSPACE: 'true',
+    };
+    const crew = await startCrew({ env: markers, script: () => hang });
+    await crew.call(`ask_${agent}`, { prompt: 'FREE TEXT\n& more', background: true });
+    await expect.poll(() => crew.model.requests).toHaveLength(1);
+    const started = crew.agentProcesses();
+    expect(started.map(({ command }) => command).join()).not.toContain('FREE TEXT');
+    const environments = started.map(({ pid }) => `/proc/${pid}/environ`);
+    const leaked = await crew.run('grep', ['-lsE', 'HOST_INBOX|claude-vscode|TRUST_WORKSPACE=true', ...environments]);
+    expect([started.length > 0, leaked.stdout]).toEqual([true, '']);
+  });
+});
+
+/** Knows one name that nothing else can resolve, and leads it to the scripted model. */
+async function startProxy(port) {
+  const proxy = createServer((incoming, response) => {
+    const { method, headers } = incoming;
+    const onward = forward(
+      { host: '127.0.0.1', port, path: incoming.url.replace(/^http:\/\/[^/]+/, ''), method, headers },
+      (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+    );
+    incoming.pipe(onward.on('error', () => response.destroy()));
+  }).on('connect', (incoming, socket) => {
+    socket.on('error', () => {});
+    if (!incoming.url.startsWith('model.test')) return socket.destroy();
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    socket.pipe(connect(port, '127.0.0.1').on('error', () => {})).pipe(socket);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  return `http://127.0.0.1:${proxy.address().port}`;
+}
+
+test.each(['claude', 'codex', 'local'])("%s reaches its model through the user's proxy", async (agent) => {
+  const world = await startWorld({ config: COLD });
+  const proxy = await startProxy(new URL(world.model.url).port);
+  const url = 'http://model.test';
+  world.write('~/.codex/config.toml', world.read('~/.codex/config.toml').replace(world.model.url, url));
+  const host = await world.connect({
+    env: { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, ANTHROPIC_BASE_URL: url, CREWMESH_BASE_URL: url },
+  });
+  expect((await host.call(`ask_${agent}`, { prompt: 'hi' })).text).toMatch(/ done .*pong$/s);
+});
+
+test.each(AGENTS)('a prompt reaches %s unchanged, whatever it looks like', async (agent) => {
+  const crew = await startCrew({ files: { 'notes.txt': 'file-content' } });
+  for (const prompt of [
+    '--help',
+    '/clear',
+    '!ls',
+    'See @notes.txt, a@b.c, "$(id)" and `id`\r\n한글',
+    `${'long '.repeat(80_000)}end`,
+  ]) {
+    expect((await crew.call(`ask_${agent}`, { prompt })).status).toBe('done');
+    const { texts } = crew.model.requests.at(-1);
+    expect([texts.at(-1).includes(prompt), texts.join().includes('file-content')], prompt.slice(0, 20)).toEqual([
+      true,
+      false,
+    ]);
+  }
+});
+
+test('a host that closes our stdout counts as gone, and nothing is left', async () => {
+  const world = await startWorld();
+  const child = spawn(process.execPath, [CREWMESH, 'mcp'], { cwd: world.project, env: world.env });
+  child.stdout.destroy();
+  child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
+  expect((await once(child, 'exit'))[0]).toBe(0);
+  await expect.poll(world.processes).toEqual([]);
+});
