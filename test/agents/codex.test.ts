@@ -86,3 +86,16 @@ test.each([
 
   expect((await ask(crew, { writable: true })).text).toMatch(refusal);
 });
+
+test("gets the user's instructions, and the project's by its own order of names", async () => {
+  const files = { 'AGENTS.md': 'overridden-rule', 'AGENTS.override.md': 'top-rule', 'app/TEAM.md': 'fallback-rule' };
+  const crew = await startCrew({ files });
+  const settings = 'developer_instructions = "config-rule"\nproject_doc_fallback_filenames = ["TEAM.md"]\n';
+  crew.write('~/.codex/config.toml', settings + crew.read('~/.codex/config.toml'));
+  crew.write('~/.codex/AGENTS.md', 'home-rule');
+
+  await ask(crew, { working_directory: crew.path('app') });
+
+  const rules = JSON.stringify(crew.model.requests[0].body).match(/(overridden|top|fallback|config|home)-rule/g);
+  expect(rules.sort()).toEqual(['config-rule', 'fallback-rule', 'home-rule', 'top-rule']);
+});

@@ -1,24 +1,15 @@
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { ifPresent, isInside, readText, realPath } from '../../system/files.ts';
+import { ifPresent } from '../../system/files.ts';
 import { projectFolders } from '../cli-process.ts';
+import { instructionsIn, readInside } from '../project-instructions.ts';
 
 const OWN_NAMES = ['CLAUDE.md', 'CLAUDE.local.md', '.claude/CLAUDE.md'];
-
-/** A link that came with the repo must not put a file from elsewhere into the prompt. */
-function readInside(top: string, path: string): string | undefined {
-  const isFile = ifPresent(() => statSync(path))?.isFile();
-  return isFile && isInside(top, realPath(path)) ? readText(path) : undefined;
-}
 
 /** Restricted, Claude Code reads only the CLAUDE.md of its own folder: none above it, and no AGENTS.md. */
 export function unreadInstructions(folder: string): string[] {
   const folders = projectFolders(folder);
-  const sections = (paths: string[]): string[] =>
-    paths.flatMap((path) => {
-      const content = readInside(folders[0] ?? folder, path);
-      return content ? [`Project instructions from ${path}:\n\n${content}`] : [];
-    });
+  const sections = (paths: string[]): string[] => instructionsIn(folders[0] ?? folder, paths);
   return folders.flatMap((at) => {
     const own = sections(OWN_NAMES.map((name) => join(at, name)));
     if (own.length === 0) return sections([join(at, 'AGENTS.md')]);

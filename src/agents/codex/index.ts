@@ -12,15 +12,16 @@ import { profileVariables, projectFolders } from '../cli-process.ts';
 import { CODEX } from './failures.ts';
 import { startServer } from './server.ts';
 import { connect } from './session.ts';
-
-const INSTRUCTIONS = ['AGENTS.md', 'AGENTS.override.md'];
+import { INSTRUCTION_NAMES } from './thread.ts';
 
 function startupFiles({ folder, profile }: ConversationSetup): string[] {
   const home = profileVariables(profile).CODEX_HOME || process.env.CODEX_HOME || join(homedir(), '.codex');
   return [
     findProgram(CODEX.program)?.file ?? '',
-    ...['config.toml', 'auth.json', '.env', ...INSTRUCTIONS].map((name) => join(home, name)),
-    ...projectFolders(folder).flatMap((at) => ['.codex/config.toml', ...INSTRUCTIONS].map((name) => join(at, name))),
+    ...['config.toml', 'auth.json', '.env', ...INSTRUCTION_NAMES].map((name) => join(home, name)),
+    ...projectFolders(folder).flatMap((at) =>
+      ['.codex/config.toml', ...INSTRUCTION_NAMES].map((name) => join(at, name)),
+    ),
     // The sandbox protects those that exist at the start. Codex itself sees to .git, which changes all the time.
     ...SETTINGS_NAMES.filter((name) => name !== '.git').map((name) => join(folder, name)),
   ];

@@ -1,13 +1,22 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { head } from '../../system/text.ts';
 import { sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
+import { CREW_TOOL_TIMEOUT_MS, projectFolders, usesProjectSettings } from '../cli-process.ts';
+import { instructionsIn } from '../project-instructions.ts';
 import { unsupported } from './failures.ts';
 import { permissionProfile, shellEnvironment } from './permissions.ts';
 import type { Server } from './server.ts';
 
 interface UserConfig {
-  config: { mcp_servers?: object; features?: { network_proxy?: { domains?: object; unix_sockets?: object } } };
+  config: {
+    developer_instructions?: string | null;
+    project_doc_fallback_filenames?: string[] | null;
+    project_doc_max_bytes?: number | null;
+    mcp_servers?: object;
+    features?: { network_proxy?: { domains?: object; unix_sockets?: object } };
+  };
   origins: Record<string, { name: { type: string } }>;
 }
 
@@ -63,6 +72,22 @@ function closedProxy({ config }: UserConfig): object | false {
   };
 }
 
+export const INSTRUCTION_NAMES = ['AGENTS.override.md', 'AGENTS.md'];
+
+/** Codex would start a sandbox for each look at these files, so they are read here, by its rules. */
+function instructions(folder: string, { config }: UserConfig): string {
+  const folders = projectFolders(folder);
+  const names = [...INSTRUCTION_NAMES, ...(config.project_doc_fallback_filenames ?? [])];
+  const found = folders.flatMap((at) =>
+    instructionsIn(
+      folders[0] ?? folder,
+      names.map((name) => join(at, name)),
+    ).slice(0, 1),
+  );
+  const project = head(found.join('\n\n'), config.project_doc_max_bytes ?? 32_768);
+  return [config.developer_instructions, project].filter(Boolean).join('\n\n');
+}
+
 interface ThreadResponse {
   thread: { id: string };
   model: string;
@@ -94,6 +119,8 @@ export async function openThread(
     // Its own patches take its sandbox too, so the profile stays read-only where tools are lent.
     include_permissions_instructions: !lentTools,
     mcp_servers: mcpServers(setup, userConfig),
+    developer_instructions: instructions(folder, userConfig) || undefined,
+    project_doc_max_bytes: 0,
     agents: { enabled: false },
     skills: { include_instructions: usesProjectSettings(profile) },
     // One by one: a whole `features` table would replace the switches on the command line.
