@@ -31,7 +31,7 @@ async function init({ user, url, model, keyEnv, overwrite, check }: Options): Pr
 export const addInit: AddCommand = (program) => {
   program
     .command('init')
-    .description('Find the model server on this machine and write a config for it')
+    .description('find the model server on this machine and write a config for it')
     .option('--user', "write your own config, for every project, and not this project's")
     .option('--url <url>', 'use this server and look for no other')
     .option('--model <name>', "the model to use (default: the server's first)")

@@ -54,7 +54,7 @@ async function trustProject({ yes }: { yes?: boolean }): Promise<void> {
 export const addTrust: AddCommand = (program) => {
   program
     .command('trust')
-    .description("Show this project's config file and accept it as it is now")
+    .description("show this project's config file and accept it as it is now")
     .option('-y, --yes', 'do not ask, even on a terminal')
     .addHelpText('after', examples('trust'))
     .action(trustProject);

@@ -1,3 +1,4 @@
+import { sep } from 'node:path';
 import type { Emit } from '../agents/agent.ts';
 import { tooMuchOutput } from '../agents/cli-process.ts';
 import { maxOutput } from '../config/environment.ts';
@@ -21,6 +22,8 @@ export function recordEvents(job: Job, toProject: (text: string) => string): { e
     unlogged = '';
   };
   const label = (text: string): string => oneLine(redact(toProject(text)));
+  // The folder's own path would fill the line.
+  const stepLabel = (title: string): string => oneLine(redact(toProject(title)).replaceAll(record.folder + sep, ''));
 
   function hear(piece: string): void {
     if (bytes > limit || !piece) return;
@@ -55,8 +58,8 @@ export function recordEvents(job: Job, toProject: (text: string) => string): { e
         return job.progress({ stderr: plain(tail(redact(event.text), 4000)).trim() });
       case 'step':
         startsParagraph = true;
-        job.log({ type: 'step', text: label(event.title) });
-        return job.progress({ steps: record.steps + 1, activity: label(event.title) });
+        job.log({ type: 'step', text: stepLabel(event.title) });
+        return job.progress({ steps: record.steps + 1, activity: stepLabel(event.title) });
       case 'refused':
         job.log({ type: 'refused', text: label(event.what) });
         return job.progress({ refused: [...new Set([...record.refused, label(event.what)])].slice(0, MOST_REFUSALS) });

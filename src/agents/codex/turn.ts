@@ -98,7 +98,7 @@ export class Turn {
     if (!title) return;
     this.#setAnswer('');
     // A lent tool reports its own step.
-    if (item.type !== 'dynamicToolCall') this.emit({ type: 'step', title: oneLine(title) });
+    if (item.type !== 'dynamicToolCall') this.emit({ type: 'step', title });
   }
 
   #readEnd({ type, text = '', phase, aggregatedOutput, output }: Item): void {

@@ -90,8 +90,7 @@ function paneLines(view: View, { id, kind, pager }: Pane): string[] {
 }
 
 function lastLine({ asking, notice, pane }: View, width: number): string {
-  if (notice) return paint('yellow', cut(oneLine(notice, 300), width));
-  if (!asking) return paint('dim', pane ? PANE_KEYS : LIST_KEYS);
+  if (!asking) return notice ? paint('yellow', oneLine(notice, 300)) : paint('dim', pane ? PANE_KEYS : LIST_KEYS);
   if (asking.action === 'kill') return paint('yellow', `Kill ${asking.id} and all that it started? y/n`);
   const label = `To ${asking.id}: `;
   const typed = `${tail(asking.typed, 2 * width)

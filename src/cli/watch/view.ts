@@ -27,7 +27,7 @@ export async function showLiveView(scope: Scope): Promise<void> {
   const draw = (): void => screen.draw(frameOf(view));
   const screen = openScreen({
     key(key) {
-      view.notice = undefined;
+      if (!view.asking) view.notice = undefined;
       if (view.asking) answer(view.asking, key);
       // Pasted text is never a command.
       else if (!key.isPasted && !key.ctrl) command(key);
@@ -39,7 +39,7 @@ export async function showLiveView(scope: Scope): Promise<void> {
   /** What `work` returns or throws becomes the notice. */
   function attempt(work: Promise<unknown>): void {
     const tell = (notice: unknown): void => {
-      if (typeof notice === 'string' && !view.asking) view.notice = notice;
+      if (typeof notice === 'string') view.notice = notice;
       draw();
     };
     work.then(tell, (error: unknown) => tell(inCliWords(toCrewError(error).message)));
