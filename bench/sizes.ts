@@ -8,11 +8,15 @@ import { figure, times } from './report.ts';
 
 const SCALES = [1, 10, 100];
 /** Characters. Codex has the first limit of its own; Claude Code and Gemini CLI refuse what exceeds their context. */
-const LARGEST_PROMPT = { claude: 8_000_000, codex: 1_048_500, gemini: 4_000_000, local: 8_000_000 };
+const LARGEST_PROMPT = { claude: 2_500_000, codex: 1_048_500, gemini: 4_000_000, local: 8_000_000 };
 
-const prose = (length) =>
-  `${'All work and no play makes a dull agent.\n'.repeat(length / 40 + 1).slice(0, length - 3)}End`;
 const range = (count) => [...Array(count).keys()];
+/** Gemini CLI stops a model that repeats itself. */
+const prose = (length) =>
+  `${range(Math.ceil(length / 30))
+    .map((n) => `This is line ${n} of a long text.`)
+    .join('\n')
+    .slice(0, length - 3)}End`;
 const sources = (count) =>
   Object.fromEntries(range(count).map((n) => [`src/area${n % 400}/${n}.js`, `export const n = ${n};\n`.repeat(40)]));
 

@@ -1,9 +1,16 @@
 import { interruptAll, keepHouse, keepHouseSoon, windDown } from '../jobs/lifetime.ts';
+import { servePeers } from '../jobs/peer-server.ts';
 import { recoverAll } from '../jobs/recover.ts';
 import { setHasHost } from '../jobs/warm.ts';
 import { sandboxWorks } from '../workspace/sandbox.ts';
 import { hostCaller, hostLimits } from './host.ts';
 import { serveMcp } from './server.ts';
+
+/** While the host's model is still thinking. None of this starts an agent. */
+async function prepareFirstCall(): Promise<void> {
+  await Promise.all([sandboxWorks(), import('../jobs/start.ts')]);
+  servePeers();
+}
 
 /** The detached server: it serves its host, then finishes its background jobs, then exits. */
 export async function serveHost(): Promise<never> {
@@ -17,8 +24,7 @@ export async function serveHost(): Promise<never> {
   recoverAll().catch(() => {});
   keepHouseSoon();
 
-  // The first call will need to know whether the sandbox works.
-  await serveMcp(process.stdin, process.stdout, { caller: hostCaller, limits: hostLimits, onListed: sandboxWorks });
+  await serveMcp(process.stdin, process.stdout, { caller: hostCaller, limits: hostLimits, onListed: prepareFirstCall });
   await windDown();
   await keepHouse();
   // A call that was still being checked as the host left may have become a job since.

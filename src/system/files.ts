@@ -55,7 +55,8 @@ export function isInside(folder: string, path: string): boolean {
 
 /** Resolves the symlinks of a path whose last parts may not exist yet. */
 export function realPath(path: string): string {
-  const found = ifPresent(() => realpathSync.native(path));
+  // Looking first is several times faster than an exception, and each call resolves dozens of absent paths.
+  const found = ifPresent(() => statSync(path, { throwIfNoEntry: false }) && realpathSync.native(path));
   return found ?? (dirname(path) === path ? path : join(realPath(dirname(path)), basename(path)));
 }
 

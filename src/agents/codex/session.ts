@@ -1,7 +1,7 @@
 import { NO_SHELL_NOTE } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
 import { type Launcher, type Session, scratchFolder } from '../cli-conversation.ts';
-import { type LentTools, lendTools, type ToolCall } from './lent-tools.ts';
+import type { LentTools, ToolCall } from './lent-tools.ts';
 import { expectPlaceholders } from './placeholders.ts';
 import { startServer } from './server.ts';
 import { hasSandbox, openThread } from './thread.ts';
@@ -28,7 +28,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   });
   const sandboxed = setup.rights.shell && (await hasSandbox(starting));
   const server = await starting;
-  if (!sandboxed) lent = await lendTools(setup, launcher);
+  if (!sandboxed) lent = await (await import('./lent-tools.ts')).lendTools(setup, launcher);
   const thread = await openThread(setup, server, {
     scratch: scratchFolder(launcher),
     lentTools: lent?.specs,
