@@ -128,7 +128,13 @@ test("a project's file counts only while its content is trusted", async () => {
   expect(await crew.ask()).toMatchObject(refusal);
   expect(crew.model.requests).toEqual([]);
 
-  const { stdout } = await crew.cli(['trust']);
+  expect(await crew.cli(['trust'], { input: 'y\n' })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--yes'),
+  });
+  expect(await crew.ask()).toMatchObject(refusal);
+
+  const { stdout } = await crew.cli(['trust', '--yes']);
   expect(stdout).toContain(`It can send your code and $GEMINI_API_KEY to ${crew.model.url}`);
   await crew.ask();
   expect(crew.model.requests).toMatchObject([{ model: 'theirs' }]);

@@ -43,7 +43,14 @@ async function trustProject({ yes }: { yes?: boolean }): Promise<void> {
   for (const line of consequences(written)) print(`It can ${plain(line).replaceAll('\n', '\\n')}`);
   if (isTrusted(path, text)) return print('It is trusted already.');
   const { canAsk, confirm } = await import('./host-changes.ts');
-  if (canAsk() && !yes && !(await confirm('Trust it?'))) {
+  if (!yes && !canAsk()) {
+    throw new CrewError(
+      'refused',
+      'Not trusted: there is no terminal to ask on.',
+      'The user must read the file, then run this in a terminal or with --yes.',
+    );
+  }
+  if (!yes && !(await confirm('Trust it?'))) {
     process.exitCode = EXIT.failed;
     return print('Not trusted.');
   }
@@ -55,7 +62,7 @@ export const addTrust: AddCommand = (program) => {
   program
     .command('trust')
     .description("show this project's config file and accept it as it is now")
-    .option('-y, --yes', 'do not ask, even on a terminal')
-    .addHelpText('after', examples('trust'))
+    .option('-y, --yes', 'accept it without asking; needed where there is no terminal')
+    .addHelpText('after', examples('trust', 'trust --yes'))
     .action(trustProject);
 };

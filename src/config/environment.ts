@@ -1,5 +1,6 @@
 import { CrewError } from '../system/errors.ts';
 import type { Config } from './schema.ts';
+import { isSecret } from './secrets.ts';
 
 export function numberFromEnvironment(name: string): number | undefined {
   const value = process.env[name]?.trim();
@@ -34,11 +35,18 @@ export function expandVariables(values: Record<string, string> = {}): Record<str
 const keyVariables = new Set<string>();
 
 /** Remembers the variables that a config reads keys from, so that commands never see them, whatever their names. */
-export function noteKeyVariables({ providers }: Config): void {
+export function noteKeyVariables({ providers, workers, agents }: Config): void {
+  const note = (text: string): void => {
+    for (const [, name = ''] of text.matchAll(/\$\{?(\w+)/g)) keyVariables.add(name);
+  };
   for (const { apiKeyEnv, headers = {} } of Object.values(providers)) {
     if (apiKeyEnv) keyVariables.add(apiKeyEnv);
-    const headerText = Object.values(headers).join();
-    for (const [, name = ''] of headerText.matchAll(/\$\{?(\w+)/g)) keyVariables.add(name);
+    note(Object.values(headers).join());
+  }
+  for (const entry of [...Object.values(workers), ...Object.values(agents)]) {
+    const env = ('env' in entry && entry.env) || {};
+    // A value such as $HOME/key.json builds a path, and commands need HOME.
+    for (const [name, value] of Object.entries(env)) if (isSecret(name, '') && !value.includes('/')) note(value);
   }
 }
 

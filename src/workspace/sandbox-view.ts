@@ -14,12 +14,14 @@ export interface Confinement {
   rights: Rights;
   /** What the confined program itself needs, whatever the rights. */
   own?: { writable?: string[]; readable?: string[] };
+  /** Files whose content it must not see. Real paths. */
+  masked?: string[];
 }
 
 export interface PathRule {
   path: string;
-  /** `scratch`: its content shows, and writes to it are thrown away. */
-  access: 'read' | 'write' | 'hidden' | 'scratch';
+  /** `scratch`: its content shows, and writes to it are thrown away. `masked`: a notice stands in for the file. */
+  access: 'read' | 'write' | 'hidden' | 'scratch' | 'masked';
 }
 
 /** A read-only mount does not stop a connection to a socket, so the folders where sockets live are hidden. */
@@ -32,7 +34,7 @@ const socketFolders = (): string[] => [
 /** Where names are resolved and, on NixOS, programs are found: both may lie in a hidden folder. */
 const SYSTEM_PATHS = ['/etc/resolv.conf', '/run/current-system'];
 
-function repoTop(folder: string): string | undefined {
+export function repoTop(folder: string): string | undefined {
   if (existsSync(join(folder, '.git'))) return folder;
   return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
 }
@@ -66,7 +68,7 @@ export const existing = (paths: string[]): string[] => [
 ];
 
 /** In the order in which to apply them: a rule for a deeper path comes later and wins. */
-export function pathRules({ folder, rights, own }: Confinement, caches: string[]): PathRule[] {
+export function pathRules({ folder, rights, own, masked = [] }: Confinement, caches: string[]): PathRule[] {
   const rules = (access: PathRule['access'], paths: string[]): PathRule[] =>
     existing(paths).map((path) => ({ path, access }));
   const top = repoTop(folder) ?? folder;
@@ -83,5 +85,6 @@ export function pathRules({ folder, rights, own }: Confinement, caches: string[]
     ...rules('read', rights.write ? settingsIn(folder, top) : []),
     // These keep their names, so that a link in a hidden folder still leads to its file.
     ...(own?.readable ?? []).map((path) => ({ path, access: 'read' as const })),
+    ...rules('masked', masked),
   ].sort((a, b) => a.path.length - b.path.length);
 }

@@ -1,6 +1,6 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { allowancesSchema } from '../config/schema.ts';
 import { messageOf } from '../system/errors.ts';
 import { ownFolder } from '../system/owner.ts';
@@ -19,9 +19,18 @@ const isMac = process.platform === 'darwin';
 /** Overlays take bubblewrap 0.10 and Linux 5.11. Known once the sandbox has been tried. */
 let canOverlay = false;
 
+/** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
+function maskFile(): string {
+  const file = join(ownFolder(), 'mask');
+  if (!existsSync(file))
+    writeFileSync(file, '# Hidden: it may hold secrets, and the task did not name it in `files`.\n');
+  return file;
+}
+
 function mount({ path, access }: PathRule): string[] {
   if (access === 'read') return ['--ro-bind-try', path, path];
   if (access === 'write') return ['--bind', path, path];
+  if (access === 'masked') return ['--ro-bind', maskFile(), path];
   if (access === 'scratch') return ['--overlay-src', path, '--tmp-overlay', path];
   return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--dev-bind', '/dev/null', path];
 }
@@ -41,7 +50,7 @@ function bubblewrap(rules: PathRule[], { rights }: Confinement): string[] {
 function sandboxExec(rules: PathRule[], { rights }: Confinement, temporary: string): string[] {
   const rule = ({ path, access }: PathRule): string => {
     const under = `(subpath ${JSON.stringify(path)})`;
-    if (access === 'hidden') return `(deny file-read-data file-write* ${under})`;
+    if (access === 'hidden' || access === 'masked') return `(deny file-read-data file-write* ${under})`;
     return `(allow file-read-data ${under}) (${access === 'write' ? 'allow' : 'deny'} file-write* ${under})`;
   };
   const profile = [

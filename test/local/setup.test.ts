@@ -120,3 +120,16 @@ test('list_workers says what is wrong with a profile, at no cost', async () => {
   expect((await crew.call('list_workers')).text).toMatch(/coder.*does not know that model.*qwen3:8b/);
   expect(ollama.requests.map(({ url }) => url)).not.toContain('/api/chat');
 });
+
+test("Ollama's cloud models are used only by name", async () => {
+  const listing = (...ids) => serve({ ...ollamaRoutes(), '/v1/models': { data: ids.map((id) => ({ id })) } });
+  const [mixed, cloudOnly] = [await listing('gpt-oss:120b-cloud', 'qwen3:8b'), await listing('glm-4.6:cloud')];
+  const crew = await startCrew({ env: onPorts(cloudOnly) });
+  expect((await crew.call('ask_local', { prompt: 'Hello.' })).text).toContain('only cloud models');
+  expect(cloudOnly.requests.map(({ url }) => url)).not.toContain('/api/chat');
+
+  await crew.cli(['init'], { env: onPorts(mixed) });
+  expect(JSON.parse(crew.read('crewmesh.config.json')).workers.ollama.model).toBe('qwen3:8b');
+  await crew.cli(['init', '--overwrite', '--model', 'glm-4.6:cloud']);
+  expect(JSON.parse(crew.read('crewmesh.config.json')).workers.ollama.model).toBe('glm-4.6:cloud');
+});

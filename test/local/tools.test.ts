@@ -1,7 +1,7 @@
 import { linkSync, statSync, symlinkSync } from 'node:fs';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import { expect, test } from 'vitest';
-import { runs, writes } from '../rig/index.ts';
+import { reportsResult, runs, steps, writes } from '../rig/index.ts';
 import { call, play, startWorker } from './helpers.ts';
 
 const reads = (path, offset) => call('read_file', { path, offset });
@@ -169,11 +169,31 @@ test('listing and searching leave out what git ignores, unless it is asked for',
   expect(results).toEqual(['src/a.js:1: find(me)\nsrc/keep.log:1: find(me)', 'dist/a.js']);
 });
 
-test('a pattern that backtracks without end is stopped', async () => {
-  const crew = await startWorker({ files: { 'a.txt': `${'a'.repeat(60)}!\n` } });
-  const { reply, results } = await play(crew, [call('search', { pattern: '(a+)+$' })]);
-  expect(results[0]).toContain('took too long');
-  expect(reply.status).toBe('done');
+test('a pattern that backtracks costs only the lines that it is stuck on, and holds up no other call', async () => {
+  const stuck = `${'a'.repeat(60)}!\n`;
+  const crew = await startWorker({ files: { 'few.txt': `${stuck}aaa\n`, 'many.txt': stuck.repeat(50) } });
+  const searches = (path) => call('search', { pattern: '(a+)+$', path });
+  const { results } = await play(crew, [searches('few.txt')]);
+  expect(results).toEqual(['few.txt:1: [Not searched: matching took too long.]\nfew.txt:2: aaa']);
+
+  crew.model.script = steps(searches('many.txt'), reportsResult);
+  const { id } = await crew.ask({ background: true });
+  // The step is announced in the tick in which the search starts, so only a server that yields can show it.
+  await expect.poll(async () => (await crew.call('check_job', { job_id: id })).text).toContain('search (a+)+$');
+  expect(crew.model.requests).toHaveLength(3);
+  expect((await crew.call('wait_job', { job_id: id })).text).toContain('Error: Matching took too long');
+});
+
+test('a leading .* finds its line in a minified file', async () => {
+  const crew = await startWorker({ files: { 'a.min.js': `${'x'.repeat(300_000)}\n`, 'b.js': 'needle\n' } });
+  expect((await play(crew, [call('search', { pattern: '.*needle.*' })])).results).toEqual(['b.js:1: needle']);
+});
+
+test("the placeholder of a trimmed call never replaces a file's text", async () => {
+  const crew = await startWorker();
+  const placeholder = '[dropped to save room]';
+  await play(crew, [writes('README.md', placeholder), edits('README.md', 'project', placeholder)], WRITABLE);
+  expect(crew.read('README.md')).toBe('# A project\n');
 });
 
 test("the model gets the project's instructions, the profile's and the contract", async () => {

@@ -24,19 +24,20 @@ function isPrivate(path: string): boolean {
   });
 }
 
-/** Why the model may not see what is at a real path, if it may not. */
-export function whyHidden({ folder, rights }: Place, path: string): string | undefined {
+/** Why the model may not see what is at a real path, if it may not. `name` may be that of a link to it. */
+export function whyHidden({ folder, rights }: Place, path: string, name = path): string | undefined {
   if (rights.files.includes(path)) return undefined;
   const root = [folder, ...rights.directories].find((readable) => isInside(readable, path));
   if (!root) return 'it is outside the working directory';
   if (isSettingsPath(relative(root, path))) return "it is part of git's or an agent's settings";
-  if (looksSecret(path) || isPrivate(path)) return 'it may hold secrets, and the task did not name it in `files`';
+  if (looksSecret(path) || looksSecret(name) || isPrivate(path))
+    return 'it may hold secrets, and the task did not name it in `files`';
   return undefined;
 }
 
 export function readablePath(place: Place, typed: string): string {
   const path = resolveTyped(place.folder, typed);
-  const reason = whyHidden(place, path);
+  const reason = whyHidden(place, path, typed);
   if (reason) throw new Refusal(reason);
   return path;
 }
@@ -53,5 +54,5 @@ export function writablePath(place: Place, typed: string): string {
   if (isSettingsPath(name) || isPrivate(path)) throw new Refusal("it is part of git's or an agent's settings");
   if (rights.owns && !ownsMatcher(rights.owns)(name)) throw new Refusal(`this task owns only ${someOf(rights.owns)}`);
   // What it may not read it may not replace.
-  return existsSync(path) ? readablePath(place, path) : path;
+  return existsSync(path) ? readablePath(place, typed) : path;
 }

@@ -3,12 +3,13 @@ import type { Message, ToolCall } from './wire.ts';
 
 const TRIM_AT = 0.7;
 const DROPPED = '[Old output dropped to save room. Call again if you need it.]';
+export const DROPPED_ARGUMENT = '[dropped to save room]';
 
 function shortenCall(call: ToolCall): ToolCall {
   if (call.function.arguments.length < 400) return call;
   const fields = Object.entries(JSON.parse(call.function.arguments)).map(([name, value]) => [
     name,
-    typeof value === 'string' && value.length > 200 ? '[dropped to save room]' : value,
+    typeof value === 'string' && value.length > 200 ? DROPPED_ARGUMENT : value,
   ]);
   return { ...call, function: { ...call.function, arguments: JSON.stringify(Object.fromEntries(fields)) } };
 }

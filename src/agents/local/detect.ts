@@ -9,6 +9,8 @@ const USUAL_PORTS = '8080,11434,1234,8000';
 
 export interface Detected extends ServerFacts {
   endpoint: Endpoint;
+  /** The model that the user named. */
+  named?: string;
 }
 
 function portsToProbe(): string[] {
@@ -26,7 +28,7 @@ export async function detectAt(provider: Provider, maxAgeMs?: number): Promise<D
 /** Puts the model that the user named in the first place. */
 function choosing(server: Detected, name: string): Detected {
   const others = server.models.filter((model) => model.name !== name);
-  return { ...server, models: [chooseModel(server.endpoint, server, name), ...others] };
+  return { ...server, named: name, models: [chooseModel(server.endpoint, server, name), ...others] };
 }
 
 /** The server at a URL that the user gave. */
@@ -79,7 +81,7 @@ export function configFor(servers: Detected[]): Profiles {
   const config: Profiles = { providers: {}, workers: {} };
   for (const server of servers) {
     const { endpoint, kind } = server;
-    const model = chooseModel(endpoint, server, undefined);
+    const model = chooseModel(endpoint, server, server.named);
     const plain = kind === 'OpenAI-compatible' ? 'server' : kind.toLowerCase().replace(/\W/g, '');
     const name = plain in config.providers ? `${plain}-${new URL(endpoint.base).port}` : plain;
     config.providers[name] = {

@@ -3,6 +3,7 @@ import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { head, plural } from '../../system/text.ts';
 import { readablePath, writablePath } from './access.ts';
+import { DROPPED_ARGUMENT } from './context.ts';
 import { asShown, BOM, lineEndAt, readForEditing, readTextBytes, saveText, withLineEnds } from './text-file.ts';
 import { defineTool, linesThatFit } from './tool.ts';
 
@@ -26,11 +27,18 @@ export const readFile = defineTool({
   },
 });
 
+/** A small model copies its own earlier calls, and after a trim those hold a placeholder. */
+function refusePlaceholder(text: string): void {
+  if (text.trim() === DROPPED_ARGUMENT)
+    throw new Error('That is a placeholder, so nothing was written. Give the text.');
+}
+
 export const writeFile = defineTool({
   name: 'write_file',
   description: 'Create or replace a whole file.',
   input: { path: z.string(), content: z.string() },
   run({ path, content }, context) {
+    refusePlaceholder(content);
     const file = writablePath(context, path);
     const before = existsSync(file) ? readForEditing(file) : '';
     const lineEnd = lineEndAt(before, 0);
@@ -64,6 +72,7 @@ export const editFile = defineTool({
   description: 'Replace old_text, which must occur exactly once in the file, with new_text.',
   input: { path: z.string(), old_text: z.string(), new_text: z.string() },
   run({ path, old_text, new_text }, context) {
+    refusePlaceholder(new_text);
     const file = writablePath(context, path);
     const saved = readForEditing(file);
     const [text, wanted] = [withLineEnds(saved, '\n'), withLineEnds(old_text, '\n')];

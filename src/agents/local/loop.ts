@@ -1,6 +1,9 @@
+import { join, relative } from 'node:path';
 import { customAlphabet } from 'nanoid';
 import type { LocalWorker } from '../../config/schema.ts';
 import { CrewError } from '../../system/errors.ts';
+import { isInside } from '../../system/files.ts';
+import { secretsToMask } from '../../workspace/secret-files.ts';
 import { NO_SHELL_NOTE, shellIsAvailable } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit, Usage } from '../agent.ts';
 import { ContextOverflow, complete } from './chat.ts';
@@ -13,6 +16,7 @@ import { requireLocalWorker } from './profile.ts';
 import { systemPrompt } from './system-prompt.ts';
 import { callsInText } from './text-calls.ts';
 import { skipThoughts, withoutThoughts } from './thinking.ts';
+import type { ToolContext } from './tool.ts';
 import { parseArguments, Toolbox } from './toolbox.ts';
 import type { Message, RawCall, Reply, ToolCall } from './wire.ts';
 
@@ -47,6 +51,22 @@ interface Loop extends Turn {
   system: Message;
   toolbox: Toolbox;
   window: ContextWindow;
+  reach: Reach;
+}
+
+type Reach = Pick<ToolContext, 'folder' | 'rights' | 'masked'>;
+
+function reachOf({ folder, project, rights }: ConversationSetup): Reach {
+  // A task names the project's files, and means their twins in a private copy too.
+  const twins = rights.files.flatMap((file) => (isInside(project, file) ? join(folder, relative(project, file)) : []));
+  const files = [...new Set([...rights.files, ...twins])];
+  let masked: Promise<string[]> | undefined;
+  return {
+    folder,
+    rights: { ...rights, files },
+    // Looked for once a turn, and only if a command runs.
+    masked: () => (masked ??= secretsToMask([folder, project, ...rights.directories], files)),
+  };
 }
 
 async function prepare(turn: Turn): Promise<Loop> {
@@ -64,7 +84,17 @@ async function prepare(turn: Turn): Promise<Loop> {
   const toolbox = new Toolbox({ write: setup.rights.write, shell }, worker, setup.crew);
   const preamble = system.content.length + JSON.stringify(toolbox.offers()).length;
   const window = new ContextWindow(history, preamble, contextTokens);
-  return { ...turn, worker, endpoint, kind: facts.kind, model: model.name, system, toolbox, window };
+  return {
+    ...turn,
+    worker,
+    endpoint,
+    kind: facts.kind,
+    model: model.name,
+    system,
+    toolbox,
+    window,
+    reach: reachOf(setup),
+  };
 }
 
 function withCost(usage: Usage, { pricing }: LocalWorker): Usage {
@@ -103,7 +133,7 @@ async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
 }
 
 async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: boolean): Promise<void> {
-  const { setup, history, toolbox, window, signal, emit } = loop;
+  const { reach, history, toolbox, window, signal, emit } = loop;
   const parsed = calls.map(({ id, name, arguments: written }, at) => {
     const isHalf = cutOff && at === calls.length - 1 && !written.trim();
     return { id: id ?? newCallId(), name: name || 'unnamed', input: isHalf ? undefined : parseArguments(written) };
@@ -115,7 +145,7 @@ async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: bool
   history.add({ role: 'assistant', content: text, tool_calls });
 
   const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
-  const context = { folder: setup.folder, rights: setup.rights, signal, emit, outputLimit };
+  const context = { ...reach, signal, emit, outputLimit };
   for (const { id, name, input } of parsed) {
     signal.throwIfAborted();
     const content = input

@@ -94,9 +94,15 @@ async function fillInFromOllama(endpoint: Endpoint, model: ModelFacts): Promise<
   return model;
 }
 
-/** Lower is better: not for embeddings, able to call tools, loaded. */
+/** Ollama lists these beside the local ones, and passes their prompts on to its own servers. */
+const isCloudModel = ({ name }: ModelFacts): boolean => /:(.+-)?cloud$/i.test(name);
+
+/** Lower is better: on this server, not for embeddings, able to call tools, loaded. */
 const rank = (model: ModelFacts): number =>
-  (/embed|rerank/i.test(model.name) ? 4 : 0) + (model.callsTools === false ? 2 : 0) + (model.slots ? 0 : 1);
+  (isCloudModel(model) ? 8 : 0) +
+  (/embed|rerank/i.test(model.name) ? 4 : 0) +
+  (model.callsTools === false ? 2 : 0) +
+  (model.slots ? 0 : 1);
 
 const bestFirst = (models: ModelFacts[]): ModelFacts[] => models.toSorted((a, b) => rank(a) - rank(b));
 
@@ -170,6 +176,10 @@ export function chooseModel(endpoint: Endpoint, facts: ServerFacts, name: string
   if (name) {
     // With one model loaded, llama.cpp serves it under any name.
     return { ...(listedModel(facts, name) ?? (facts.kind === 'llama.cpp' ? first : undefined)), name };
+  }
+  if (first && isCloudModel(first)) {
+    const happened = `The server at ${endpoint.root} has only cloud models, which would send the code elsewhere.`;
+    throw new CrewError('bad_model', happened, 'Pull a local one, or name the `model` in the config to use one.');
   }
   if (first) return first;
   if (facts.keyRejected) throw endpointFailure('bad_key', endpoint, facts.keyRejected);

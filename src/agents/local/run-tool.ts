@@ -10,8 +10,8 @@ export const run = defineTool({
   name: 'run',
   description: 'Run a shell command in the working directory.',
   input: { command: z.string() },
-  async run({ command }, { folder, rights, signal, emit, outputLimit }) {
-    const confinement = { folder, rights };
+  async run({ command }, { folder, rights, signal, emit, outputLimit, masked }) {
+    const confinement = { folder, rights, masked: await masked?.() };
     const result = await runShell(command, { ...confinement, signal, timeoutMs: COMMAND_TIMEOUT_MS });
     const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, confinement) : undefined;
     if (blame) emit({ type: 'refused', what: `run: ${blame.cause} (${blame.mend})` });

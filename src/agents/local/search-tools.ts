@@ -1,36 +1,19 @@
 import { statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { setImmediate as letOthersRun } from 'node:timers/promises';
-import { createContext, Script } from 'node:vm';
 import ignore, { type Ignore } from 'ignore';
 import * as z from 'zod';
-import { errnoOf } from '../../system/errors.ts';
 import { ifPresent, isInside } from '../../system/files.ts';
 import { head, plural, someOf } from '../../system/text.ts';
 import { readablePath, shownPath, whyHidden } from './access.ts';
+import { mapInSlices } from './slices.ts';
 import { asShown, readTextBytes } from './text-file.ts';
 import { defineTool, linesThatFit, type ToolContext } from './tool.ts';
 
 const SKIPPED_FOLDERS = ['node_modules', '.venv', '__pycache__'];
 const MAX_FILES = 100_000;
 const BATCH_LENGTH = 500_000;
-const MATCH_TIMEOUT_MS = 1000;
-
-const timed = { script: new Script('work()'), context: createContext() };
-
-/** A pattern can backtrack for years, and only a script's time limit can stop one that is running. */
-function withinTimeLimit<T>(work: () => T): T {
-  timed.context.work = work;
-  try {
-    return timed.script.runInContext(timed.context, { timeout: MATCH_TIMEOUT_MS });
-  } catch (error) {
-    if (errnoOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-    throw new Error('Matching took too long. Use a simpler pattern, without nested repeats.');
-  } finally {
-    timed.context.work = undefined;
-  }
-}
+const MAX_SLOW_LINES = 10;
 
 /** Undefined for what is binary, huge or unreadable. */
 function textOf(path: string): string | undefined {
@@ -65,6 +48,18 @@ function isIgnored(files: IgnoreFile[], path: string, isFolder: boolean): boolea
   return false;
 }
 
+/** A rule of an ignore file can backtrack too. */
+function areIgnored(
+  files: IgnoreFile[],
+  entries: { path: string; isFolder: boolean }[],
+  { signal }: ToolContext,
+): Promise<unknown[]> {
+  const onTooSlow = (): never => {
+    throw new Error('A rule in a .gitignore took too long to match. Name a file instead.');
+  };
+  return mapInSlices(entries, ({ path, isFolder }) => isIgnored(files, path, isFolder), { signal, onTooSlow });
+}
+
 /** The files under a path that the model may see, shallow ones first. Symlinks are not followed. */
 async function filesUnder(context: ToolContext, typed: string): Promise<string[]> {
   const start = readablePath(context, typed);
@@ -75,7 +70,8 @@ async function filesUnder(context: ToolContext, typed: string): Promise<string[]
   const files: string[] = [];
   const above = ignoreFilesAbove(context.folder, start);
   // An ignored folder that is asked for by name is shown.
-  const folders = [{ folder: start, inherited: withinTimeLimit(() => isIgnored(above, start, true)) ? [] : above }];
+  const [startIsIgnored] = await areIgnored(above, [{ path: start, isFolder: true }], context);
+  const folders = [{ folder: start, inherited: startIsIgnored ? [] : above }];
   for (const { folder, inherited } of folders) {
     context.signal.throwIfAborted();
     if (files.length > MAX_FILES) throw new Error(`There are over ${MAX_FILES} files here. Name a smaller folder.`);
@@ -83,13 +79,14 @@ async function filesUnder(context: ToolContext, typed: string): Promise<string[]
     const rules = entries.some(({ name }) => name === '.gitignore')
       ? [...ignoreFileIn(folder), ...inherited]
       : inherited;
-    const wanted = (): typeof entries =>
-      entries.filter((entry) => !isIgnored(rules, join(folder, entry.name), entry.isDirectory()));
-    for (const entry of rules.length > 0 ? withinTimeLimit(wanted) : entries) {
-      const path = join(folder, entry.name);
-      if (SKIPPED_FOLDERS.includes(entry.name) || whyHidden(context, path)) continue;
-      if (entry.isDirectory()) folders.push({ folder: path, inherited: rules });
-      else if (entry.isFile()) files.push(path);
+    const listed = entries
+      .filter((entry) => entry.isFile() || (entry.isDirectory() && !SKIPPED_FOLDERS.includes(entry.name)))
+      .map((entry) => ({ path: join(folder, entry.name), isFolder: entry.isDirectory() }));
+    const ignored = rules.length > 0 ? await areIgnored(rules, listed, context) : [];
+    for (const [at, { path, isFolder }] of listed.entries()) {
+      if (ignored[at] || whyHidden(context, path)) continue;
+      if (isFolder) folders.push({ folder: path, inherited: rules });
+      else files.push(path);
     }
   }
   return files;
@@ -109,18 +106,34 @@ export const listFiles = defineTool({
   },
 });
 
-function matchingLines(name: string, text: string, pattern: RegExp): string[] {
-  return text.split('\n').flatMap((line, index) => {
-    const at = line.search(pattern);
-    if (at < 0) return [];
-    return `${name}:${index + 1}: ${head(line.length > 240 ? line.slice(Math.max(0, at - 80)) : line, 240)}`;
-  });
+interface Line {
+  name: string;
+  number: number;
+  text: string;
+}
+
+/** Takes files off the end of `files` until it has a batch. */
+function nextLines(files: string[], folder: string): Line[] {
+  const lines: Line[] = [];
+  for (let length = 0; files.length > 0 && length < BATCH_LENGTH; ) {
+    const file = files.pop() as string;
+    const [name, whole] = [shownPath(folder, file), textOf(file) ?? ''];
+    for (const [at, text] of whole.split('\n').entries()) lines.push({ name, number: at + 1, text });
+    length += whole.length + 1000;
+  }
+  return lines;
+}
+
+function describeMatch({ name, number, text }: Line, at: number | undefined): string {
+  if (at === undefined) return `${name}:${number}: [Not searched: matching took too long.]`;
+  return `${name}:${number}: ${head(text.length > 240 ? text.slice(Math.max(0, at - 80)) : text, 240)}`;
 }
 
 /** Models often mean `name(` literally, and write (?i) as other dialects do. */
 function compile(pattern: string): RegExp {
   const flags = pattern.startsWith('(?i)') ? 'i' : '';
-  const source = flags ? pattern.slice(4) : pattern;
+  // A leading .* matches the same lines, in time that grows with the square of their length.
+  const source = (flags ? pattern.slice(4) : pattern).replace(/^\.\*\??/, '');
   try {
     return new RegExp(source, flags);
   } catch {
@@ -135,22 +148,20 @@ export const search = defineTool({
   async run({ pattern, path = '.' }, context) {
     const expression = compile(pattern);
     const files = (await filesUnder(context, path)).reverse();
-    let found: string[] = [];
+    const found: string[] = [];
+    let slowLines = 0;
+    const onTooSlow = (): void => {
+      if (++slowLines > MAX_SLOW_LINES)
+        throw new Error('Matching took too long. Use a simpler pattern, or a narrower path.');
+    };
+    const { signal } = context;
     while (files.length > 0) {
-      const batch: [name: string, text: string][] = [];
-      for (let length = 0; files.length > 0 && length < BATCH_LENGTH; ) {
-        const file = files.pop() as string;
-        const text = textOf(file) ?? '';
-        batch.push([shownPath(context.folder, file), text]);
-        length += text.length + 1000;
-      }
-      found = found.concat(
-        withinTimeLimit(() => batch.flatMap(([name, text]) => matchingLines(name, text, expression))),
-      );
+      const lines = nextLines(files, context.folder);
+      const places = await mapInSlices(lines, ({ text }) => text.search(expression), { signal, onTooSlow });
+      for (const [index, at] of places.entries()) if (at !== -1) found.push(describeMatch(lines[index] as Line, at));
       const shown = linesThatFit(found, context.outputLimit);
       if (shown.length < found.length)
         return `${shown.join('\n')}\n[More lines match. Narrow the pattern or the path.]`;
-      await letOthersRun(undefined, { signal: context.signal });
     }
     return found.join('\n') || '(No line matches.)';
   },

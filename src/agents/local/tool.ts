@@ -10,6 +10,8 @@ export interface ToolContext {
   emit: Emit;
   /** The most that a result may take, in characters. */
   outputLimit: number;
+  /** The secrets files that commands must not see. */
+  masked?(): Promise<string[]>;
 }
 
 /** What a tool throws goes back to the model as its result. */
