@@ -1,7 +1,7 @@
-import { posix, relative, sep } from 'node:path';
+import { posix, relative } from 'node:path';
 import { CrewError, toCrewError } from '../system/errors.ts';
 import { resolveTyped } from '../system/files.ts';
-import { ownsOverlap } from '../workspace/owns.ts';
+import { earlierOverlaps, withSlashes } from '../workspace/owns.ts';
 import type { Caller } from './caller.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { type Plan, planTask } from './plan.ts';
@@ -58,27 +58,27 @@ async function planStep(task: NamedTask, batch: Batch, folder: string, caller: C
     verify: batch.race && batch.verify ? bothCommands(task.verify, batch.verify) : task.verify,
   };
   const plan = await planTask(task.agent, whole, caller, true);
-  if (batch.race && (task.after || (plan.spec.rights.write && !plan.spec.isolated))) {
+  const after = task.after ?? [];
+  if (batch.race && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
     throw refuse('Tasks in a race start together, each in a private copy.', 'Drop `after` and `worktree: false`.');
   }
-  const prompt = task.after ? undefined : await buildPrompt(whole, plan.spec, plan.folder);
-  return { ...plan, id: task.id, after: task.after ?? [], behind: [], prompt };
+  const prompt = after.length > 0 ? undefined : await buildPrompt(whole, plan.spec, plan.folder);
+  return { ...plan, id: task.id, after, behind: [], prompt };
 }
 
 const bothCommands = (first: string | undefined, second: string): string =>
   first && first !== second ? `(${first}\n) && (${second}\n)` : second;
 
 function queueOverlaps(steps: Step[], folder: string): void {
-  const owners = steps.flatMap((step) => {
-    const prefix = relative(folder, step.folder).replaceAll(sep, '/');
-    const owns = step.spec.rights.owns?.map((glob) => posix.join(prefix, glob));
-    return owns ? [{ step, owns }] : [];
-  });
-  owners.forEach(({ step, owns }, index) => {
-    step.behind = owners
-      .slice(0, index)
-      .flatMap((earlier) => (ownsOverlap(earlier.owns, owns) ? [earlier.step.id] : []));
-  });
+  const overlaps = earlierOverlaps(
+    steps.map((step) => {
+      const prefix = withSlashes(relative(folder, step.folder));
+      return step.spec.rights.owns?.map((glob) => posix.join(prefix, glob)) ?? [];
+    }),
+  );
+  for (const [index, step] of steps.entries()) {
+    step.behind = [...(overlaps[index] ?? [])].flatMap((earlier) => steps[earlier]?.id ?? []);
+  }
 }
 
 /** Checks every task before any starts. */

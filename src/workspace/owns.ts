@@ -72,18 +72,46 @@ export function ownsMatcher(owns: string[]): (relativePath: string) => boolean {
   };
 }
 
-function mayMeet(a: string, b: string): boolean {
-  if (ownsMatcher([a])(b) || ownsMatcher([b])(a)) return true;
-  const start = (entry: string): string => `${entry}/`.split(GLOB_START)[0] ?? '';
-  // A plain path is a folder, with any ending below it, unless it has an extension.
-  const end = (entry: string): string =>
-    GLOB_START.test(entry) ? (entry.split(/[*?}]\/?/).at(-1) ?? '') : (/[^/](\.[a-z]\w*)$/i.exec(entry)?.[1] ?? '');
-  const isFile = (entry: string): boolean => !GLOB_START.test(entry) && end(entry) !== '';
-  const reaches = (outer: string, inner: string): boolean => start(inner).startsWith(start(outer));
-  if (isFile(a) || isFile(b)) return isFile(a) ? reaches(a, b) : reaches(b, a);
-  return (reaches(a, b) || reaches(b, a)) && (end(a).endsWith(end(b)) || end(b).endsWith(end(a)));
+/** An entry of the `owns` at `index`, with the plain text around its wildcards. */
+interface Claim {
+  index: number;
+  entry: string;
+  covers(path: string): boolean;
+  start: string;
+  end: string;
+  isFile: boolean;
 }
 
-/** Whether one file could belong to both. In doubt it says yes, which only costs parallelism. */
-export const ownsOverlap = (a: string[], b: string[]): boolean =>
-  a.some((one) => b.some((other) => mayMeet(one, other)));
+function claimOf(entry: string, index: number): Claim {
+  const isGlob = GLOB_START.test(entry);
+  const start = `${entry}/`.split(GLOB_START)[0] ?? '';
+  // A plain path is a folder, with any ending below it, unless it has an extension.
+  const end = (isGlob ? entry.split(/[*?}]\/?/).at(-1) : /[^/](\.[a-z]\w*)$/i.exec(entry)?.[1]) ?? '';
+  return { index, entry, covers: isGlob ? compile(entry) : () => true, start, end, isFile: !isGlob && end !== '' };
+}
+
+/** `inner` starts with the start of `outer`. */
+function mayMeet(outer: Claim, inner: Claim): boolean {
+  if (outer.isFile || inner.isFile) return outer.start === inner.start || outer.covers(inner.entry);
+  return outer.end.endsWith(inner.end) || inner.end.endsWith(outer.end) || outer.covers(inner.entry);
+}
+
+/** For each `owns`, the earlier ones with which it could share a file. A needless yes only costs parallelism. */
+export function earlierOverlaps(lists: string[][]): Set<number>[] {
+  const overlaps = lists.map(() => new Set<number>());
+  const claims = lists.flatMap((owns, index) => owns.map((entry) => claimOf(entry, index)));
+  // In this order, the claims that reach down to a path come just before it, so no others need comparing.
+  claims.sort((a, b) => Number(a.start > b.start) - Number(a.start < b.start));
+  const reaching: Claim[] = [];
+  for (const claim of claims) {
+    while (!claim.start.startsWith(reaching.at(-1)?.start ?? '')) reaching.pop();
+    for (const outer of reaching) {
+      if (outer.index === claim.index || !mayMeet(outer, claim)) continue;
+      overlaps[Math.max(outer.index, claim.index)]?.add(Math.min(outer.index, claim.index));
+    }
+    reaching.push(claim);
+  }
+  return overlaps;
+}
+
+export const ownsOverlap = (a: string[], b: string[]): boolean => earlierOverlaps([a, b]).some(({ size }) => size > 0);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { normaliseOwns, ownsMatcher, ownsOverlap } from '../../src/workspace/owns.ts';
+import { earlierOverlaps, normaliseOwns, ownsMatcher, ownsOverlap } from '../../src/workspace/owns.ts';
 import { startProject } from './project.ts';
 
 test('owns are made relative, and a manifest brings its lockfiles', async () => {
@@ -39,4 +39,10 @@ test.each([
   ['**/index.js', 'src/*.js', true],
 ])('%s overlaps %s: %s', (a, b, expected) => {
   expect([ownsOverlap([a], [b]), ownsOverlap([b], [a])]).toEqual([expected, expected]);
+});
+
+test('overlaps among very many owners are found without comparing every pair', () => {
+  const lists = Array.from({ length: 20_000 }, (_, n) => [`src/m${n}/**`, `test/m${n}/*.test.ts`, `docs/m${n}.md`]);
+  const overlaps = earlierOverlaps([...lists, ['src/m7/a.js', 'docs/m12.md', 'test/m9/a.css']]);
+  expect(overlaps.flatMap((earlier) => [...earlier]).sort()).toEqual([12, 7]);
 });
