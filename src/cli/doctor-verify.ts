@@ -22,8 +22,12 @@ async function runInCopy(command: string, signal: AbortSignal): Promise<Trial> {
   const workspace = await openWorkspace({ jobId, folder, isolated: true, copyIgnored: config.copyIgnored });
   try {
     const rights = { write: true, shell: true, directories: [], files: [], allow: allowancesFor(config, folder) };
-    const confinement = { folder: workspace.folder, rights };
-    const result = await runShell(command, { ...confinement, signal, timeoutMs: config.verifyTimeoutMs });
+    const confinement = workspace.confinement(rights);
+    const result = await runShell(workspace.toCopy(command), {
+      ...confinement,
+      signal,
+      timeoutMs: config.verifyTimeoutMs,
+    });
     const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, confinement) : undefined;
     return { ...result, output: workspace.toProject(result.output), blame };
   } finally {

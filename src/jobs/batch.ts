@@ -25,7 +25,9 @@ async function whenReady(step: Step, job: Job, jobs: Map<string, Job>): Promise<
   const failed = named(step.after).find(({ record }) => hasFailed(record));
   if (failed) throw new Ending('skipped', `It comes after ${failed.record.taskId}, which is ${failed.record.status}.`);
 
-  const { words, attached } = step.prompt ?? (await buildPrompt(step.task, step.spec, step.folder));
+  // The files that it names may have been changed by the tasks that it waited for.
+  const planned = earlier.length === 0 ? step.prompt : undefined;
+  const { words, attached } = planned ?? (await buildPrompt(step.task, step.spec, step.folder));
   // A writer's result is in the files. A reader's is its answer.
   const findings = named(step.after)
     .filter(({ record }) => !record.spec?.rights.write)
@@ -42,7 +44,9 @@ function raceLine(jobs: Job[]): (job: Job) => TaskRun['finishLine'] {
     oneAtATime(async () => {
       const objection = await cross();
       const lost = new Ending('killed', `${job.record.taskId} won the race.`);
-      if (!objection) for (const rival of jobs) if (rival !== job) void rival.stop(lost);
+      // A writer that gives up at once would otherwise beat all who do the work.
+      const hasWon = !objection && job.record.changes?.length !== 0;
+      if (hasWon) for (const rival of jobs) if (rival !== job) void rival.stop(lost);
       return objection;
     });
 }

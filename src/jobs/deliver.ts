@@ -32,18 +32,18 @@ export function autoSave(job: Job, spec: TaskSpec): void {
   }
 }
 
-/** Gives the way to take back a job's `output_file`, if it wrote one. Refuses where the file has changed since. */
-export function prepareOutputUndo({ id, folder, spec, outputDigest }: JobRecord): (() => string) | undefined {
+/** Takes back a job's `output_file`, if it wrote one, and gives the way to put it back. Refuses an edited file. */
+export function undoOutput({ id, folder, spec, outputDigest }: JobRecord): { path: string; redo(): void } | undefined {
   if (!spec?.outputFile || !outputDigest) return undefined;
   const path = outputPath(folder, spec.outputFile);
   const current = ifPresent(() => readFileSync(path));
-  const replaced = ifPresent(() => readFileSync(jobFile(id, 'replaced-output')));
   if (current && digest(current) !== outputDigest) {
     throw new CrewError('conflict', `${path} has been edited since ${id} wrote it.`, 'Move it away and undo again.');
   }
-  return () => {
-    if (replaced) writeOutput(folder, path, replaced);
+  const put = (content: Buffer | undefined): void => {
+    if (content) writeOutput(folder, path, content);
     else rmSync(path, { force: true });
-    return path;
   };
+  put(ifPresent(() => readFileSync(jobFile(id, 'replaced-output'))));
+  return { path, redo: () => put(current) };
 }

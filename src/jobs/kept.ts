@@ -2,7 +2,7 @@ import { relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { applyWork, diffWork, undoWork } from '../workspace/kept-work.ts';
 import type { Change } from '../workspace/workspace.ts';
-import { prepareOutputUndo } from './deliver.ts';
+import { undoOutput } from './deliver.ts';
 import { currentRecord } from './follow.ts';
 import { isFinished, type JobRecord } from './record.ts';
 import { appendLog, readRecord, withJobLock, writeRecord } from './store.ts';
@@ -48,10 +48,17 @@ export const applyJob = (id: string): Promise<Change[]> =>
 
 export const undoJob = (id: string): Promise<Change[]> =>
   changeEndedJob(id, 'The user undid its writes.', async (record) => {
-    const undoOutput = prepareOutputUndo(record);
-    if (!record.work && !undoOutput) throw noWork(record);
-    const undone = record.work && (await undoWork(id, record.work));
+    // It was written last, perhaps over a file of the agent's, so it is taken back first.
+    const output = undoOutput(record);
+    if (!record.work && !output) throw noWork(record);
+    const undone =
+      record.work &&
+      (await undoWork(id, record.work).catch((error: unknown) => {
+        output?.redo();
+        throw error;
+      }));
     Object.assign(record, { work: undone?.work, outputDigest: undefined });
-    const output: Change[] = undoOutput ? [{ path: relative(record.folder, undoOutput()), kind: 'modified' }] : [];
-    return [...(undone?.changes ?? []), ...output];
+    const changes = undone?.changes ?? [];
+    const path = output && relative(record.folder, output.path);
+    return path && !changes.some((change) => change.path === path) ? [...changes, { path, kind: 'modified' }] : changes;
   });

@@ -1,9 +1,9 @@
 import type { Worker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { writeAtomic } from '../system/files.ts';
-import { someOf } from '../system/text.ts';
+import { clipMiddle, someOf } from '../system/text.ts';
 import { needsInstall } from '../workspace/kept-work.ts';
-import { openWorkspace, type Workspace } from '../workspace/workspace.ts';
+import { type Clash, openWorkspace, type Workspace } from '../workspace/workspace.ts';
 import { autoSave, writeOutputFile } from './deliver.ts';
 import { Dialogue, type Place } from './dialogue.ts';
 import type { Job } from './job.ts';
@@ -16,6 +16,7 @@ import { objectToChanges } from './strays.ts';
 import { runVerify } from './verify.ts';
 
 const DEFAULT_RETRIES = 3;
+const CLASH_SHOWN = 50_000;
 
 /** What the agent has to put right. Its first line is also for the lead. */
 type Objection = string | undefined;
@@ -29,6 +30,12 @@ export interface TaskRun {
   finishLine?(cross: () => Promise<Objection>): Promise<Objection>;
 }
 
+const ancestorsOf = ({ parent }: Job): string[] => (parent ? [parent.record.id, ...ancestorsOf(parent)] : []);
+
+const clashNotice = ({ paths, patch }: Clash): string =>
+  `Your edits to ${someOf(paths, 30)} clashed with changes made meanwhile, so those files now hold the project's version. ` +
+  `Make your edits again on top of it, keeping those changes. They were:\n${clipMiddle(patch, CLASH_SHOWN)}`;
+
 /** A task's life: queue, turns, checks, landing. */
 class TaskRunner {
   readonly #job: Job;
@@ -36,6 +43,7 @@ class TaskRunner {
   readonly #mailbox: Mailbox;
   readonly #dialogue: Dialogue;
   #workspace?: Workspace;
+  #clash?: Clash;
   #tries = 1;
 
   constructor(job: Job, run: TaskRun) {
@@ -58,7 +66,9 @@ class TaskRunner {
       timer = setTimeout(() => job.stop(new Ending('timed_out', late)), spec.timeoutMs);
       job.progress({ status: 'running', startedAt: Date.now(), activity: 'starting' });
       const workspace = spec.rights.write ? await this.#openWorkspace() : undefined;
-      await this.#converse(prompt ? (workspace?.toCopy(prompt.words) ?? prompt.words) + prompt.attached : '');
+      this.#clash = await workspace?.clash?.();
+      const task = prompt && (workspace?.toCopy(prompt.words) ?? prompt.words) + prompt.attached;
+      await this.#converse([task, this.#clash && clashNotice(this.#clash)].filter(Boolean).join('\n\n'));
       wentWell = true;
     } finally {
       clearTimeout(timer);
@@ -71,7 +81,8 @@ class TaskRunner {
     const { id, folder, work } = this.#job.record;
     const { isolated } = this.#run.spec;
     const { copyIgnored } = this.#dialogue.worker.config;
-    this.#workspace = await openWorkspace({ jobId: id, folder, isolated, copyIgnored, earlier: work });
+    const ancestors = ancestorsOf(this.#job);
+    this.#workspace = await openWorkspace({ jobId: id, folder, isolated, copyIgnored, ancestors, earlier: work });
     this.#job.save({ work: this.#workspace.work() });
     return this.#workspace;
   }
@@ -111,6 +122,7 @@ class TaskRunner {
     if (!this.#workspace) return undefined;
 
     const changes = await this.#workspace.measure();
+    this.#workspace.settleClash?.();
     job.progress({ changes, verified: undefined });
     const objection = objectToChanges(job, changes, this.#run.spec);
     if (objection) return objection;
@@ -136,7 +148,12 @@ class TaskRunner {
   async #land(): Promise<Objection> {
     const job = this.#job;
     job.signal.throwIfAborted();
-    if (!this.#workspace || !this.#run.spec.isolated) return undefined;
+    if (!this.#workspace) return undefined;
+    if (!this.#run.spec.isolated) {
+      // In place, verify may have rewritten the job's files, as a formatter does.
+      if (this.#run.spec.verify) job.progress({ changes: await this.#workspace.measure() });
+      return undefined;
+    }
     job.save({ activity: 'landing', work: this.#workspace.work() });
     let objection: Objection;
     const recheck = async (): Promise<boolean> => {
@@ -146,11 +163,21 @@ class TaskRunner {
     const landing = await this.#workspace.land(this.#run.spec.verify ? recheck : undefined, job.signal);
     job.save({ work: this.#workspace.work() });
     if (landing.status === 'conflict') {
-      throw new Ending('conflict', `It clashes with changes made meanwhile in ${someOf(landing.paths)}.`);
+      throw new Ending(
+        'conflict',
+        `It clashes with changes made meanwhile in ${someOf(landing.paths)}. message_job has it redo its edits on top of them.`,
+      );
     }
-    const manifests = landing.status === 'landed' ? needsInstall(job.record.changes ?? []) : [];
+    if (landing.status !== 'landed') return objection;
+    // The merge may have changed what it wrote, as when a file was renamed meanwhile.
+    const changes = await this.#workspace.measure();
+    job.progress({ changes });
+    const manifests = needsInstall(changes);
     if (manifests.length > 0) job.note(`${someOf(manifests)} changed: install the dependencies.`);
-    return objection;
+    const written = new Set(changes.map(({ path }) => path));
+    const givenUp = this.#clash?.paths.filter((path) => !written.has(path)) ?? [];
+    if (givenUp.length > 0) job.note(`It did not redo its edits that clashed, in ${someOf(givenUp)}.`);
+    return undefined;
   }
 
   async #wrapUp(wentWell: boolean): Promise<void> {
@@ -160,6 +187,7 @@ class TaskRunner {
     if (workspace) {
       // What a stopped or failed agent wrote is kept too. The failure that got us here is the one to report.
       if (!wentWell) job.progress({ changes: await workspace.measure().catch(() => job.record.changes) });
+      for (const caveat of workspace.caveats()) job.note(caveat);
       job.answer = workspace.toProject(job.answer);
       await workspace.close().catch(() => job.note('Its private copy could not be cleared away.'));
       job.progress({ work: workspace.work() });

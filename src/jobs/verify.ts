@@ -17,9 +17,9 @@ export async function runVerify(
   { rights, timeoutMs, tries }: { rights: Rights; timeoutMs: number; tries: number },
 ): Promise<string | undefined> {
   job.progress({ activity: 'verifying' });
-  const confinement = { folder: workspace.folder, rights };
-  const result = await runShell(workspace.toCopy(command), { ...confinement, signal: job.signal, timeoutMs }).finally(
-    () => workspace.dropLeftovers(),
+  const confinement = workspace.confinement(rights);
+  const result = await workspace.withoutLeftovers(() =>
+    runShell(workspace.toCopy(command), { ...confinement, signal: job.signal, timeoutMs }),
   );
   job.signal.throwIfAborted();
   if (!result.sandboxed) job.note('No sandbox works here, so verify ran unconfined, without keys.');

@@ -25,6 +25,10 @@ const ALWAYS_IGNORED = [
   '.crewmesh-landing',
 ];
 
+const GENERATED_NAMES = new Set(ALWAYS_IGNORED.map((rule) => rule.replaceAll('/', '')));
+
+export const isGenerated = (path: string): boolean => path.split('/').some((name) => GENERATED_NAMES.has(name));
+
 /** The files, besides any .gitignore, that say what is ignored, and how they stood when they were read. */
 export interface RuleSources {
   paths: string[];

@@ -1,12 +1,17 @@
+import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { realPath } from '../system/files.ts';
 import { withLock } from '../system/lock.ts';
 import { Copy } from './copy.ts';
 import { ignoredToCopy } from './dependencies.ts';
 import { landPatch, withSnapshot } from './landing.ts';
-import { withPresent } from './measure.ts';
+import { measureRun, withPresent } from './measure.ts';
 import { replaceFolder } from './mirror.ts';
-import { type Landing, OpenRun, type Workspace } from './open-run.ts';
+import { type Clash, type Landing, OpenRun, type Workspace } from './open-run.ts';
 import { isManifest } from './owns.ts';
+import { SETTINGS_NAMES } from './private-paths.ts';
+import type { Rights } from './rights.ts';
+import type { Confinement } from './sandbox-view.ts';
 import type { Snapshot } from './snapshot.ts';
 import { entriesOf, merge } from './trees.ts';
 import { fromFolder, hasWrites, type Run, withLastRun } from './work.ts';
@@ -45,6 +50,7 @@ export class Isolated extends OpenRun implements Workspace {
       if (hasWrites(this.run)) await this.restore();
       this.copy.makeFolder(this.folder);
       this.save(this.run, { measurable: true });
+      this.turnBegan = Date.now();
     } catch (error) {
       this.copy.discard();
       this.end();
@@ -52,8 +58,39 @@ export class Isolated extends OpenRun implements Workspace {
     }
   }
 
-  async dropLeftovers(): Promise<void> {
-    if (this.ledger.session.measurable) await this.restore();
+  /** A build in a subfolder writes at the top too, as Cargo and Vite do. In a copy that harms nothing. */
+  confinement(rights: Rights): Confinement {
+    const top = this.copy.folder;
+    const settings = SETTINGS_NAMES.map((name) => join(top, name)).filter((path) => realPath(path) === path);
+    const own = { writable: [top], readable: settings.filter(existsSync) };
+    return { folder: this.folder, rights, own: top === this.folder ? undefined : own };
+  }
+
+  async clash(): Promise<Clash | undefined> {
+    const runs = this.clashingRuns();
+    if (runs.length === 0) return undefined;
+    const entries = await Promise.all(runs.map((run) => entriesOf(this.shadow, run)));
+    const patches = runs.map(({ before, after }) => this.shadow.git(['diff-tree', '-p', '-M', before, after]));
+    const paths = entries.flat().map(({ path }) => fromFolder(this.work(), path));
+    return { paths, patch: (await Promise.all(patches)).join('') };
+  }
+
+  settleClash(): void {
+    const clashing = this.clashingRuns();
+    if (clashing.length === 0) return;
+    const runs = this.work().runs.map((run): Run => (clashing.includes(run) ? { ...run, state: 'undone' } : run));
+    this.ledger = { ...this.ledger, work: { ...this.work(), runs } };
+    this.save(this.run);
+  }
+
+  protected async look(): Promise<string[]> {
+    const { run, ignored } = await measureRun(this.shadow, this.ledger, this.run);
+    if (run.after !== this.run.after) this.save(run);
+    return ignored;
+  }
+
+  protected async dropLeftovers(): Promise<void> {
+    await this.restore();
   }
 
   async land(recheck?: () => Promise<boolean>, signal?: AbortSignal): Promise<Landing> {
@@ -62,8 +99,7 @@ export class Isolated extends OpenRun implements Workspace {
       const landing = await withSnapshot(this.shadow, (now) => this.landOn(now, rechecksLeft > 0, signal));
       if (landing) return landing;
       await this.becomeMerged();
-      const passed = await recheck?.().finally(() => this.restore());
-      return passed ? attempt(rechecksLeft - 1) : { status: 'recheck_failed' };
+      return (await recheck?.()) ? attempt(rechecksLeft - 1) : { status: 'recheck_failed' };
     };
     if (!recheck) return attempt(0);
     // Taking turns, each job is verified once more. Otherwise every landing would send all the others round again.
@@ -75,6 +111,12 @@ export class Isolated extends OpenRun implements Workspace {
     this.isClosed = true;
     this.copy.release();
     this.end();
+  }
+
+  private clashingRuns(): Run[] {
+    return this.work()
+      .runs.slice(0, -1)
+      .filter(({ state }) => state === 'kept');
   }
 
   private extras(): string[] {

@@ -1,9 +1,10 @@
 import { existsSync, rmSync } from 'node:fs';
 import { CrewError } from '../system/errors.ts';
 import { someOf } from '../system/text.ts';
+import { leaveCompany } from './company.ts';
 import { Copy } from './copy.ts';
 import { landPatch, withProject, withSnapshot } from './landing.ts';
-import { checkoutOf, presentTree } from './measure.ts';
+import { checkoutOf, measureRun } from './measure.ts';
 import { isManifest } from './owns.ts';
 import { Shadow } from './shadow.ts';
 import { merge, type Patch } from './trees.ts';
@@ -34,10 +35,12 @@ const runsIn = (work: Work, state: Run['state']): Run[] =>
 /** What `apply` lands. Work that was undone is not brought back along with a later run's. */
 function unlanded(work: Work): Run[] {
   const kept = runsIn(work, 'kept');
-  return kept.length > 0 ? kept : runsIn(work, 'undone');
+  return kept.length > 0 ? kept : runsIn(work, 'undone').slice(-1);
 }
 
-export const hasUnlandedWork = (work: Work): boolean => unlanded(work).length > 0;
+/** Work that was undone stops waiting once a later run has written something in its place. */
+export const hasUnlandedWork = (work: Work): boolean =>
+  runsIn(work, 'kept').length > 0 || work.runs.findLast(hasWrites)?.state === 'undone';
 
 export const needsInstall = (changes: Change[]): string[] => changes.map(({ path }) => path).filter(isManifest);
 
@@ -113,10 +116,11 @@ export function recoverWork(jobId: string, recorded: Work): Promise<Moved & { la
     const { session } = ledger;
     const { folder, index } = checkoutOf(shadow, ledger.work);
     if (session?.measurable && existsSync(folder) && existsSync(index)) {
-      run = { ...run, after: (await presentTree(shadow, { work: ledger.work, session })) ?? run.before };
+      ({ run } = await measureRun(shadow, { work: ledger.work, session }, run));
     }
     const work = withLastRun(ledger.work, run);
     saveLedger(shadow, { work });
+    leaveCompany(shadow, jobId);
     rmSync(index, { force: true });
     // It is not reused, since a process of the dead owner may still be writing there.
     new Copy(shadow, jobId).discard();

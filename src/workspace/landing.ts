@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { writeAtomic } from '../system/files.ts';
+import { announceLanding } from './company.ts';
 import { obstructed, writeFiles } from './project-files.ts';
 import type { Shadow } from './shadow.ts';
 import { type Snapshot, takeSnapshot } from './snapshot.ts';
@@ -50,7 +51,10 @@ export async function landPatch(shadow: Shadow, journal: Journal): Promise<strin
     throw error;
   }
   if (inTheWay.length > 0) await rollBack(shadow, journal);
-  else conclude(shadow, journal.done);
+  else {
+    announceLanding(shadow, journal.done, journal);
+    conclude(shadow, journal.done);
+  }
   return inTheWay.map(({ path }) => path);
 }
 

@@ -1,8 +1,31 @@
-import { presentTree } from './measure.ts';
+import { lstatSync } from 'node:fs';
+import { join } from 'node:path';
+import { ifPresent } from '../system/files.ts';
+import { someOf } from '../system/text.ts';
+import { isGenerated } from './ignore-rules.ts';
+import { checkoutOf } from './measure.ts';
+import type { Rights } from './rights.ts';
+import type { Confinement } from './sandbox-view.ts';
 import type { Shadow } from './shadow.ts';
-import { type Change, changesOf, type Run, type Session, saveLedger, type Work, withLastRun } from './work.ts';
+import type { Patch } from './trees.ts';
+import {
+  type Change,
+  changesOf,
+  fromFolder,
+  type Run,
+  type Session,
+  saveLedger,
+  type Work,
+  withLastRun,
+} from './work.ts';
 
 export type Landing = { status: 'landed' } | { status: 'conflict'; paths: string[] } | { status: 'recheck_failed' };
+
+/** Unlanded edits that clashed with the project, and so are missing from a follow-up's copy. */
+export interface Clash {
+  paths: string[];
+  patch: string;
+}
 
 /** Where one run of a job works, and what it has changed there. */
 export interface Workspace {
@@ -15,8 +38,16 @@ export interface Workspace {
   toProject(text: string): string;
   /** After a turn, or a kill: all that this run changed, or carries unlanded. */
   measure(): Promise<Change[]>;
-  /** After verify: what appeared since `measure` will neither land nor count as a change. */
-  dropLeftovers(): Promise<void>;
+  /** What the lead should know that the measured changes do not show. */
+  caveats(): string[];
+  /** What the agent has to be told before its first turn. */
+  clash?(): Promise<Clash | undefined>;
+  /** The agent has had its turn at the clash, so the old edits no longer wait to land. */
+  settleClash?(): void;
+  /** The sandbox in which verify runs. */
+  confinement(rights: Rights): Confinement;
+  /** Runs verify. What it leaves behind will neither land nor count as a change, even if this process dies. */
+  withoutLeftovers<T>(verify: () => Promise<T>): Promise<T>;
   /**
    * Lands what was last measured. If the project has moved, the copy becomes the merged tree and `recheck` runs first;
    * after `recheck_failed` the agent can go on there. Once `signal` is aborted, it throws and writes nothing.
@@ -27,11 +58,14 @@ export interface Workspace {
 }
 
 /** What a run in place and a run in a copy share: the ledger, and measuring. */
-export class OpenRun {
+export abstract class OpenRun {
   protected readonly shadow: Shadow;
   protected ledger: { work: Work; session: Session };
   protected run: Run;
-  private measured?: { run: Run; changes: Change[] };
+  private measured?: Patch & { changes: Change[] };
+  /** Ignored paths that changed during the agent's turns. */
+  private unmeasured = new Set<string>();
+  protected turnBegan = Date.now();
 
   /** `run` is added to `work`. The caller holds the shadow's lock, so the run's trees cannot be collected meanwhile. */
   constructor(shadow: Shadow, work: Work, run: Run, session: Session) {
@@ -45,14 +79,41 @@ export class OpenRun {
     return this.ledger.work;
   }
 
+  /** Looks at the folder, saves the run, and gives the ignored paths that are there. */
+  protected abstract look(): Promise<string[]>;
+
+  protected abstract dropLeftovers(): Promise<void>;
+
   async measure(): Promise<Change[]> {
     if (this.ledger.session.measurable) {
-      const after = (await presentTree(this.shadow, this.ledger)) ?? this.run.before;
-      if (after !== this.run.after) this.save({ ...this.run, after });
+      const { folder } = checkoutOf(this.shadow, this.work());
+      const isTouched = (path: string): boolean =>
+        this.unmeasured.has(path) || (ifPresent(() => lstatSync(join(folder, path)).ctimeMs) ?? 0) > this.turnBegan + 1;
+      this.unmeasured = new Set((await this.look()).filter((path) => !isGenerated(path) && isTouched(path)));
     }
-    const { run } = this;
-    if (this.measured?.run !== run) this.measured = { run, changes: await changesOf(this.shadow, this.work(), run) };
+    const { before, after } = this.run;
+    if (this.measured?.before !== before || this.measured.after !== after) {
+      this.measured = { before, after, changes: await changesOf(this.shadow, this.work(), this.run) };
+    }
     return this.measured.changes;
+  }
+
+  caveats(): string[] {
+    const work = this.work();
+    const paths = someOf([...this.unmeasured].map((path) => fromFolder(work, path)));
+    const fate = work.isolated ? 'do not land' : 'undo does not restore';
+    return paths ? [`Files that git ignores changed, which ${fate}: ${paths}.`] : [];
+  }
+
+  async withoutLeftovers<T>(verify: () => Promise<T>): Promise<T> {
+    this.save(this.run, { measurable: false });
+    try {
+      return await verify();
+    } finally {
+      await this.dropLeftovers();
+      this.save(this.run, { measurable: true });
+      this.turnBegan = Date.now();
+    }
   }
 
   protected save(run: Run, session: Partial<Session> = {}): void {

@@ -1,4 +1,5 @@
 import { asRecords, gitFailed, lineOf, recordsOf, tryGit } from './git.ts';
+import { parentsOf } from './owns.ts';
 import type { Shadow } from './shadow.ts';
 
 /** A file or symlink as git stores it. */
@@ -85,6 +86,37 @@ export async function merge(shadow: Shadow, onto: string, patches: Patch[]): Pro
     result = await mergeOne(shadow, result.tree, patch);
   }
   return result;
+}
+
+const withEntries = (shadow: Shadow, tree: string, entries: Entry[]): Promise<string> =>
+  shadow.withIndex(undefined, async (index) => {
+    await shadow.git(['read-tree', tree], { index });
+    await writeEntries(shadow, index, entries);
+    return writeTree(shadow, index);
+  });
+
+/** Merges the files of a patch that fit onto a tree, and gives the others as a patch of their own. */
+export async function splitMerge(
+  shadow: Shadow,
+  onto: string,
+  patch: Patch,
+): Promise<{ tree: string; clashing?: Patch }> {
+  let merged = await mergeOne(shadow, onto, patch);
+  if ('tree' in merged) return merged;
+  const { before } = patch;
+  const entries = await entriesOf(shadow, patch);
+  let fitting = entries;
+  while ('conflicts' in merged) {
+    const conflicts = new Set(merged.conflicts);
+    const rest = fitting.filter(({ path }) => ![path, ...parentsOf(path)].some((each) => conflicts.has(each)));
+    // After a rename, git names a path that the patch does not have.
+    if (rest.length === fitting.length) return { tree: onto, clashing: patch };
+    fitting = rest;
+    merged = await mergeOne(shadow, onto, { before, after: await withEntries(shadow, before, fitting) });
+  }
+  const fits = new Set(fitting);
+  const clashing = entries.filter((entry) => !fits.has(entry));
+  return { tree: merged.tree, clashing: { before, after: await withEntries(shadow, before, clashing) } };
 }
 
 /** The contents of blobs, by id. */

@@ -28,6 +28,8 @@ export interface Work {
   folder: string;
   /** Whether the last run was in a private copy. */
   isolated: boolean;
+  /** The jobs that it was started under. */
+  ancestors?: string[];
   runs: Run[];
 }
 
@@ -36,7 +38,7 @@ export interface Session {
   owner: string;
   /** What the project ignored when the run began. */
   ignored: string[];
-  /** False while the folder is no picture of the job's work, as when a copy is being filled. */
+  /** False while the folder is no picture of the job's work, as while a copy is filled or verify runs. */
   measurable: boolean;
 }
 

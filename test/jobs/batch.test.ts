@@ -163,3 +163,23 @@ test('a batch is a job: check, wait for any, and kill work on it', async () => {
   expect(killed.status).toBe('killed');
   expect(statusesIn(killed)).toEqual({ quick: 'done', slow: 'killed', last: 'killed' });
 });
+
+test('a task that waited for the owner of its files is shown them as they are now', async () => {
+  const crew = await startCrew({ script: byPrompt({ TASK_a: creates('README.md', 'NEWER\n'), TASK_b: 'read' }) });
+  const tasks = ['a', 'b'].map((id) => task(id, 'local', { owns: 'README.md', files: 'README.md' }));
+  await crew.call('ask_batch', { tasks });
+  expect(crew.model.requests.at(-1).prompt).toMatch(/TASK_b.*NEWER/s);
+});
+
+test('a writer that changes nothing does not win a race', async () => {
+  const gate = makeGate();
+  const crew = await startCrew({
+    script: byPrompt({ TASK_idle: 'I give up.', TASK_a: gate.before(creates('a.txt')) }),
+  });
+  const tasks = [task('idle', 'local'), task('a', 'local', { after: [] })];
+  const batch = await crew.call('ask_batch', { race: true, verify: 'true', tasks, background: true });
+  await crew.call('wait_job', { job_id: tasksIn(await crew.call('check_job', { job_id: batch.id })).idle.id });
+  gate.open();
+  expect(statusesIn(await crew.call('wait_job', { job_id: batch.id })).a).toBe('done');
+  expect(crew.exists('a.txt')).toBe(true);
+});

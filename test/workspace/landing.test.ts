@@ -53,7 +53,9 @@ test('a moved project is checked again, merged, and the agent can go on there', 
   project.sh('sed -i s/j/J/ a.txt; rm b.txt');
   let seen;
   const failing = async () => {
-    seen = job.sh('git status --short; tr -d "\\n" < a.txt; ls; echo junk > report.xml');
+    seen = await job.withoutLeftovers(async () =>
+      job.sh('git status --short; tr -d "\\n" < a.txt; ls; echo junk > report.xml'),
+    );
     return false;
   };
   expect(await job.land(failing)).toEqual({ status: 'recheck_failed' });
@@ -80,8 +82,7 @@ test.each([true, false])('what verify leaves behind is no change (copy: %s)', as
   const job = await project.job('echo 1 > new.txt; mkdir __pycache__ .aidocs; touch __pycache__/x .aidocs/y', {
     isolated,
   });
-  job.sh('echo junk > report.xml; echo junk >> b.txt');
-  await job.dropLeftovers();
+  await job.withoutLeftovers(async () => job.sh('echo junk > report.xml; echo junk >> b.txt'));
   job.sh('echo 2 > later.txt');
   expect(summary(await job.measure())).toEqual(['added later.txt', 'added new.txt']);
   await job.land();

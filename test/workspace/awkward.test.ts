@@ -1,0 +1,189 @@
+// Jobs that meet each other, the user's edits, ignored files and crashes.
+import { expect, test } from 'vitest';
+import { ownerPid, sleepers } from '../jobs/helpers.ts';
+import { hang, killProcess, makeGate, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { picture, startProject, summary, tenLines } from './project.ts';
+
+const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
+
+/** Runs a command once in each turn. */
+function doing(command, answer = 'Done.') {
+  let isBusy = false;
+  return (request) => {
+    isBusy = !isBusy;
+    if (isBusy) return runs(command)(request);
+    return typeof answer === 'function' ? answer(request) : answer;
+  };
+}
+
+/** Asks for a job, and lets `meanwhile` happen between its command and its answer. */
+async function interrupted(crew, command, input, meanwhile) {
+  const gate = makeGate();
+  crew.model.script = doing(command, gate.before('Done.'));
+  const asking = crew.call('ask_local', { prompt: 'Go.', ...input });
+  await gate.reached;
+  await meanwhile();
+  gate.open();
+  return asking;
+}
+
+function ask(crew, command, input) {
+  crew.model.script = doing(command);
+  return crew.call('ask_local', { prompt: 'Go.', ...input });
+}
+
+function followUp(crew, { id }, script) {
+  crew.model.script = script;
+  return crew.call('message_job', { job_id: id, message: 'Again.' });
+}
+
+async function startConflict() {
+  const crew = await startCrew({ files });
+  const command = 'echo job > b.txt; echo new > new.txt';
+  const reply = await interrupted(crew, command, { worktree: true }, () => crew.write('b.txt', 'user\n'));
+  expect(reply.status).toBe('conflict');
+  return { crew, reply };
+}
+
+test("after a conflict, a follow-up gets the user's side and its own edits, and lands", async () => {
+  const { crew, reply } = await startConflict();
+  const next = await followUp(crew, reply, doing('echo job >> b.txt'));
+  expect(crew.model.requests.at(-1).texts.join()).toMatch(/edits to b.txt clashed.*\n-b\n\+job\n/s);
+  expect(next.text).toMatch(/ done .*\nchanged: b.txt \(\+1\), new.txt \(\+1\)\n\nDone/);
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\njob\n', 'new.txt': 'new\n' });
+  await crew.cli(['undo', reply.id]);
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n' });
+});
+
+test('a follow-up that is killed loses none of the clashing work', async () => {
+  const { crew, reply } = await startConflict();
+  crew.model.script = () => hang;
+  await crew.call('message_job', { job_id: reply.id, message: 'Again.', background: true });
+  await expect.poll(() => crew.model.requests).toHaveLength(3);
+  await crew.call('kill_job', { job_id: reply.id });
+  expect((await crew.cli(['diff', reply.id])).stdout).toMatch(/\+job\n.*\+new\n/s);
+  expect((await crew.cli(['apply', reply.id])).stderr).toContain('b.txt');
+  crew.git('checkout', 'b.txt');
+  await crew.cli(['apply', reply.id]);
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'job\n', 'new.txt': 'new\n' });
+});
+
+test('a follow-up that leaves its clashing edits out says so', async () => {
+  const { crew, reply } = await startConflict();
+  expect((await followUp(crew, reply, () => 'Nothing to do.')).text).toContain(
+    'did not redo its edits that clashed, in b.txt',
+  );
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n', 'new.txt': 'new\n' });
+});
+
+test.each([
+  ['a deleted file', 'echo job >> a.txt', 'rm a.txt'],
+  ['a file that the job renamed', 'mv a.txt c.txt; sed -i s/a/job/ c.txt', 'sed -i s/a/user/ a.txt'],
+  ['a file that the user renamed', 'sed -i s/a/job/ a.txt', 'mv a.txt c.txt; sed -i s/a/user/ c.txt'],
+  ['a folder in the way of a file', 'echo job > c', 'mkdir c; echo user > c/in'],
+  ['a file in the way of a folder', 'mkdir c; echo job > c/in', 'echo user > c'],
+])("after a clash over %s, a follow-up's copy is the user's project", async (_, job, user) => {
+  const project = await startProject({ files });
+  const first = await project.job(job);
+  project.sh(user);
+  await first.close();
+  const second = await project.job('', { earlier: first.work() });
+  expect(picture(second.folder)).toEqual(project.picture());
+  expect((await second.clash()).patch).toContain('+job');
+});
+
+test("what lands or is undone beside a job in place is not that job's", async () => {
+  const crew = await startCrew({ files });
+  const earlier = await ask(crew, 'echo earlier > b.txt', { writable: true });
+  const reply = await interrupted(crew, 'sed -i s/a/A/ a.txt', { writable: true }, async () => {
+    await ask(crew, 'sed -i s/j/J/ a.txt; echo other > other.txt', { worktree: true });
+    await crew.cli(['undo', earlier.id]);
+  });
+  expect(reply.text).toContain('\nchanged: a.txt (+1 -1)\n\n');
+  await crew.cli(['undo', reply.id]);
+  expect(picture(crew.project)).toEqual({ ...files, 'a.txt': tenLines.replace('j', 'J'), 'other.txt': 'other\n' });
+});
+
+test('what a job in place delegates is its own', async () => {
+  const project = await startProject({ files });
+  const parent = await project.job('', { isolated: false });
+  await project.landed('echo 1 > one', { ancestors: [parent.id] });
+  await project.landed('echo 2 > two', { ancestors: [parent.id], isolated: false });
+  expect([summary(await parent.measure()), parent.caveats()]).toEqual([['added one', 'added two'], []]);
+});
+
+test('two writers in one folder both say that they cannot be told apart', async () => {
+  const crew = await startCrew({ files });
+  let second;
+  const first = await interrupted(crew, 'touch one', { writable: true }, async () => {
+    second = await ask(crew, 'touch two', { writable: true });
+  });
+  expect(first.text).toContain(`note: ${second.id} wrote in this folder`);
+  expect(second.text).toContain(`note: ${first.id} wrote in this folder`);
+  expect((await ask(crew, 'touch three', { writable: true })).text).not.toContain('note:');
+});
+
+test('`changed:` names the file that was written, though it was renamed meanwhile', async () => {
+  const crew = await startCrew({ files });
+  const reply = await interrupted(crew, 'echo k >> a.txt', { worktree: true }, () => crew.git('mv', 'a.txt', 'c.txt'));
+  expect(reply.text).toContain('\nchanged: c.txt (+1)\n');
+});
+
+test.each([
+  [true, 'do not land'],
+  [false, 'undo does not restore'],
+])("writes to ignored files are pointed out, but not verify's or caches (copy: %s)", async (worktree, fate) => {
+  const crew = await startCrew({ files: { '.gitignore': 'lib/\n*.log\n', 'old.log': '' } });
+  const verify = 'test -e verify.log || ! touch verify.log';
+  const reply = await ask(crew, 'mkdir -p lib __pycache__; touch lib/x.js __pycache__/x', { worktree, verify });
+  expect(reply.text).toContain(`passed on try 2\nnote: Files that git ignores changed, which ${fate}: lib.\n`);
+});
+
+test('what verify left behind is not kept as work when the server dies', async () => {
+  const crew = await startCrew({ files });
+  const { id } = await ask(crew, 'touch own', { worktree: true, background: true, verify: 'touch junk; sleep 600' });
+  await expect.poll(() => sleepers(crew)).toHaveLength(1);
+  killProcess(ownerPid(crew, id));
+  await expect.poll(() => sleepers(crew)).toEqual([]);
+  expect((await crew.cli(['apply', id])).stdout).toBe('changed: own (added)\n');
+});
+
+test('after undo, diff and apply are about the follow-up', async () => {
+  const crew = await startCrew({ files });
+  const reply = await ask(crew, 'echo first > b.txt', { worktree: true });
+  await crew.cli(['undo', reply.id]);
+  await followUp(crew, reply, doing('echo second > b.txt'));
+  expect((await crew.cli(['diff', reply.id])).stdout).toContain('\n-b\n+second\n');
+  await crew.cli(['undo', reply.id]);
+  await crew.cli(['apply', reply.id]);
+  expect(crew.read('b.txt')).toBe('second\n');
+});
+
+test('undo takes back an `output_file` that the agent wrote too, or nothing', async () => {
+  const crew = await startCrew({
+    files,
+    script: steps(writes('b.txt', 'job\n'), writes('out.md', 'draft\n'), 'Final.'),
+  });
+  const { id } = await crew.call('ask_local', { prompt: 'Go.', writable: true, output_file: 'out.md' });
+  crew.write('b.txt', 'user\n');
+  expect((await crew.cli(['undo', id])).stderr).toContain('in b.txt, so nothing');
+  expect(crew.read('out.md')).toBe('Final.');
+  crew.write('b.txt', 'job\n');
+  await crew.cli(['undo', id]);
+  expect(picture(crew.project)).toEqual(files);
+});
+
+test("from a subfolder, verify may build at the top of the copy, but not change git's settings", async () => {
+  const crew = await startCrew({ files: { 'crates/one/lib.rs': '' } });
+  const verify = 'mkdir ../../target && touch ../../target/out && ! touch ../../.git/config';
+  const reply = await ask(crew, 'echo 1 > lib.rs', { working_directory: 'crates/one', worktree: true, verify });
+  expect(reply.status).toBe('done');
+  expect(picture(crew.project)).toEqual({ 'crates/one/lib.rs': '1\n' });
+  expect((await crew.cli(['doctor', '--verify', verify], { cwd: crew.path('crates/one') })).code).toBe(0);
+});
+
+test('in place, `changed:` counts what verify made of the files that the job wrote', async () => {
+  const crew = await startCrew({ files });
+  const reply = await ask(crew, 'echo 1 > new.txt', { verify: 'echo 2 | tee -a new.txt report.txt' });
+  expect(reply.text).toContain('\nchanged: new.txt (+2)\n');
+});
