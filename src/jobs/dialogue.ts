@@ -56,20 +56,40 @@ export class Dialogue {
   async takeSlot(): Promise<void> {
     const lanes = await lanesOf(this.worker).catch((error: unknown) => this.#fallBack(error));
     if (!lanes) return;
-    const isBusy = this.worker.profile?.fallbackWhenBusy && !leastBusy(lanes);
-    if (isBusy && this.#switchToFallback('was busy')) return this.takeSlot();
+    const isBusy = !leastBusy(lanes);
+    if (isBusy && this.worker.profile?.fallbackWhenBusy && this.#switchToFallback('was busy')) return this.takeSlot();
     this.#slot = await takeSlot(lanes, this.#job.signal);
+    // A server that died during the wait frees its slots fastest, and would take the whole queue.
+    if (isBusy && lanes.length > 1 && (await this.#laneIsDown())) await this.#changeSlot();
+  }
+
+  /** True only where the worker's pool has another server that is up. */
+  async #laneIsDown(): Promise<boolean> {
+    return !(await lanesOf(this.worker)).some(({ name }) => name === this.#slot?.lane.name);
+  }
+
+  async #changeSlot(): Promise<void> {
+    await this.#disconnect();
+    this.#slot?.release();
+    await this.takeSlot();
   }
 
   /** Sends the prompt with any waiting messages, and gives the answer. */
   async turn(prompt: string, place: Place): Promise<string> {
-    for (let unsent = this.#prompts.length, next = prompt; ; unsent = 0, next = '') {
+    for (let unsent = this.#prompts.length, next = prompt; ; next = '') {
       try {
         const open = await this.#connect(place);
         this.#prompts.push(...[next, ...this.#mailbox.collect()].filter(Boolean));
         return await this.#exchange(open.opened, open.setup, this.#prompts.slice(unsent).join('\n\n'), place);
       } catch (error) {
-        await this.#fallBack(error);
+        if (error instanceof CrewError && error.code === 'no_connection' && (await this.#laneIsDown())) {
+          this.#job.note(`${this.#slot?.lane.name} went down, so another server of the pool went on.`);
+          this.#job.progress({ activity: 'moving to another server' });
+          await this.#changeSlot();
+        } else {
+          await this.#fallBack(error);
+          unsent = 0;
+        }
       }
     }
   }
@@ -155,9 +175,7 @@ export class Dialogue {
   async #fallBack(error: unknown): Promise<undefined> {
     const cause = error instanceof CrewError ? FALLBACK_CAUSES[error.code] : undefined;
     if (!cause || this.#job.signal.aborted || !this.#switchToFallback(cause)) throw error;
-    await this.#disconnect();
-    this.#slot?.release();
-    await this.takeSlot();
+    await this.#changeSlot();
   }
 
   #switchToFallback(cause: string): boolean {

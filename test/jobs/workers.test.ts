@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { makeGate, startCrew, startModel } from '../rig/index.ts';
+import { hang, makeGate, startCrew, startModel } from '../rig/index.ts';
 
 const FROM_CONFIG = { CREWMESH_BASE_URL: undefined, CREWMESH_MODEL: undefined };
 
@@ -90,4 +90,31 @@ test('an untrusted project file is neither used nor passed over in silence', asy
 
   await crew.cli(['trust', '--yes']);
   expect((await crew.call('ask_local', { prompt: 'hi' })).text).toContain('from theirs');
+});
+
+test('when a server of a pool dies, its running job and the queue go to the other', async () => {
+  const gate = makeGate();
+  const [dying, other] = [
+    await provider(() => hang, { maxConcurrency: 1 }),
+    await provider(gate.before('from the other'), { maxConcurrency: 1 }),
+  ];
+  const crew = await startCrew({
+    env: FROM_CONFIG,
+    config: {
+      providers: { dying: dying.entry, other: other.entry },
+      workers: { pool: { provider: ['dying', 'other'], model: 'm' } },
+    },
+  });
+  const tasks = Array(5).fill({ agent: 'local', prompt: 'hi' });
+  const batch = await crew.call('ask_batch', { background: true, tasks });
+  await expect.poll(() => [dying, other].map(({ model }) => model.requests.length)).toEqual([1, 1]);
+  dying.model.close();
+  const [job_id] = /job_\w+(?= running · task 1 )/.exec((await crew.call('list_jobs')).text);
+  await expect.poll(async () => (await crew.call('check_job', { job_id })).text).toContain('moving to another server');
+  gate.open();
+
+  const { status, text } = await crew.call('wait_job', { job_id: batch.id });
+  expect(status).toBe('done');
+  expect(text.match(/dying \(.*\) went down/g)).toHaveLength(1);
+  expect(other.model.requests.map(({ texts }) => texts)).toEqual(Array(5).fill(['hi']));
 });

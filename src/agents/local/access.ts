@@ -14,14 +14,12 @@ interface Place {
   rights: Pick<Rights, 'directories' | 'files' | 'owns'>;
 }
 
-const realPrivatePaths = new Map<string, string>();
+/** Made once: a listing asks about every file. */
+let realPrivatePaths: string[] | undefined;
 
 function isPrivate(path: string): boolean {
-  return privatePaths().some((written) => {
-    const real = realPrivatePaths.get(written) ?? realPath(written);
-    realPrivatePaths.set(written, real);
-    return path.startsWith(real) && isInside(real, path);
-  });
+  realPrivatePaths ??= privatePaths().map(realPath);
+  return realPrivatePaths.some((real) => path.startsWith(real) && isInside(real, path));
 }
 
 /** Why the model may not see what is at a real path, if it may not. `name` may be that of a link to it. */
