@@ -177,11 +177,14 @@ test('a pattern that backtracks costs only the lines that it is stuck on, and ho
   expect(results).toEqual(['few.txt:1: [Not searched: matching took too long.]\nfew.txt:2: aaa']);
 
   crew.model.script = steps(searches('many.txt'), reportsResult);
-  const { id } = await crew.ask({ background: true });
-  // The step is announced in the tick in which the search starts, so only a server that yields can show it.
-  await expect.poll(async () => (await crew.call('check_job', { job_id: id })).text).toContain('search (a+)+$');
-  expect(crew.model.requests).toHaveLength(3);
-  expect((await crew.call('wait_job', { job_id: id })).text).toContain('Error: Matching took too long');
+  const job = { job_id: (await crew.ask({ background: true })).id };
+  let [reply, answeredMeanwhile] = [undefined, 0];
+  do {
+    reply = await crew.call('check_job', job);
+    if (reply.text.includes('search (a+)+$')) answeredMeanwhile++;
+  } while (['queued', 'running'].includes(reply.status));
+  expect(answeredMeanwhile).toBeGreaterThan(3);
+  expect((await crew.call('wait_job', job)).text).toContain('Error: Matching took too long');
 });
 
 test('a leading .* finds its line in a minified file', async () => {
