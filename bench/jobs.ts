@@ -14,7 +14,7 @@ const STORED = 10_000;
 /** Two tasks for each agent. Each writes a file in a private copy, which has to land. */
 async function sideBySide(world) {
   world.model.script = (request) => {
-    const [file] = /part\d+\.txt/.exec(request.texts.join());
+    const [, file] = /Write (part\d+\.txt)/.exec(request.texts.join());
     return steps(writes(file, 'new\n'), () => sleep(TASK_MS, 'Written.'))(request);
   };
   const host = await start(world);

@@ -1,5 +1,5 @@
 // Times one tool call or one command, checks its result, and reads crewmesh's peak memory meanwhile.
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CREWMESH, parseReply } from '../test/rig/world.ts';
@@ -8,6 +8,9 @@ import { check, pause, peakIn, Samples, timed } from './measure.ts';
 
 const PEAK_MEMORY = join(import.meta.dirname, 'peak-memory.cjs');
 const RESET_PEAK = '5';
+
+// The SDK's client adds a listener for each call that its pipe holds back.
+setMaxListeners(0);
 
 const statusOf = (pid) => readFileSync(`/proc/${pid}/status`, 'utf8');
 
