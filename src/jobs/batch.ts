@@ -17,7 +17,7 @@ import { workingDirectory } from './task-paths.ts';
 import { allowedFor, requireVerifyAllowed, requireWrite } from './task-rights.ts';
 import { runVerify } from './verify.ts';
 
-async function whenReady(step: Step, job: Job, jobs: Map<string, Job>): Promise<Prompt> {
+async function whenReady(step: Step, job: Job, jobs: Map<string, Job>, afresh?: boolean): Promise<Prompt> {
   const named = (ids: string[]): Job[] => ids.flatMap((id) => jobs.get(id) ?? []);
   const earlier = named([...step.after, ...step.behind]).map(({ finished }) => finished);
   await Promise.race([Promise.all(earlier), once(job.signal, 'abort')]);
@@ -25,9 +25,7 @@ async function whenReady(step: Step, job: Job, jobs: Map<string, Job>): Promise<
   const failed = named(step.after).find(({ record }) => hasFailed(record));
   if (failed) throw new Ending('skipped', `It comes after ${failed.record.taskId}, which is ${failed.record.status}.`);
 
-  // The files that it names may have been changed by the tasks that it waited for.
-  const planned = earlier.length === 0 ? step.prompt : undefined;
-  const { words, attached } = planned ?? (await buildPrompt(step.task, step.spec, step.folder));
+  const { words, attached } = (!afresh && step.prompt) || (await buildPrompt(step.task, step.spec, step.folder));
   // A writer's result is in the files. A reader's is its answer.
   const findings = named(step.after)
     .filter(({ record }) => !record.spec?.rights.write)
@@ -129,7 +127,11 @@ export async function startBatch(request: Batch, caller: Caller): Promise<Starte
   const byTaskId = new Map(members.map(({ step, job }) => [step.id, job]));
   const finishLine = request.race ? raceLine(jobs) : undefined;
   for (const { step, job } of members) {
-    runTask(job, { ...step, prompt: () => whenReady(step, job, byTaskId), finishLine: finishLine?.(job) });
+    runTask(job, {
+      ...step,
+      prompt: (afresh) => whenReady(step, job, byTaskId, afresh),
+      finishLine: finishLine?.(job),
+    });
   }
 
   batch.receive = (text, from) => {

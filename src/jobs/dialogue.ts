@@ -24,7 +24,7 @@ const FALLBACK_CAUSES: Partial<Record<ErrorCode, string>> = {
 /** By then a real model is thinking, so opening the next spare slows nothing down. */
 const SPARE_AFTER_MS = 2000;
 
-export type Place = Pick<Workspace, 'folder' | 'toProject'>;
+export type Place = Pick<Workspace, 'folder' | 'toCopy' | 'toProject'>;
 
 /** A job's side of a conversation for one run: who does the work, in which slot, and who takes over. */
 export class Dialogue {
@@ -79,7 +79,7 @@ export class Dialogue {
     for (let unsent = this.#prompts.length, next = prompt; ; next = '') {
       try {
         const open = await this.#connect(place);
-        this.#prompts.push(...[next, ...this.#mailbox.collect()].filter(Boolean));
+        this.#prompts.push(...[next, ...this.#mailbox.collect().map(place.toCopy)].filter(Boolean));
         return await this.#exchange(open.opened, open.setup, this.#prompts.slice(unsent).join('\n\n'), place);
       } catch (error) {
         if (error instanceof CrewError && error.code === 'no_connection' && (await this.#laneIsDown())) {
@@ -107,7 +107,8 @@ export class Dialogue {
     try {
       job.progress({ activity: 'thinking' });
       const answering = conversation.turn(prompt, emit);
-      this.#mailbox.steer = conversation.steer?.bind(conversation);
+      const steer = conversation.steer?.bind(conversation);
+      this.#mailbox.steer = steer && ((message) => steer(place.toCopy(message)));
       const answer = await answering;
       this.#mailbox.confirm();
       job.signal.throwIfAborted();

@@ -12,7 +12,7 @@ import { Mailbox } from './mailbox.ts';
 import type { Prompt } from './prompt.ts';
 import { Ending, type TaskSpec } from './record.ts';
 import { jobFile } from './store.ts';
-import { objectToChanges } from './strays.ts';
+import { objectToChanges, objectToCopyPaths } from './strays.ts';
 import { runVerify } from './verify.ts';
 
 const DEFAULT_RETRIES = 3;
@@ -24,8 +24,8 @@ type Objection = string | undefined;
 export interface TaskRun {
   spec: TaskSpec;
   worker: Worker;
-  /** Resolves when the task may start. A follow-up has no prompt but its inbox. */
-  prompt(): Promise<Prompt | undefined>;
+  /** Resolves when the task may start. A follow-up has no prompt but its inbox. `afresh` reads its files again. */
+  prompt(afresh?: boolean): Promise<Prompt | undefined>;
   /** Wraps the last step, after which the work counts. In a race only one task gets through. */
   finishLine?(cross: () => Promise<Objection>): Promise<Objection>;
 }
@@ -59,13 +59,15 @@ class TaskRunner {
     let timer: NodeJS.Timeout | undefined;
     let wentWell = false;
     try {
-      const prompt = await this.#run.prompt();
-      if (prompt) job.store(() => writeAtomic(jobFile(job.record.id, 'prompt.md'), prompt.words + prompt.attached));
+      const planned = await this.#run.prompt();
+      if (planned) job.store(() => writeAtomic(jobFile(job.record.id, 'prompt.md'), planned.words + planned.attached));
       await this.#dialogue.takeSlot();
       const late = `It ran past its limit of ${spec.timeoutMs} ms. message_job continues it; timeout_ms sets the limit.`;
       timer = setTimeout(() => job.stop(new Ending('timed_out', late)), spec.timeoutMs);
       job.progress({ status: 'running', startedAt: Date.now(), activity: 'starting' });
       const workspace = spec.rights.write ? await this.#openWorkspace() : undefined;
+      // A writer that is shown a file as it was before the wait would write the old lines back.
+      const prompt = workspace && planned?.attached ? await this.#run.prompt(true) : planned;
       this.#clash = await workspace?.clash?.();
       const task = prompt && (workspace?.toCopy(prompt.words) ?? prompt.words) + prompt.attached;
       await this.#converse([task, this.#clash && clashNotice(this.#clash)].filter(Boolean).join('\n\n'));
@@ -89,7 +91,11 @@ class TaskRunner {
 
   async #converse(firstPrompt: string): Promise<void> {
     const job = this.#job;
-    const place: Place = this.#workspace ?? { folder: job.record.folder, toProject: (text) => text };
+    const place: Place = this.#workspace ?? {
+      folder: job.record.folder,
+      toCopy: (text) => text,
+      toProject: (text) => text,
+    };
     const finishLine = this.#run.finishLine ?? ((cross) => cross());
     let answers: string[] = [];
     let prompt = firstPrompt;
@@ -124,7 +130,7 @@ class TaskRunner {
     const changes = await this.#workspace.measure();
     this.#workspace.settleClash?.();
     job.progress({ changes, verified: undefined });
-    const objection = objectToChanges(job, changes, this.#run.spec);
+    const objection = objectToChanges(job, changes, this.#run.spec) ?? (await objectToCopyPaths(this.#workspace));
     if (objection) return objection;
     if (verify) return this.#verify('');
     if (changes.length > 0 || job.record.refused.length === 0) return undefined;

@@ -92,7 +92,7 @@ async function startNew(agent: string, task: Task, caller: Caller, more: Partial
   const prompt = await buildPrompt(task, plan.spec, plan.folder);
   admit(1, caller);
   const job = createTaskJob(plan, caller, more);
-  runTask(job, { ...plan, prompt: async () => prompt });
+  runTask(job, { ...plan, prompt: async (afresh) => (afresh ? buildPrompt(task, plan.spec, plan.folder) : prompt) });
   return { id: job.record.id, job };
 }
 

@@ -1,7 +1,7 @@
 import { someOf } from '../system/text.ts';
 import { ownsMatcher } from '../workspace/owns.ts';
 import { isSettingsPath } from '../workspace/private-paths.ts';
-import type { Change } from '../workspace/workspace.ts';
+import type { Change, Workspace } from '../workspace/workspace.ts';
 import type { Job } from './job.ts';
 import type { TaskSpec } from './record.ts';
 
@@ -26,4 +26,12 @@ export function objectToChanges(
     return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\nPut those back as they were.`;
   job.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
   return undefined;
+}
+
+/** The prompt's paths lead to the copy, so an agent may write one into a file. Landed, it would lead nowhere. */
+export async function objectToCopyPaths(workspace: Workspace): Promise<string | undefined> {
+  const paths = (await workspace.filesNamingCopy?.()) ?? [];
+  if (paths.length === 0) return undefined;
+  const { folder } = workspace;
+  return `The path of a temporary copy of the project is in: ${someOf(paths, 30)}.\nUse a relative path there, or write ${workspace.toProject(folder)} in place of ${folder}`;
 }

@@ -1,6 +1,6 @@
 import { clipMiddle } from '../system/text.ts';
 import type { Rights } from '../workspace/rights.ts';
-import { blameSandbox } from '../workspace/sandbox-blame.ts';
+import { blameSandbox, doubtSandbox } from '../workspace/sandbox-blame.ts';
 import { runShell } from '../workspace/shell.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import type { Job } from './job.ts';
@@ -29,12 +29,12 @@ export async function runVerify(
     return undefined;
   }
   const how = result.timedOut ? `stopped at its time limit of ${timeoutMs} ms` : `exit ${result.code}`;
-  const output = `${clipMiddle(redact(result.output.trim()), OUTPUT_KEPT)}\n(${how})`.trim();
-  job.progress({ verified: { passed: false, tries, output: workspace.toProject(output) } });
-
-  // An agent told to mend this would only damage sound code.
   const blame = result.sandboxed ? blameSandbox(result.output, confinement) : undefined;
+  const doubt = result.sandboxed && !blame && doubtSandbox(result.output, confinement);
+  const output = [clipMiddle(redact(result.output.trim()), OUTPUT_KEPT), `(${how})`, doubt].filter(Boolean).join('\n');
+  job.progress({ verified: { passed: false, tries, output: workspace.toProject(output) } });
   if (!blame) return output;
+  // An agent told to mend this would only damage sound code.
   throw new Ending(
     'verify_failed',
     workspace.toProject(

@@ -4,6 +4,7 @@ import { realPath } from '../system/files.ts';
 import { withLock } from '../system/lock.ts';
 import { Copy } from './copy.ts';
 import { ignoredToCopy } from './dependencies.ts';
+import { recordsOf } from './git.ts';
 import { landPatch, withSnapshot } from './landing.ts';
 import { measureRun, withPresent } from './measure.ts';
 import { replaceFolder } from './mirror.ts';
@@ -81,6 +82,14 @@ export class Isolated extends OpenRun implements Workspace {
     const runs = this.work().runs.map((run): Run => (clashing.includes(run) ? { ...run, state: 'undone' } : run));
     this.ledger = { ...this.ledger, work: { ...this.work(), runs } };
     this.save(this.run);
+  }
+
+  async filesNamingCopy(): Promise<string[]> {
+    const { shadow, run } = this;
+    if (!hasWrites(run)) return [];
+    const search = `-G${shadow.key}.${this.work().jobId}`;
+    const paths = await shadow.git(['diff-tree', '-r', '-z', '--name-only', search, run.before, run.after]);
+    return recordsOf(paths).map((path) => fromFolder(this.work(), path));
   }
 
   protected async look(): Promise<string[]> {

@@ -44,6 +44,8 @@ export interface Workspace {
   clash?(): Promise<Clash | undefined>;
   /** The agent has had its turn at the clash, so the old edits no longer wait to land. */
   settleClash?(): void;
+  /** The measured files into which the agent wrote its copy's path. */
+  filesNamingCopy?(): Promise<string[]>;
   /** The sandbox in which verify runs. */
   confinement(rights: Rights): Confinement;
   /** Runs verify. What it leaves behind will neither land nor count as a change, even if this process dies. */

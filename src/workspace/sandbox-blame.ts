@@ -81,7 +81,9 @@ function placeOf(path: string, project: string): string {
 }
 
 const writeOutside: Rule = (line, confinement) => {
-  if (!/EROFS|Read-only file system/i.test(line)) return undefined;
+  // Node's recursive mkdir reports a read-only folder as a missing one.
+  const isMkdirInHome = line.includes(`no such file or directory, mkdir '${homedir()}/`);
+  if (!isMkdirInHome && !/EROFS|Read-only file system/i.test(line)) return undefined;
   // A program names itself first and the path that it could not write last.
   const path = pathsIn(line.replace(/^\S+: /, '')).at(-1);
   if (!path || isInside(confinement.folder, path) || isSettingsPath(path)) return undefined;
@@ -108,3 +110,12 @@ export function blameSandbox(output: string, confinement: Confinement): Blame | 
   }
   return undefined;
 }
+
+/** These name no address, so a test's own server may as well be what is down. */
+const NO_CONNECTION = /fetch failed|Connection refused/i;
+
+/** A warning for an output that the sandbox may have caused, though it cannot be blamed. */
+export const doubtSandbox = (output: string, { rights }: Confinement): string | undefined =>
+  !rights.allow.network && NO_CONNECTION.test(output)
+    ? "The sandbox reaches neither the network nor this machine's servers. If that is the cause, leave the code as it is: the user can run `crewmesh allow network`."
+    : undefined;

@@ -94,3 +94,18 @@ test('settings that a shell creates land only where `owns` names them, and are p
     'Read them first: app/.mcp.json',
   );
 });
+
+test('where the output names no address, the agent and the lead are told that the sandbox may be the cause', async () => {
+  const crew = await startCrew();
+  crew.write('check.mjs', `await fetch('${crew.model.url}/v1/models').catch(({ message }) => { throw message; });`);
+  const reply = await crew.call('ask_local', { prompt: 'hi', verify: 'node check.mjs' });
+  expect(reply.text).toMatch(/failed on try 4.*`crewmesh allow network`/s);
+  expect(crew.model.requests.at(-1).prompt).toContain('leave the code as it is');
+});
+
+test('a folder that Node cannot make in home is blamed on the sandbox', async () => {
+  const crew = await startCrew();
+  const verify = `node -e 'fs.promises.mkdir(os.homedir() + "/.tool/store", { recursive: true })'`;
+  const reply = await crew.call('ask_local', { prompt: 'hi', verify });
+  expect(reply.text).toContain(`crewmesh allow write ${crew.path('~/.tool')}\``);
+});

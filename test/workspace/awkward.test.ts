@@ -187,3 +187,41 @@ test('in place, `changed:` counts what verify made of the files that the job wro
   const reply = await ask(crew, 'echo 1 > new.txt', { verify: 'echo 2 | tee -a new.txt report.txt' });
   expect(reply.text).toContain('\nchanged: new.txt (+2)\n');
 });
+
+test("the copy's path does not land in a file or a link", async () => {
+  const crew = await startCrew({ files });
+  const first = doing('echo "data: $PWD/data" > config.yml; ln -s "$PWD/a.txt" link');
+  const mends = (request) => {
+    const real = / write (\S+) in place of/.exec(request.prompt)[1];
+    return runs(`echo data: ${real}/data > config.yml; ln -sf a.txt link`)(request);
+  };
+  crew.model.script = (request) =>
+    request.prompt.includes('is in: config.yml, link.') ? steps('', mends, 'Mended.')(request) : first(request);
+  expect((await crew.call('ask_local', { prompt: 'Go.', worktree: true })).status).toBe('done');
+  expect(picture(crew.project)).toEqual({ ...files, 'config.yml': `data: ${crew.project}/data\n`, link: '-> a.txt' });
+});
+
+test('a writer that waited for a slot is shown its files as they are now', async () => {
+  const crew = await startCrew({ files, env: { CREWMESH_MAX_CONCURRENCY: '1' } });
+  let queued;
+  await interrupted(crew, 'true', {}, async () => {
+    queued = await ask(crew, 'true', { worktree: true, files: 'b.txt', background: true });
+    crew.write('b.txt', 'NEWER\n');
+  });
+  await crew.call('wait_job', { job_id: queued.id });
+  expect(crew.model.requests.at(-1).prompt).toContain('NEWER');
+});
+
+test("the project's path in a message leads to the copy, during a turn and after it", async () => {
+  const crew = await startCrew({ files });
+  const gate = makeGate();
+  crew.model.script = gate.before('Done.');
+  const { id } = await crew.call('ask_local', { prompt: 'Go.', worktree: true, background: true });
+  await gate.reached;
+  await crew.call('message_job', { job_id: id, message: `See ${crew.path('a.txt')}`, background: true });
+  gate.open();
+  await crew.call('wait_job', { job_id: id });
+  await crew.call('message_job', { job_id: id, message: `See ${crew.path('b.txt')}` });
+  const seen = crew.model.requests.at(-1).texts.join();
+  for (const name of ['a.txt', 'b.txt']) expect(seen).toContain(`/${id}/project/${name}`);
+});
