@@ -1,10 +1,7 @@
 import { config } from 'zod/v4/core';
-import { crewLinks } from './jobs/crew-link.ts';
 
 // Compiling a schema takes longer than the few uses that each gets would save.
 config({ jitless: true });
-
-crewLinks.open = async (member) => (await import('./mcp/crew.ts')).openCrewLink(member);
 
 export async function serve(): Promise<void> {
   await (await import('./mcp/stdio.ts')).serveHost();

@@ -36,8 +36,9 @@ export interface Conversation {
    */
   turn(prompt: string, emit: Emit): Promise<string>;
   /**
-   * Hands a message to the running turn. True: the model gets it before that turn resolves. False: it was not
-   * delivered, and the caller makes it the next turn. Absent where the agent cannot be steered.
+   * Hands a message to the running turn, and settles by that turn's end. True: it is in the conversation, where a kill
+   * cannot lose it. False: it was not delivered, and the caller sends it later.
+   * Absent where the agent cannot be steered.
    */
   steer?(message: string): Promise<boolean>;
   /** False once it can take no further turn, as after its process has died. */

@@ -9,7 +9,11 @@ import { inCliWords } from './wording.ts';
 
 export const CLI_NAME = 'the command line';
 
-export const cliCaller = (): Caller => ({ name: CLI_NAME, project: currentFolder() });
+export const cliCaller = (): Caller => ({
+  name: CLI_NAME,
+  project: currentFolder(),
+  openCrewLink: async (member) => (await import('../mcp/crew.ts')).openCrewLink(member),
+});
 
 /** The documented part of a record. The rest is ours to change. */
 export function jobJson(record: JobRecord): object {
@@ -23,7 +27,7 @@ export function jobJson(record: JobRecord): object {
 
 export function resultJson(record: JobRecord): object {
   const results = record.tasks?.flatMap((id) => knownRecord(id) ?? []).map(resultJson);
-  return { ...jobJson(record), answer: isFinished(record) && !results ? answerOf(record.id) : undefined, results };
+  return { ...jobJson(record), answer: isFinished(record) && !results ? answerOf(record) : undefined, results };
 }
 
 export function printResults(records: JobRecord[], { json }: JsonOption, asList = false): void {

@@ -136,7 +136,7 @@ export async function startBatch(request: Batch, caller: Caller): Promise<Starte
 
   batch.receive = (text, from) => {
     batch.log({ type: 'message', from, text });
-    return jobs.filter((job) => job.receive(text, from)).length > 0;
+    return [...batch.children].filter((job) => job.receive(text, from)).length > 0;
   };
   const sumUp = mirrorTasks(batch, jobs);
   batch.run(async () => {

@@ -1,3 +1,4 @@
+import type { CrewLink } from '../agents/agent.ts';
 import type { Job } from './job.ts';
 import type { TaskSpec } from './record.ts';
 
@@ -8,11 +9,15 @@ export interface CrewMember {
   /** Where it works: its private copy, if it has one. */
   folder: string;
   mayDelegate: boolean;
+  /** Fires when the agent is gone. A call of its own that is still under way then starts nothing. */
+  gone: AbortSignal;
   /** Asks whoever started it, and gives the answer; undefined if `signal` fires first. */
   askLead(question: string, signal: AbortSignal): Promise<string | undefined>;
-  /** Gives up its slot while `wait` runs, so that the job it waits for can have it. */
-  withoutSlot<T>(wait: () => Promise<T>): Promise<T>;
+  /** Gives up its slot while `wait` runs, so that the job it waits for can have it. Has it back by `deadline`. */
+  withoutSlot<T>(wait: () => Promise<T>, deadline: AbortSignal): Promise<T>;
 }
+
+export type OpenCrewLink = CrewLink & { close(): void };
 
 export interface Caller {
   /** For the log. */
@@ -24,4 +29,6 @@ export interface Caller {
   /** The folders it may write: none for a read-only caller. Absent: it is not confined. */
   writableRoots?: string[];
   member?: CrewMember;
+  /** Gives the tools to an agent that it starts with `crew_tools`. */
+  openCrewLink(member: CrewMember): Promise<OpenCrewLink>;
 }

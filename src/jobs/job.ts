@@ -3,10 +3,19 @@ import { join } from 'node:path';
 import { CrewError, messageOf, toCrewError } from '../system/errors.ts';
 import { makePrivateFolder, readText, writeAtomic } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
+import type { Caller } from './caller.ts';
 import { catalogue } from './catalogue.ts';
 import { Ending, isFinished, type JobRecord, type Run } from './record.ts';
 import { redact } from './redact.ts';
-import { appendLog, jobFile, jobFolder, type LogEntry, readRecordIfSound, writeRecord } from './store.ts';
+import {
+  appendLog,
+  earlierAnswerFile,
+  jobFile,
+  jobFolder,
+  type LogEntry,
+  readRecordIfSound,
+  writeRecord,
+} from './store.ts';
 
 const PROGRESS_SAVE_MS = 200;
 
@@ -21,11 +30,20 @@ export const unfinishedJobs = (): Job[] => [...live.values()].filter(({ record }
 
 export const knownRecord = (id: string): JobRecord | undefined => live.get(id)?.record ?? readRecordIfSound(id);
 
-export const answerOf = (id: string): string => live.get(id)?.answer ?? readText(jobFile(id, 'answer.md')) ?? '';
+/** The answer of the run that `record` describes, even if a follow-up has begun since. */
+export function answerOf(record: JobRecord): string {
+  const job = live.get(record.id);
+  if (job?.record === record) return job.answer;
+  return (
+    readText(earlierAnswerFile(record.id, record.earlierRuns.length)) ?? readText(jobFile(record.id, 'answer.md')) ?? ''
+  );
+}
 
 /** One run of a job in this process: its record, its place in the tree, and the way to stop it. */
 export class Job {
   readonly record: JobRecord;
+  /** Who asked for this run. */
+  readonly caller: Caller;
   readonly parent?: Job;
   readonly children = new Set<Job>();
   readonly finished: Promise<void>;
@@ -39,8 +57,9 @@ export class Job {
   #saveTimer?: NodeJS.Timeout;
   #isStored = true;
 
-  constructor(record: JobRecord, parent?: Job) {
+  constructor(record: JobRecord, caller: Caller, parent = caller.member?.job) {
     this.record = record;
+    this.caller = caller;
     this.parent = parent;
     parent?.children.add(this);
     live.set(record.id, this);

@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { tidyCopies } from '../workspace/kept-work.ts';
 import { unfinishedJobs } from './job.ts';
 import { pruneJobs } from './prune.ts';
 import { Ending } from './record.ts';
 import { INTERRUPTED, recoverAll } from './recover.ts';
+import { redact } from './redact.ts';
 import { setHasHost } from './warm.ts';
 
 // The start and end of a process that runs jobs.
@@ -32,8 +34,12 @@ export async function windDown(): Promise<void> {
   }
 }
 
-/** This process has been told to end. */
-export async function interruptAll(): Promise<void> {
-  for (const job of unfinishedJobs()) void job.stop(new Ending('interrupted', INTERRUPTED));
-  await windDown();
+/** What has not ended by then is left for the next process to recover. */
+const LAST_WAIT_MS = 15_000;
+
+/** This process has to end. */
+export async function interruptAll(cause: string): Promise<void> {
+  const ending = new Ending('interrupted', `${INTERRUPTED} (Cause: ${redact(cause)})`);
+  for (const job of unfinishedJobs()) void job.stop(ending);
+  await Promise.race([windDown(), sleep(LAST_WAIT_MS)]);
 }

@@ -5,17 +5,38 @@ import { readLines } from '../system/lines.ts';
 import { ownFolder } from '../system/owner.ts';
 import { issueTicket } from '../system/private-socket.ts';
 import { type Job, liveJob } from './job.ts';
-import { PEER_TICKET, type PeerReply, type PeerRequest } from './peer.ts';
+import { type Message, PEER_TICKET, type PeerReply, type PeerRequest } from './peer.ts';
 import { Ending, isFinished } from './record.ts';
 import { releaseConversation } from './warm.ts';
 
 export const killedBy = (name: string): Ending =>
   new Ending('killed', `Killed by ${name}. message_job takes it up again.`);
 
-/** False where the run was already ending; it has ended by then, so the message can be a follow-up. */
-export async function handOver(job: Job, text: string, from: string): Promise<boolean> {
-  if (!isFinished(job.record) && job.receive(text, from)) return true;
-  await job.finished;
+function endedOrReopened(job: Job, until: number): Promise<void> {
+  return new Promise((resolve) => {
+    const refusing = job.receive;
+    const settle = (): void => {
+      unwatch();
+      clearTimeout(timer);
+      resolve();
+    };
+    const unwatch = job.watch(() => {
+      if (isFinished(job.record) || job.receive !== refusing) settle();
+    });
+    const timer = setTimeout(settle, until - Date.now());
+  });
+}
+
+/**
+ * A run that is landing or being stopped takes no message. It then either goes back to its agent and takes it after
+ * all, or ends, so that the message can be a follow-up.
+ */
+export async function handOver(job: Job, { text, from, until }: Message): Promise<boolean> {
+  while (!isFinished(job.record)) {
+    if (job.receive(text, from)) return true;
+    if (Date.now() >= until) break;
+    await endedOrReopened(job, until);
+  }
   return false;
 }
 
@@ -25,7 +46,7 @@ async function respond(request: PeerRequest, socket: Socket): Promise<void> {
   let accepted: boolean | undefined;
   if (request.op === 'release') await releaseConversation(request.id);
   if (request.op === 'kill') await job?.stop(killedBy(request.by));
-  if (request.op === 'message') accepted = job !== undefined && (await handOver(job, request.text, request.from));
+  if (request.op === 'message') accepted = job !== undefined && (await handOver(job, request));
   if (request.op === 'follow' && job) {
     send({ record: job.record });
     const unwatch = job.watch(() => send({ record: job.record }));

@@ -4,11 +4,18 @@ import { ownersFolder } from '../system/owner.ts';
 import { redeemTicket } from '../system/ticket.ts';
 import type { JobRecord } from './record.ts';
 
+export interface Message {
+  text: string;
+  from: string;
+  /** The time until which it may wait for a job that takes no message just now. */
+  until: number;
+}
+
 /** What one crewmesh process may ask of the one that owns a job. */
 export type PeerRequest = { id: string } & (
   | { op: 'peek' | 'follow' | 'release' }
   | { op: 'kill'; by: string }
-  | { op: 'message'; text: string; from: string }
+  | ({ op: 'message' } & Message)
 );
 
 export interface PeerReply {

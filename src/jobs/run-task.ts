@@ -103,10 +103,10 @@ class TaskRunner {
       answers.push(await this.#dialogue.turn(prompt, place));
       job.answer = answers.join('\n\n');
       prompt = '';
-      if (await this.#mailbox.hasMail()) continue;
+      if (this.#mailbox.hasMail()) continue;
 
       let objection = await this.#check();
-      if (!objection && (await this.#mailbox.hasMail(true))) continue;
+      if (!objection && this.#mailbox.hasMail(true)) continue;
       objection ??= await finishLine(() => this.#land());
       if (!objection) return writeOutputFile(job, this.#run.spec);
 

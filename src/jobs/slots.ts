@@ -1,6 +1,6 @@
 import type { Lane } from '../agents/agent.ts';
 
-export interface Slot {
+interface Slot {
   lane: Lane;
   release(): void;
 }
@@ -39,7 +39,7 @@ function serveNext(): void {
 }
 
 /** Takes a slot in the least busy lane; when all are full, first come is first served. */
-export async function takeSlot(lanes: Lane[], signal: AbortSignal): Promise<Slot> {
+async function takeSlot(lanes: Lane[], signal: AbortSignal): Promise<Slot> {
   signal.throwIfAborted();
   const free = leastBusy(lanes);
   if (free) return occupy(free);
@@ -58,4 +58,42 @@ export async function takeSlot(lanes: Lane[], signal: AbortSignal): Promise<Slot
     waiting.add(waiter);
     signal.addEventListener('abort', giveUp, { once: true });
   });
+}
+
+/** A job's hold on a slot, which it lends to others while it waits. */
+export class Seat {
+  #slot?: Slot;
+  #waits = 0;
+
+  get lane(): Lane | undefined {
+    return this.#slot?.lane;
+  }
+
+  async take(lanes: Lane[], signal: AbortSignal): Promise<void> {
+    this.#slot = await takeSlot(lanes, signal);
+  }
+
+  leave(): void {
+    this.#slot?.release();
+    this.#slot = undefined;
+  }
+
+  /** Once `deadline` has fired the slot is taken back even from a full lane: a reply that comes later is lost. */
+  async lendDuring<T>(wait: () => Promise<T>, deadline: AbortSignal): Promise<T> {
+    const lent = this.#slot;
+    this.#waits++;
+    lent?.release();
+    try {
+      return await wait();
+    } finally {
+      if (--this.#waits === 0 && lent) await this.#takeBack(lent.lane, deadline);
+    }
+  }
+
+  async #takeBack(lane: Lane, deadline: AbortSignal): Promise<void> {
+    const slot = await takeSlot([lane], deadline).catch(() => occupy(lane));
+    if (this.#waits > 0 || this.lane !== lane) return slot.release();
+    this.#slot?.release();
+    this.#slot = slot;
+  }
 }

@@ -37,8 +37,9 @@ export function admit(count: number, caller: Caller): void {
     );
   }
   if (!caller.member) return;
-  const { job, mayDelegate } = caller.member;
+  const { job, mayDelegate, gone } = caller.member;
   job.signal.throwIfAborted();
+  gone.throwIfAborted();
   if (!mayDelegate) throw new CrewError('refused', 'You are at the last depth.', 'Do the work yourself.');
   let root = job;
   while (root.record.depth > 1 && root.parent) root = root.parent;
@@ -68,7 +69,7 @@ export function createJob(fields: NewJob, caller: Caller, parent = caller.member
     earlierRuns: [],
     ...fields,
   };
-  return new Job(record, parent);
+  return new Job(record, caller, parent);
 }
 
 export function createTaskJob(plan: Plan, caller: Caller, more: Partial<JobRecord>, batch?: Job): Job {
@@ -77,7 +78,8 @@ export function createTaskJob(plan: Plan, caller: Caller, more: Partial<JobRecor
   const model = task.model ?? worker.profile?.model;
   const summary = oneLine(task.prompt);
   const job = createJob({ agent, worker: worker.name, model, folder, spec, summary, ...more }, caller, batch);
-  job.log({ type: 'asked', from: caller.name, agent, prompt: task.prompt, rights: spec.rights });
+  const { prompt, contract, diff } = task;
+  job.log({ type: 'asked', from: caller.name, agent, prompt, contract, diff, rights: spec.rights });
   return job;
 }
 

@@ -12,7 +12,7 @@ import { FORMAT_VERSION, type JobRecord, type Status } from './record.ts';
 // A job is a folder. Its owner writes it; any process may read it.
 
 export type LogEntry =
-  | { type: 'asked'; from: string; agent: string; prompt: string; rights?: Rights }
+  | { type: 'asked'; from: string; agent: string; prompt: string; contract?: string; diff?: string; rights?: Rights }
   | { type: 'message'; from: string; text: string }
   | { type: 'text' | 'step' | 'question' | 'feedback' | 'refused' | 'note'; text: string }
   | { type: 'ended'; status: Status; text?: string };
@@ -31,6 +31,9 @@ export const jobFile = (
   id: string,
   name: 'record.json' | 'log.jsonl' | 'prompt.md' | 'answer.md' | 'replaced-output',
 ): string => join(jobFolder(id), name);
+
+/** Where a follow-up puts the answer of the run before it. Runs count from 0. */
+export const earlierAnswerFile = (id: string, run: number): string => join(jobFolder(id), `answer-${run + 1}.md`);
 
 export const keyFile = (idempotencyKey: string): string => stateFolder('keys', idempotencyKey);
 

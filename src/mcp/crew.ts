@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import type { Caller, CrewMember } from '../jobs/caller.ts';
-import type { OpenCrewLink } from '../jobs/crew-link.ts';
+import type { Caller, CrewMember, OpenCrewLink } from '../jobs/caller.ts';
 import { launcherScript } from '../system/locations.ts';
 import { ownFolder } from '../system/owner.ts';
 import { issueTicket } from '../system/private-socket.ts';
@@ -10,7 +9,7 @@ import { serveMcp } from './server.ts';
 import { callTool, listTools } from './toolbox.ts';
 
 /** The tools of an agent with `crew_tools`. Its ticket is all that it has to say who it is. */
-export function openCrewLink(member: CrewMember): OpenCrewLink {
+export async function openCrewLink(member: CrewMember): Promise<OpenCrewLink> {
   const { id, agent } = member.job.record;
   const caller: Caller = {
     name: id,
@@ -18,6 +17,7 @@ export function openCrewLink(member: CrewMember): OpenCrewLink {
     project: member.folder,
     writableRoots: member.spec.rights.write ? [member.folder] : [],
     member,
+    openCrewLink,
   };
   const limits = memberLimits(agent);
   const sockets = new Set<Socket>();

@@ -100,7 +100,7 @@ export function currentFolder(): string | undefined {
   }
 }
 
-export function hostCaller(client: string, roots: string[] = [], meta?: unknown): Caller {
+export function hostCaller(client: string, roots: string[] = [], meta?: unknown): Omit<Caller, 'openCrewLink'> {
   const { project, writableRoots } = fromCodex(meta);
   const cwd = currentFolder();
   const folders = roots.filter((uri) => uri.startsWith('file:')).map(toFolder);

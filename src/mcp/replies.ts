@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { answerOf, knownRecord } from '../jobs/job.ts';
 import { hasFailed, isFinished, isWorking, type JobRecord } from '../jobs/record.ts';
-import { jobFile } from '../jobs/store.ts';
+import { earlierAnswerFile, jobFile } from '../jobs/store.ts';
 import { isInside } from '../system/files.ts';
 import { clipMiddle, oneLine, plural, someOf } from '../system/text.ts';
 import { hasUnlandedWork } from '../workspace/kept-work.ts';
@@ -51,11 +51,13 @@ function endedLines(record: JobRecord, options: ReplyOptions): string[] {
   const mend = spec?.rights.write ? '' : '. It is read-only; pass `writable` to let it write';
   const shownPath = savedTo && project && isInside(project, savedTo) ? relative(project, savedTo) : savedTo;
   const isBrief = record.taskId && !whole;
+  const lastGood = record.earlierRuns.findLastIndex(({ status }) => status === 'done');
   const output = hasFailed(record) && verified?.output;
   return [
     failure && advise(failure, options),
     ...workLines(record),
     refused.length > 0 && `refused: ${refused.join('; ')}${advise(mend, options)}`,
+    hasFailed(record) && lastGood >= 0 && `note: Its earlier answer is in ${earlierAnswerFile(record.id, lastGood)}`,
     ...notes.map((note) => `note: ${note}`),
     inbox.length > 0 &&
       advise(
@@ -77,7 +79,7 @@ function statusLines(record: JobRecord, options: ReplyOptions): string[] {
 
 function taskText(record: JobRecord, options: ReplyOptions, showAnswer = true): string {
   const lines = statusLines(record, options).map(disarmed);
-  const answer = showAnswer && isFinished(record) ? disarmed(answerOf(record.id)) : '';
+  const answer = showAnswer && isFinished(record) ? disarmed(answerOf(record)) : '';
   const room = options.replyBytes - Buffer.byteLength(lines.join('\n')) - 400;
   const shown = fitBytes(options.whole ? answer : preview(answer, PREVIEW_LENGTH), room);
   if (shown !== answer && !record.savedTo) {

@@ -2,9 +2,11 @@ import { interruptAll, keepHouse, keepHouseSoon, windDown } from '../jobs/lifeti
 import { servePeers } from '../jobs/peer-server.ts';
 import { recoverAll } from '../jobs/recover.ts';
 import { setHasHost } from '../jobs/warm.ts';
+import { messageOf } from '../system/errors.ts';
 import { sandboxWorks } from '../workspace/sandbox.ts';
+import { openCrewLink } from './crew.ts';
 import { hostCaller, hostLimits } from './host.ts';
-import { serveMcp } from './server.ts';
+import { type Peer, serveMcp } from './server.ts';
 
 /** While the host's model is still thinking. None of this starts an agent. */
 async function prepareFirstCall(): Promise<void> {
@@ -14,9 +16,10 @@ async function prepareFirstCall(): Promise<void> {
 
 /** The detached server: it serves its host, then finishes its background jobs, then exits. */
 export async function serveHost(): Promise<never> {
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) {
-    process.on(signal, () => void interruptAll().then(() => process.exit(1)));
-  }
+  const stop = (cause: string): void => void interruptAll(cause).finally(() => process.exit(1));
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => stop(signal));
+  // Its host may have gone, and then nobody else is there to end its agents.
+  process.on('uncaughtException', (error) => stop(`a fault in crewmesh: ${messageOf(error)}`));
   // One job's fault must not take the others with it.
   process.on('unhandledRejection', () => {});
 
@@ -24,7 +27,8 @@ export async function serveHost(): Promise<never> {
   recoverAll().catch(() => {});
   keepHouseSoon();
 
-  await serveMcp(process.stdin, process.stdout, { caller: hostCaller, limits: hostLimits, onListed: prepareFirstCall });
+  const caller: Peer['caller'] = (...known) => ({ ...hostCaller(...known), openCrewLink });
+  await serveMcp(process.stdin, process.stdout, { caller, limits: hostLimits, onListed: prepareFirstCall });
   await windDown();
   await keepHouse();
   // A call that was still being checked as the host left may have become a job since.

@@ -16,7 +16,7 @@ export async function withinCall<T>(
   context.signal.addEventListener('abort', stop, { once: true });
   if (context.signal.aborted) stop();
   try {
-    return await (context.caller.member?.withoutSlot(() => wait(over.signal)) ?? wait(over.signal));
+    return await (context.caller.member?.withoutSlot(() => wait(over.signal), over.signal) ?? wait(over.signal));
   } finally {
     clearTimeout(timer);
     context.signal.removeEventListener('abort', stop);

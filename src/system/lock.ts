@@ -1,7 +1,7 @@
-import { mkdirSync, renameSync, rmdirSync, rmSync, watch, writeFileSync } from 'node:fs';
+import { type FSWatcher, mkdirSync, renameSync, rmdirSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errnoOf } from './errors.ts';
-import { ifPresent, listFolder, makePrivateFolder } from './files.ts';
+import { listFolder, makePrivateFolder } from './files.ts';
 import { isOwnerAlive, ownerId } from './owner.ts';
 
 // A lock is a folder that holds one file, named after its holder. Renaming onto a folder succeeds only while that
@@ -41,13 +41,18 @@ export function tryLock(path: string): (() => void) | undefined {
 /** Wakes when the holder lets go. A holder that dies sends no event, hence the timer. */
 function released(path: string): Promise<void> {
   return new Promise((resolve) => {
+    let watcher: FSWatcher | undefined;
     const wake = (): void => {
       clearTimeout(timer);
       watcher?.close();
       resolve();
     };
     const timer = setTimeout(wake, 1000);
-    const watcher = ifPresent(() => watch(path, wake).on('error', wake));
+    try {
+      watcher = watch(path, wake).on('error', wake);
+    } catch {
+      // The lock has gone already, or the system has no watcher left and the timer has to do.
+    }
     if (listFolder(path).length === 0) wake();
   });
 }

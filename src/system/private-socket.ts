@@ -1,8 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { writeAtomic } from './files.ts';
 import { ownerId } from './owner.ts';
 
@@ -14,12 +12,12 @@ const TOKEN_LENGTH = 48;
 const handlers = new Map<string, (socket: Socket) => void>();
 let listening = false;
 
-/** Not in the state folder: a socket's path may be only about 100 bytes long. */
-function socketPath(owner: string): string {
-  if (process.platform === 'win32') return `\\\\.\\pipe\\crewmesh-${owner}`;
-  const inFolder = (folder: string): string => join(folder, `crewmesh-${owner}.sock`);
-  return Buffer.byteLength(inFolder(tmpdir())) < 100 ? inFolder(tmpdir()) : inFolder('/tmp');
-}
+/**
+ * Not in the state folder: a socket's path may be only about 100 bytes long. Not in TMPDIR: that may go with the host,
+ * and sandboxes hide /tmp.
+ */
+const socketPath = (owner: string): string =>
+  process.platform === 'win32' ? `\\\\.\\pipe\\crewmesh-${owner}` : `/tmp/crewmesh-${owner}.sock`;
 
 function greet(socket: Socket): void {
   socket.on('error', () => {});

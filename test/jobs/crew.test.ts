@@ -3,6 +3,7 @@ import {
   byPrompt,
   calls,
   hang,
+  killProcess,
   registerHosts,
   reportsResult,
   runHost,
@@ -11,7 +12,7 @@ import {
   steps,
   writes,
 } from '../rig/index.ts';
-import { COLD } from './helpers.ts';
+import { COLD, sleepers } from './helpers.ts';
 
 const tries = (...attempts) =>
   steps(...attempts.map(([tool, input]) => calls(tool, input)), ({ results }) => results.join('\n--\n'));
@@ -112,5 +113,74 @@ test('killing a job kills its tree, and so does its end', async () => {
   expect(crew.agentProcesses()).toEqual([]);
   expect((await crew.call('ask_local', { prompt: 'LEAVES', crew_tools: true })).text).toMatch(/ done .*were stopped/s);
   expect(crew.agentProcesses()).toEqual([]);
+  expect((await crew.call('list_jobs', { status: 'active' })).text).toBe('No jobs.');
+});
+
+test('a wait ends on time though the child still has the only slot', async () => {
+  const crew = await startCrew({
+    env: { CREWMESH_MAX_CONCURRENCY: '1' },
+    script: byPrompt({
+      PARENT: steps(
+        calls('ask_batch', { tasks: [{ agent: 'local', prompt: 'CHILD' }], background: true }),
+        (request) => calls('wait_job', { job_id: request.results[0].slice(0, 12), timeout_ms: 50 })(request),
+        reportsResult,
+      ),
+      CHILD: hang,
+    }),
+  });
+  expect((await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true })).text).toMatch(/ done .*running/s);
+});
+
+test("a child that worked in its parent's copy is taken up only by that parent", async () => {
+  const crew = await startCrew({
+    script: byPrompt({
+      PARENT: tries(['ask_codex', { prompt: 'CHILD', writable: true }]),
+      CHILD: 'pong',
+      MORE: 'more',
+    }),
+    config: COLD,
+  });
+  const parent = await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true, worktree: true });
+  const child = /job_\w{8}(?= done · codex)/.exec(parent.text)[0];
+  expect(await crew.call('message_job', { job_id: child, message: 'MORE' })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining(`Message ${parent.id}`),
+  });
+
+  const resumes = steps('', calls('message_job', { job_id: child, message: 'MORE' }), reportsResult);
+  crew.model.script = byPrompt({ AGAIN: resumes, MORE: 'more' });
+  expect((await crew.call('message_job', { job_id: parent.id, message: 'AGAIN' })).text).toContain(`${child} done`);
+});
+
+test("a follow-up by an agent does not bring in the config of the child's folder", async () => {
+  const followsUp = (request) =>
+    calls('message_job', { job_id: request.results[0].slice(0, 12), message: 'MORE' })(request);
+  const child = { prompt: 'CHILD', working_directory: '../other', crew_tools: true };
+  const crew = await startCrew({
+    script: byPrompt({ PARENT: steps(calls('ask_codex', child), followsUp, 'over'), CHILD: 'pong', MORE: 'more' }),
+    config: COLD,
+  });
+  crew.write('../other/crewmesh.config.json', { maxDepth: 4 });
+  expect((await crew.cli(['trust', '--yes'], { cwd: crew.path('../other') })).code).toBe(0);
+  await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true, directories: ['../other'] });
+  const { tools } = crew.model.requests.find(({ prompt }) => prompt === 'MORE');
+  expect(tools.join()).toContain('wait_job');
+  expect(tools.join()).not.toContain('ask_');
+});
+
+test('an agent that dies in the middle of an ask leaves no child', async () => {
+  const child = { prompt: 'CHILD', diff: 'HEAD', background: true };
+  const crew = await startCrew({ config: COLD, script: byPrompt({ PARENT: calls('ask_local', child), CHILD: hang }) });
+  crew.write('README.md', 'changed\n');
+  const slowGit = '#!/bin/sh\ncase "$*" in *merge-base*) sleep 600;; esac\nexec /usr/bin/git "$@"\n';
+  crew.write('../bin/git', slowGit, 0o755);
+  const asking = crew.call('ask_claude', { prompt: 'PARENT', crew_tools: true });
+  await expect.poll(() => sleepers(crew)).toHaveLength(1);
+  killProcess(crew.processes().find(({ command }) => command.includes('--print')).pid);
+  expect((await asking).status).toBe('error');
+  killProcess(sleepers(crew)[0].pid);
+  // This ask takes the same steps, and starts later.
+  crew.write('../bin/git', slowGit.replace('sleep 600', 'true'));
+  await crew.call('ask_local', { prompt: 'hi', diff: 'HEAD' });
   expect((await crew.call('list_jobs', { status: 'active' })).text).toBe('No jobs.');
 });

@@ -1,4 +1,4 @@
-import { readdirSync, renameSync, statSync } from 'node:fs';
+import { readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import {
   AGENTS,
@@ -160,4 +160,26 @@ test('on a full disk, in a read-only project, the answer still arrives', async (
   expect((await host.call('wait_job', { job_id: reply.id })).text).toContain(answer);
   // A CLI is never started without its restrictions, which are files.
   expect((await host.call('ask_claude', { prompt: 'hi' })).text).toMatch(/ error .*no space left/s);
+});
+
+test('a server that meets an uncaught exception ends its agents, though its host has gone', async () => {
+  const world = await startWorld({ script: () => hang });
+  world.write('../fault.cjs', `process.on('SIGUSR2', () => { throw new Error('a fault'); });`);
+  const host = await world.connect({ env: { NODE_OPTIONS: `--require ${world.path('../fault.cjs')}` } });
+  const { id } = await host.call('ask_claude', { prompt: 'hi', background: true });
+  await expect.poll(() => world.model.requests).toHaveLength(1);
+  await host.close();
+  killProcess(ownerPid(world, id), 'SIGUSR2');
+  await expect.poll(world.processes).toEqual([]);
+  expect(recordOf(world, id)).toMatchObject({ status: 'interrupted', failure: expect.stringContaining('a fault') });
+});
+
+test("a background job can be reached after its host's temporary folder has gone", async () => {
+  const world = await startWorld({ script: () => hang });
+  world.write('../temporary/.keep', '');
+  const host = await world.connect({ env: { TMPDIR: world.path('../temporary') } });
+  const { id } = await host.call('ask_local', { prompt: 'hi', background: true });
+  await host.close();
+  rmSync(world.path('../temporary'), { recursive: true });
+  expect((await world.cli(['kill', id])).stdout).toContain(`${id} killed`);
 });

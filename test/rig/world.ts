@@ -146,7 +146,9 @@ export async function createWorld({
     processes: () =>
       readdirSync('/proc')
         .filter((pid) => /^\d+$/.test(pid) && readProc(pid, 'environ').includes(`HOME=${home}`))
-        .map((pid) => ({ pid: Number(pid), command: readProc(pid, 'cmdline').replaceAll('\0', ' ').trim() })),
+        .map((pid) => ({ pid: Number(pid), command: readProc(pid, 'cmdline').replaceAll('\0', ' ').trim() }))
+        // It ended between the two reads.
+        .filter(({ command }) => command),
     /** The same, without crewmesh's own launchers and servers. */
     agentProcesses: () => world.processes().filter(({ command }) => !/crewmesh\.cjs (mcp|serve)$/.test(command)),
 

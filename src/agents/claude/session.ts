@@ -75,23 +75,34 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const ended = readUntilEnd();
   ended.catch(child.stop);
 
-  function say(content: string): boolean {
+  function say(content: string, onRead?: () => void): boolean {
     if (!running || !child.isRunning()) return false;
     const uuid = randomUUID();
     running.turn.unanswered.add(uuid);
+    if (onRead) running.turn.onRead.set(uuid, onRead);
     // Without `client_composed`, it would expand @names and run a leading /command.
     send({ type: 'user', uuid, client_composed: true, message: { role: 'user', content } });
     return true;
   }
 
+  let answered: Promise<string> | undefined;
   return {
-    turn: (prompt, emit) =>
-      new Promise((resolve, reject) => {
+    turn(prompt, emit) {
+      answered = new Promise((resolve, reject) => {
         for (const text of notesFor(setup, tools)) emit({ type: 'note', text });
         ended.catch(reject);
         running = { turn: new Turn(emit), resolve };
         say(prompt);
+      });
+      return answered;
+    },
+    steer: (message) =>
+      new Promise((settle) => {
+        if (!say(message, () => settle(true))) return settle(false);
+        answered?.then(
+          () => settle(true),
+          () => settle(false),
+        );
       }),
-    steer: async (message) => say(message),
   };
 }

@@ -49,6 +49,7 @@ export type ClaudeEvent =
       request_id: string;
       request: { tool_name?: string; tool_use_id: string; input: ToolInput };
     }
+  | { type: 'command_lifecycle'; command_uuid: string; state: string }
   | Retry
   | Result;
 
@@ -66,6 +67,8 @@ function usageOf(models: ModelUsage[]): Usage {
 export class Turn {
   /** A message sent mid-turn joins that turn or gets a result of its own, so results are matched and not counted. */
   readonly unanswered = new Set<string>();
+  /** By uuid, who is to be told when a message leaves its queue. */
+  readonly onRead = new Map<string, () => void>();
   /** The tool calls that it asked us about. */
   readonly asked = new Set<string>();
   /** Set if a command ran that it had not asked about. */
@@ -88,6 +91,7 @@ export class Turn {
     if (event.type === 'result') return this.#readResult(event);
     if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
     if (event.type === 'system' && event.subtype === 'init') this.#emit({ type: 'session', id: event.session_id });
+    if (event.type === 'command_lifecycle' && event.state === 'started') this.onRead.get(event.command_uuid)?.();
     if (event.type === 'stream_event' && event.event?.delta?.text) this.#writer.piece(event.event.delta.text);
     if (event.type === 'assistant') this.#readReply(event.message?.model, event.error);
     if (

@@ -13,6 +13,7 @@ const asInput = (text: string): object[] => [{ type: 'text', text }];
 export async function connect(setup: ConversationSetup, launcher: Launcher): Promise<Session> {
   let running: { turn: Turn; started(): void; resolve(answer: string): void } | undefined;
   let lent: LentTools | undefined;
+  let answered: Promise<string> | undefined;
   let whenStarted: Promise<void> | undefined;
   let removePlaceholders: (() => void) | undefined;
   launcher.afterEnd(() => removePlaceholders?.());
@@ -36,7 +37,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const threadId = thread.id;
 
   async function run(turn: Turn, input: object[]): Promise<string> {
-    const answered = new Promise<string>((resolve, reject) => {
+    answered = new Promise<string>((resolve, reject) => {
       whenStarted = new Promise((started) => {
         running = { turn, started, resolve };
         server.ended.then(reject).then(started);
@@ -67,10 +68,17 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     },
     async steer(message) {
       await whenStarted;
-      const expectedTurnId = running?.turn.id;
-      if (!expectedTurnId) return false;
-      return server.request('turn/steer', { threadId, expectedTurnId, input: asInput(message) }).then(
-        () => true,
+      const turn = running?.turn;
+      if (!turn?.id) return false;
+      const read = new Promise<boolean>((settle) => {
+        turn.unread.push({ text: message, onRead: () => settle(true) });
+        answered?.then(
+          () => settle(true),
+          () => settle(false),
+        );
+      });
+      return server.request('turn/steer', { threadId, expectedTurnId: turn.id, input: asInput(message) }).then(
+        () => read,
         () => false,
       );
     },

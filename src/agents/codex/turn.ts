@@ -7,6 +7,7 @@ import { type TurnError, turnFailure } from './failures.ts';
 interface Item {
   type: string;
   text?: string;
+  content?: { text?: string }[];
   phase?: string | null;
   command?: string;
   commandActions?: { command: string }[];
@@ -44,6 +45,8 @@ export class Turn {
   ranCommand = false;
   /** Whether the last thing that happened is a message of ours, which the model has yet to answer. */
   endsOnMessage = false;
+  /** Messages that it has accepted, but holds only in memory so far. */
+  readonly unread: { text: string; onRead(): void }[] = [];
   readonly emit: Emit;
   readonly #writer: ReturnType<typeof messageWriter>;
   readonly #refusals = new Set<string>();
@@ -89,10 +92,17 @@ export class Turn {
     this.#answers.splice(-1, 1, text);
   }
 
+  #readMessage({ content }: Item): void {
+    // The first is the prompt.
+    if (this.#answers.push('') === 1) return;
+    const index = this.unread.findIndex(({ text }) => text === content?.[0]?.text);
+    if (index >= 0) this.unread.splice(index, 1)[0]?.onRead();
+  }
+
   #readStart(item: Item): void {
     this.#retryingSince = undefined;
     this.endsOnMessage = item.type === 'userMessage' && this.#answers.length > 0;
-    if (item.type === 'userMessage') this.#answers.push('');
+    if (item.type === 'userMessage') this.#readMessage(item);
     if (item.type === 'commandExecution') this.ranCommand = true;
     const title = titleOf(item);
     if (!title) return;

@@ -174,6 +174,8 @@ function gaveUp(cutOff: boolean): CrewError {
 export async function runTurn(turn: Turn): Promise<string> {
   const loop = await prepare(turn);
   const { history, worker, toolbox } = loop;
+  /** An answer already given is not lost to a message that came just after it. */
+  const given: string[] = [];
   let answer = '';
   let badReplies = 0;
   for (let step = 0; step < worker.maxSteps; step++) {
@@ -195,9 +197,10 @@ export async function runTurn(turn: Turn): Promise<string> {
       continue;
     } else {
       history.add({ role: 'assistant', content: text });
+      given.push(answer + text);
       if (!history.hasQueued()) {
         turn.onAnswer();
-        return answer + text;
+        return given.join('\n\n');
       }
       loop.emit({ type: 'text', text: '\n' });
     }

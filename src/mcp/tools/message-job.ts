@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { messageJob, messageSibling, requireControl } from '../../jobs/control.ts';
+import { checkMessage, messageJob, messageSibling, requireControl } from '../../jobs/control.ts';
 import { taskSchema } from '../../jobs/task.ts';
 import { defineTool, type Tool } from '../tool.ts';
 import { attend, withinCall } from '../waiting.ts';
@@ -21,11 +21,14 @@ export const messageJobTool = (forAgent: boolean): Tool =>
     async run({ job_id, message, background }, context) {
       const { member } = context.caller;
       if (member && job_id === 'lead') {
+        checkMessage(message);
         const answer = await withinCall(context, Infinity, (signal) => member.askLead(message, signal));
         return answer ?? 'No answer yet. Ask again to go on waiting, or decide for yourself.';
       }
       if (messageSibling(job_id, message, context.caller)) return 'Sent.';
       requireControl(context.caller, job_id);
-      return attend(await messageJob(job_id, message, context.caller), background, context);
+      const began = Date.now();
+      const started = await messageJob(job_id, message, context.caller, context);
+      return attend(started, background, { ...context, waitMs: Math.max(0, context.waitMs - (Date.now() - began)) });
     },
   });

@@ -1,0 +1,80 @@
+import { lanesOf, type Worker, workerNamed } from '../agents/workers.ts';
+import { CrewError, type ErrorCode } from '../system/errors.ts';
+import type { Job } from './job.ts';
+import type { TaskSpec } from './record.ts';
+import { leastBusy, Seat } from './slots.ts';
+
+const FALLBACK_CAUSES: Partial<Record<ErrorCode, string>> = {
+  no_connection: 'was unreachable',
+  not_installed: 'is not installed',
+  not_logged_in: 'is not logged in',
+  bad_key: 'had its key rejected',
+  quota: 'was out of quota',
+};
+
+/** Who does a run's work, in which slot, and who takes over. */
+export class Assignment {
+  worker: Worker;
+  readonly seat = new Seat();
+
+  readonly #job: Job;
+  readonly #spec: TaskSpec;
+  readonly #tried = new Set<string | undefined>();
+  /** A follow-up belongs to the conversation it continues, so nobody else may take it. */
+  readonly #isFollowUp: boolean;
+
+  constructor(job: Job, spec: TaskSpec, worker: Worker) {
+    this.worker = worker;
+    this.#job = job;
+    this.#spec = spec;
+    this.#isFollowUp = job.record.session !== undefined;
+  }
+
+  /** Leaves the slot that it holds, if any, and waits for one of the worker's. */
+  async takeSlot(): Promise<void> {
+    this.seat.leave();
+    const lanes = await lanesOf(this.worker).catch((error: unknown) => this.#fallBack(error));
+    if (!lanes) return this.takeSlot();
+    const isBusy = !leastBusy(lanes);
+    if (isBusy && this.worker.profile?.fallbackWhenBusy && this.#switchToFallback('was busy')) return this.takeSlot();
+    await this.seat.take(lanes, this.#job.signal);
+    // A server that died during the wait frees its slots fastest, and would take the whole queue.
+    if (isBusy && lanes.length > 1 && (await this.#laneIsDown())) await this.takeSlot();
+  }
+
+  /** Decides who goes on after a failed turn, or throws `error` on. */
+  async reassign(error: unknown): Promise<'another server' | 'another worker'> {
+    if (error instanceof CrewError && error.code === 'no_connection' && (await this.#laneIsDown())) {
+      this.#job.note(`${this.seat.lane?.name} went down, so another server of the pool went on.`);
+      this.#job.progress({ activity: 'moving to another server' });
+      return 'another server';
+    }
+    this.#fallBack(error);
+    return 'another worker';
+  }
+
+  /** True only where the worker's pool has another server that is up. */
+  async #laneIsDown(): Promise<boolean> {
+    return !(await lanesOf(this.worker)).some(({ name }) => name === this.seat.lane?.name);
+  }
+
+  #fallBack(error: unknown): undefined {
+    const cause = error instanceof CrewError ? FALLBACK_CAUSES[error.code] : undefined;
+    if (!cause || this.#job.signal.aborted || !this.#switchToFallback(cause)) throw error;
+  }
+
+  #switchToFallback(cause: string): boolean {
+    const { name, profile, config } = this.worker;
+    this.#tried.add(name);
+    if (!profile?.fallback || this.#isFollowUp || this.#tried.has(profile.fallback)) return false;
+    const next = workerNamed(profile.fallback, config);
+    // A fallback must not widen what the task was granted.
+    if (next.usesProjectSettings && !this.worker.usesProjectSettings) return false;
+    this.worker = next;
+    this.#spec.model = undefined;
+    this.#job.note(`${name} ${cause}, so ${next.name} took over.`);
+    const model = next.profile?.model;
+    this.#job.save({ agent: next.agent.name, worker: next.name, model, session: undefined, stderr: undefined });
+    return true;
+  }
+}

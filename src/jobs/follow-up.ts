@@ -1,0 +1,76 @@
+import { resolveWorker } from '../agents/workers.ts';
+import { CrewError } from '../system/errors.ts';
+import { isInside, readText, writeAtomic } from '../system/files.ts';
+import { ownerId } from '../system/owner.ts';
+import type { Caller } from './caller.ts';
+import { answerOf, Job, knownRecord, liveJob } from './job.ts';
+import { askOwnerOnce } from './peer.ts';
+import { servePeers } from './peer-server.ts';
+import { configFor } from './plan.ts';
+import { buildPrompt, type Prompt } from './prompt.ts';
+import { blankRun, type JobRecord, type TaskSpec } from './record.ts';
+import { runTask } from './run-task.ts';
+import { admit } from './start.ts';
+import { earlierAnswerFile, jobFile, readLog } from './store.ts';
+import { requireKind } from './task-paths.ts';
+import { allowedFor, mayWrite } from './task-rights.ts';
+
+/** For a job whose conversation never began. One that was skipped has no stored prompt either. */
+async function originalPrompt({ id, folder }: JobRecord, spec: TaskSpec): Promise<Prompt> {
+  const stored = readText(jobFile(id, 'prompt.md'));
+  if (stored) return { words: stored, attached: '' };
+  return buildPrompt(readLog(id).find((entry) => entry.type === 'asked') ?? { prompt: '' }, spec, folder);
+}
+
+/** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */
+function requireFolder({ id, folder, parent }: JobRecord, spec: TaskSpec, { member }: Caller): void {
+  if (folder !== spec.userFolder && !(member && isInside(member.folder, folder))) {
+    const above = knownRecord(parent ?? '');
+    const asker = above?.tasks ? above.parent : parent;
+    throw new CrewError(
+      'refused',
+      `${id} worked in another job's private copy.`,
+      `Message ${asker}, which started it.`,
+    );
+  }
+  requireKind(folder, 'folder', 'working_directory');
+}
+
+/** Starts the next run of a job that has ended. The caller holds the job's lock. */
+export async function followUp(before: JobRecord, message: string, caller: Caller): Promise<Job> {
+  const { id, status, startedAt, endedAt, steps, usage } = before;
+  if (!before.spec) throw new CrewError('bad_input', `The batch ${id} has ended.`, "Message one of its tasks' jobs.");
+  requireFolder(before, before.spec, caller);
+  const config = configFor(before.spec.userFolder, caller);
+  const worker = await resolveWorker(before.agent, before.worker, config);
+  if (worker.usesProjectSettings && !before.spec.rights.write) {
+    throw new CrewError('refused', `The worker ${worker.name} now writes, and ${id} is read-only.`, 'Start a new job.');
+  }
+  // The user may have run `crewmesh allow` since, most likely for this very job.
+  const rights = { ...before.spec.rights, allow: allowedFor(caller, config, before.spec.userFolder) };
+  const spec = { ...before.spec, rights };
+  if (before.owner !== ownerId()) await askOwnerOnce(before.owner, { op: 'release', id }, AbortSignal.timeout(5000));
+  admit(1, caller);
+
+  servePeers();
+  const earlierAnswer = answerOf(before);
+  const record: JobRecord = {
+    ...before,
+    ...blankRun(),
+    spec,
+    owner: ownerId(),
+    inbox: [...before.inbox, message],
+    earlierRuns: [...before.earlierRuns, { status, startedAt, endedAt, steps, usage }],
+  };
+  // While its batch or parent still runs here, it is killed and messaged with them.
+  const job = new Job(record, caller, caller.member?.job ?? liveJob(before.parent ?? ''));
+  job.store(() => writeAtomic(earlierAnswerFile(id, before.earlierRuns.length), earlierAnswer));
+  job.log({ type: 'message', from: caller.name, text: message });
+  if (!before.session) job.note('There was no conversation to continue, so the task was sent again with the message.');
+  runTask(job, {
+    spec: mayWrite(caller, before.folder) ? spec : { ...spec, autoSave: false, outputFile: undefined },
+    worker,
+    prompt: async () => (before.session ? undefined : originalPrompt(before, spec)),
+  });
+  return job;
+}
