@@ -1,6 +1,7 @@
 // Bundles the source into dist/, so that an install downloads nothing else. `--watch` rebuilds on each change.
 import { resolve } from 'node:path';
 import { context } from 'esbuild';
+import { licences } from './licences.mjs';
 
 const withoutValidator = {
   name: 'without-validator',
@@ -22,7 +23,7 @@ const bundle = await context({
   minifySyntax: true,
   // A script compiled from a code cache cannot use import().
   supported: { 'dynamic-import': false },
-  plugins: [withoutValidator],
+  plugins: [licences, withoutValidator],
   logLevel: 'warning',
 });
 

@@ -6,7 +6,18 @@ import { createServer, request as forward } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { AGENTS, CREWMESH, hang, startCrew, startWorld, VENDORS } from './rig/index.ts';
+import {
+  AGENTS,
+  CREWMESH,
+  hang,
+  reportsResult,
+  runs,
+  startCrew,
+  startWorld,
+  steps,
+  VENDORS,
+  writes,
+} from './rig/index.ts';
 
 const COLD = { idleProcesses: 0 };
 
@@ -97,4 +108,14 @@ test('a host that closes our stdout counts as gone, and nothing is left', async 
   child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
   expect((await once(child, 'exit'))[0]).toBe(0);
   await expect.poll(world.processes).toEqual([]);
+});
+
+test.each(AGENTS)("%s works in a checkout inside Codex's own folder, and sees nothing else there", async (agent) => {
+  const script = steps(writes('a.txt', 'a\n'), runs('cat README.md ~/.codex/config.toml'), reportsResult);
+  const crew = await startCrew({ script, config: COLD });
+  const checkout = crew.path('~/.codex/worktrees/1a2b/project');
+  crew.git('worktree', 'add', '--detach', checkout);
+  const { text } = await crew.call(`ask_${agent}`, { prompt: 'hi', writable: true, working_directory: checkout });
+  expect(text).toMatch(/ done .*changed: a.txt.*# A project/s);
+  expect(text).not.toContain('model_provider');
 });

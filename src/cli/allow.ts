@@ -6,7 +6,7 @@ import { allowancesFor, loadConfig } from '../config/load.ts';
 import { type Allowances, allowancesSchema } from '../config/schema.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, realPath, resolveTyped } from '../system/files.ts';
-import { privatePaths } from '../workspace/private-paths.ts';
+import { privatePathTest } from '../workspace/private-paths.ts';
 import { projectRoot } from '../workspace/snapshot.ts';
 import { type AddCommand, examples } from './command.ts';
 import { print, printJson } from './output.ts';
@@ -16,7 +16,7 @@ type Kind = keyof Allowances;
 const holdsHome = (path: string): boolean => isInside(path, realPath(homedir()));
 
 function checkWritable(path: string): void {
-  if (holdsHome(path) || privatePaths().some((hidden) => isInside(realPath(hidden), path))) {
+  if (holdsHome(path) || privatePathTest()(path)) {
     throw new CrewError('refused', `${path} holds credentials or settings.`, 'Name only the folder that is needed.');
   }
   if (!existsSync(path)) throw new CrewError('bad_input', `${path} does not exist.`, 'Create it first.');

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, realPath, resolveTyped } from '../system/files.ts';
-import { looksSecret, privatePaths } from '../workspace/private-paths.ts';
+import { looksSecret, privatePathTest } from '../workspace/private-paths.ts';
 import type { Caller } from './caller.ts';
 
 // Which paths a task may name.
@@ -42,8 +42,7 @@ function requireWithinCaller(path: string, field: string, { member }: Caller): v
 }
 
 function requirePublic(paths: string[], field: string): void {
-  const hidden = privatePaths().map(realPath);
-  const found = paths.find((path) => hidden.some((folder) => path.startsWith(folder) && isInside(folder, path)));
+  const found = paths.find(privatePathTest());
   if (!found) return;
   throw new CrewError('refused', `${field}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
 }

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { ifPresent, isInside, realPath, resolveTyped, writeAtomic } from '../system/files.ts';
-import { isSettingsPath, privatePaths } from './private-paths.ts';
+import { ifPresent, isInside, resolveTyped, writeAtomic } from '../system/files.ts';
+import { isSettingsPath, privatePathTest } from './private-paths.ts';
 
 // The only files that the server itself writes into a project for a read-only job.
 
@@ -12,7 +12,7 @@ export function outputPath(folder: string, named: string): string {
   const refuse = (why: string): CrewError =>
     new CrewError('refused', `${named} ${why}.`, 'Name an ordinary file inside the working directory.');
   if (!isInside(folder, path)) throw refuse('leads outside the working directory');
-  const isPrivate = privatePaths().some((hidden) => isInside(realPath(hidden), path));
+  const isPrivate = privatePathTest()(path);
   const isInGit = path.split(/[/\\]/).includes('.git');
   if (isPrivate || isInGit || isSettingsPath(relative(folder, path)))
     throw refuse("is in git's or an agent's settings");

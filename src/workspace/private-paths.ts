@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
+import { isInside, realPath } from '../system/files.ts';
 import { configFolder, stateFolder } from '../system/locations.ts';
 
 const UNDER_HOME = [
@@ -33,6 +34,15 @@ const UNDER_HOME = [
 export function privatePaths(): string[] {
   const moved = [process.env.CLAUDE_CONFIG_DIR, process.env.CODEX_HOME].flatMap((path) => path || []);
   return [...UNDER_HOME.map((path) => join(homedir(), path)), ...moved, configFolder(), stateFolder()];
+}
+
+/** Tells whether a real path is private. The checkouts that Codex keeps in its own folder are ordinary projects. */
+export function privatePathTest(): (path: string) => boolean {
+  const folders = privatePaths().map(realPath);
+  return (path) =>
+    folders.some(
+      (folder) => path.startsWith(folder) && isInside(folder, path) && !isInside(join(folder, 'worktrees'), path),
+    );
 }
 
 /** Names of the files and folders through which git or an agent could be made to run something. */

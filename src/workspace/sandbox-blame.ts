@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { isInside, readText, realPath } from '../system/files.ts';
 import { shellQuote } from '../system/text.ts';
-import { isSettingsPath, privatePaths } from './private-paths.ts';
+import { isSettingsPath, privatePathTest } from './private-paths.ts';
 import { type Confinement, commandEnvironment } from './sandbox.ts';
 
 // Blame ends a job's retries, so words alone are not enough: wherever it can, a rule also checks on this machine that
@@ -51,7 +51,7 @@ const pathsIn = (line: string): string[] =>
   );
 
 function allowWrite(cause: string, path: string, { rights }: Confinement): Blame | undefined {
-  const isPrivate = privatePaths().some((hidden) => isInside(hidden, path));
+  const isPrivate = privatePathTest()(path);
   if (!rights.write || isPrivate || rights.allow.write.some((allowed) => isInside(allowed, path))) return undefined;
   return { cause, mend: `crewmesh allow write ${shellQuote(path)}` };
 }

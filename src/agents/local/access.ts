@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { relative, sep } from 'node:path';
-import { isInside, realPath, resolveTyped } from '../../system/files.ts';
+import { isInside, resolveTyped } from '../../system/files.ts';
 import { someOf } from '../../system/text.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
-import { isSettingsPath, looksSecret, privatePaths } from '../../workspace/private-paths.ts';
+import { isSettingsPath, looksSecret, privatePathTest } from '../../workspace/private-paths.ts';
 import type { Rights } from '../../workspace/rights.ts';
 import { Refusal } from './tool.ts';
 
@@ -15,11 +15,11 @@ interface Place {
 }
 
 /** Made once: a listing asks about every file. */
-let realPrivatePaths: string[] | undefined;
+let privateTest: ((path: string) => boolean) | undefined;
 
 function isPrivate(path: string): boolean {
-  realPrivatePaths ??= privatePaths().map(realPath);
-  return realPrivatePaths.some((real) => path.startsWith(real) && isInside(real, path));
+  privateTest ??= privatePathTest();
+  return privateTest(path);
 }
 
 /** Why the model may not see what is at a real path, if it may not. `name` may be that of a link to it. */
