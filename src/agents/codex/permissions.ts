@@ -31,7 +31,7 @@ function around(hidden: string, shown: string[]): string[] {
 export function permissionProfile({ folder, rights }: Confinement, { server, scratch, hasProxy }: Sandbox): object {
   const codexPackage = dirname(dirname(server.program));
   const rules = pathRules({ folder, rights, own: { writable: rights.write ? [scratch] : [] } }, []);
-  const shown = [codexPackage, ...rules.filter(({ access }) => access !== 'hidden').map(({ path }) => path)];
+  const shown = [codexPackage, folder, ...rules.filter(({ access }) => access === 'read').map(({ path }) => path)];
   // Without the network no socket can be opened, so the folders of sockets need no hiding.
   const sockets = rights.allow.network ? rules.filter(({ access }) => access === 'hidden').map(({ path }) => path) : [];
   const hidden = [...privatePaths(), server.env.CODEX_HOME ?? []].flat().map(realPath).concat(sockets);
