@@ -3,7 +3,7 @@ import { CrewError } from '../system/errors.ts';
 import { isInside, readText, writeAtomic } from '../system/files.ts';
 import { ownerId } from '../system/owner.ts';
 import type { Caller } from './caller.ts';
-import { answerOf, Job, knownRecord, liveJob } from './job.ts';
+import { answerOf, Job, liveJob } from './job.ts';
 import { askOwnerOnce } from './peer.ts';
 import { servePeers } from './peer-server.ts';
 import { configFor } from './plan.ts';
@@ -12,7 +12,7 @@ import { blankRun, type JobRecord, type TaskSpec } from './record.ts';
 import { runTask } from './run-task.ts';
 import { admit } from './start.ts';
 import { earlierAnswerFile, jobFile, readLog } from './store.ts';
-import { requireKind } from './task-paths.ts';
+import { requireKind, requireUserFolder } from './task-paths.ts';
 import { allowedFor, mayWrite } from './task-rights.ts';
 
 /** For a job whose conversation never began. One that was skipped has no stored prompt either. */
@@ -22,25 +22,12 @@ async function originalPrompt({ id, folder }: JobRecord, spec: TaskSpec): Promis
   return buildPrompt(readLog(id).find((entry) => entry.type === 'asked') ?? { prompt: '' }, spec, folder);
 }
 
-/** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */
-function requireFolder({ id, folder, parent }: JobRecord, spec: TaskSpec, { member }: Caller): void {
-  if (folder !== spec.userFolder && !(member && isInside(member.folder, folder))) {
-    const above = knownRecord(parent ?? '');
-    const asker = above?.tasks ? above.parent : parent;
-    throw new CrewError(
-      'refused',
-      `${id} worked in another job's private copy.`,
-      `Message ${asker}, which started it.`,
-    );
-  }
-  requireKind(folder, 'folder', 'working_directory');
-}
-
 /** Starts the next run of a job that has ended. The caller holds the job's lock. */
 export async function followUp(before: JobRecord, message: string, caller: Caller): Promise<Job> {
   const { id, status, startedAt, endedAt, steps, usage } = before;
   if (!before.spec) throw new CrewError('bad_input', `The batch ${id} has ended.`, "Message one of its tasks' jobs.");
-  requireFolder(before, before.spec, caller);
+  if (!caller.member || !isInside(caller.member.folder, before.folder)) requireUserFolder(before, 'Message');
+  requireKind(before.folder, 'folder', 'working_directory');
   const config = configFor(before.spec.userFolder, caller);
   const worker = await resolveWorker(before.agent, before.worker, config);
   if (worker.usesProjectSettings && !before.spec.rights.write) {

@@ -6,6 +6,7 @@ import { undoOutput } from './deliver.ts';
 import { currentRecord } from './follow.ts';
 import { isFinished, type JobRecord } from './record.ts';
 import { appendLog, readRecord, withJobLock, writeRecord } from './store.ts';
+import { requireUserFolder } from './task-paths.ts';
 
 // Showing, applying and undoing the work of a job.
 
@@ -31,6 +32,7 @@ async function changeEndedJob(
     const record = readRecord(id);
     if (!isFinished(record))
       throw new CrewError('refused', `${id} is ${record.status}.`, 'Wait for it, or kill it first.');
+    requireUserFolder(record, 'Name');
     const changes = await change(record);
     writeRecord({ ...record, notes: [...record.notes, done] });
     appendLog(id, { type: 'note', text: done });

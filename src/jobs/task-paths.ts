@@ -5,6 +5,8 @@ import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, realPath, resolveTyped } from '../system/files.ts';
 import { looksSecret, privatePathTest } from '../workspace/private-paths.ts';
 import type { Caller } from './caller.ts';
+import { knownRecord } from './job.ts';
+import type { JobRecord } from './record.ts';
 
 // Which paths a task may name.
 
@@ -73,4 +75,12 @@ export function readablePaths(named: string[] | undefined, field: string, folder
     requireWithinCaller(path, field, caller);
   }
   return paths;
+}
+
+/** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */
+export function requireUserFolder({ id, folder, parent, spec }: JobRecord, verb: string): void {
+  if (!spec || folder === spec.userFolder) return;
+  const above = knownRecord(parent ?? '');
+  const asker = above?.tasks ? above.parent : parent;
+  throw new CrewError('refused', `${id} worked in another job's private copy.`, `${verb} ${asker}, which started it.`);
 }

@@ -77,6 +77,9 @@ test("a child writes into its parent's copy, under the parent's `owns`", async (
   expect(crew.exists('a.txt')).toBe(false);
   expect((await crew.call('ask_local', { prompt: 'PARENT', crew_tools: true, owns: 'a.txt' })).status).toBe('done');
   expect(crew.read('a.txt')).toBe('a\n');
+
+  const [parent, , child] = JSON.parse((await crew.cli(['jobs', '--json'])).stdout);
+  expect(await crew.cli(['undo', child.id])).toMatchObject({ code: 2, stderr: expect.stringContaining(parent.id) });
 });
 
 test('a tree has 32 jobs at most, and a waiting parent leaves its only slot to its child', async () => {
