@@ -32,7 +32,7 @@ async function jobCommands({ command, firstLines }, world) {
   await command('wait', ['wait', id], /done[\s\S]*pong/);
   await command('show', ['show', id], /pong/);
   await command('jobs', ['jobs'], new RegExp(id));
-  await firstLines('watch', new RegExp(id));
+  await firstLines('watch', /^job_\w+ (done|killed) · /);
   await command('usage', ['usage'], /local/);
   const hanging = await command('run --background', ['run', '--background', 'Hang.'], /running/);
   await command('kill', ['kill', hanging.id], /killed/);

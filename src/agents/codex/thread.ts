@@ -124,6 +124,8 @@ export async function openThread(
     agents: { enabled: false },
     skills: { include_instructions: usesProjectSettings(profile) },
     // One by one: a whole `features` table would replace the switches on the command line.
+    // Looking for skills starts a sandbox, at start-up and again in each turn.
+    'features.skip_host_skill_discovery': !usesProjectSettings(profile),
     'features.shell_tool': !lentTools,
     'features.network_proxy': proxy,
     model_reasoning_effort: setup.own.reasoning_effort,
