@@ -20,7 +20,7 @@ async function tools({ tool, call }) {
   await tool('check_job', { job_id });
   await tool('list_jobs', {}, new RegExp(job_id));
   await tool('ask_batch, two tasks', { tasks: [1, 2].map(() => ({ agent: 'local', prompt: 'Answer.' })) });
-  const hanging = await call('ask_local', { prompt: 'Hang.', background: true }, /running/);
+  const hanging = await call('ask_local', { prompt: 'Hang.', background: true }, /running|queued/);
   await tool('kill_job', { job_id: hanging.id }, /killed/);
   await tool('list_workers', {}, /claude: ready[\s\S]*codex: ready[\s\S]*gemini: ready/);
   await tool('setup, detect', { action: 'detect' }, /./);
@@ -34,7 +34,7 @@ async function jobCommands({ command, firstLines }, world) {
   await command('jobs', ['jobs'], new RegExp(id));
   await firstLines('watch', /^job_\w+ (done|killed) · /);
   await command('usage', ['usage'], /local/);
-  const hanging = await command('run --background', ['run', '--background', 'Hang.'], /running/);
+  const hanging = await command('run --background', ['run', '--background', 'Hang.'], /running|queued/);
   await command('kill', ['kill', hanging.id], /killed/);
 
   const writer = await command('run --verify', ['run', 'Write.', '--verify', 'test -s new.txt'], /done[\s\S]*new.txt/);

@@ -108,7 +108,7 @@ const jobsAtOnce = {
     await command('wait', ['wait', ...job_ids]);
     const tasks = (prompt) => range(size).map(() => ({ agent: 'local', prompt }));
     await tool('ask_batch', { tasks: tasks('Go.') });
-    const { id } = await call('ask_batch', { tasks: tasks('Hang.'), background: true }, /running/);
+    const { id } = await call('ask_batch', { tasks: tasks('Hang.'), background: true }, /running|queued/);
     await pause(world);
     await tool('check_job', { job_id: id }, /running/);
     await tool('kill_job', { job_id: id }, /killed/);

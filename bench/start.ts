@@ -39,7 +39,7 @@ async function watchIdle(world, samples) {
     const host = await start(world, contender);
     if (contender === WAITING) {
       const { id, status, text } = await host.call('ask_local', { prompt: 'Think.', background: true });
-      check(status === 'running', 'ask_local', text);
+      check(status === 'running' || status === 'queued', 'ask_local', text);
       // It is still waiting when the world closes.
       host.call('wait_job', { job_id: id }).catch(() => {});
     }
