@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter } from 'node:path';
 import { expandVariables, maxOutput } from '../config/environment.ts';
 import type { WorkerProfile } from '../config/schema.ts';
 import { CrewError } from '../system/errors.ts';
@@ -92,16 +92,6 @@ export async function versionOf({ file, args }: Program): Promise<string> {
   const command = { file, args: [...args, '--version'], cwd: homedir(), env: childEnvironment() };
   const output = await runProcess(command, { timeoutMs: 10_000 }).catch(() => undefined);
   return /\d+\.\d+\.\d+\S*/.exec(String(output?.stdout))?.[0] ?? 'unknown';
-}
-
-/** `folder` and those above it up to the top of its repo, outermost first: where a project's instructions lie. */
-export function projectFolders(folder: string): string[] {
-  const folders = [folder];
-  for (let at = folder; !existsSync(join(at, '.git')); at = dirname(at)) {
-    if (dirname(at) === at) return [folder];
-    folders.unshift(dirname(at));
-  }
-  return folders;
 }
 
 export const usesProjectSettings = (profile?: WorkerProfile): boolean =>

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import {
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -51,6 +52,17 @@ export function writeAtomic(path: string, content: string | Uint8Array, mode = 0
 export function isInside(folder: string, path: string): boolean {
   const rest = relative(folder, path);
   return rest !== '..' && !rest.startsWith(`..${sep}`) && !isAbsolute(rest);
+}
+
+/** The nearest folder with a `.git`, from `folder` upwards. */
+export function repoTop(folder: string): string | undefined {
+  if (existsSync(join(folder, '.git'))) return folder;
+  return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
+}
+
+/** `folder` and those above it up to the top of its repo, outermost first. */
+export function projectFolders(folder: string, top = repoTop(folder) ?? folder): string[] {
+  return folder === top ? [folder] : [...projectFolders(dirname(folder), top), folder];
 }
 
 /** Resolves the symlinks of a path whose last parts may not exist yet. */

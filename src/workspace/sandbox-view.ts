@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
-import { basename, dirname, join, resolve } from 'node:path';
-import { isInside, readText, realPath } from '../system/files.ts';
+import { basename, join, resolve } from 'node:path';
+import { isInside, readText, realPath, repoTop } from '../system/files.ts';
 import { copiesFolder, snapshotsFolder } from '../system/locations.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
 import type { Rights } from './rights.ts';
@@ -33,11 +33,6 @@ const socketFolders = (): string[] => [
 
 /** Where names are resolved and, on NixOS, programs are found: both may lie in a hidden folder. */
 const SYSTEM_PATHS = ['/etc/resolv.conf', '/run/current-system'];
-
-export function repoTop(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder;
-  return dirname(folder) === folder ? undefined : repoTop(dirname(folder));
-}
 
 /** A private copy borrows git's objects from its snapshots, which are hidden if home lies under /tmp. */
 function borrowedObjects(top: string): string[] {

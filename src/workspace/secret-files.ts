@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { isInside, realPath } from '../system/files.ts';
+import { isInside, realPath, repoTop } from '../system/files.ts';
 import { copiesFolder } from '../system/locations.ts';
 import { asRecords, git, recordsOf, tryGit } from './git.ts';
 import { looksSecret } from './private-paths.ts';
-import { existing, repoTop } from './sandbox-view.ts';
+import { existing } from './sandbox-view.ts';
 
 // Which secrets files to keep from a command whose output a model reads.
 

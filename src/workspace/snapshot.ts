@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, posix } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { makePrivateFolder, realPath, stampOf, writeAtomic } from '../system/files.ts';
+import { isInside, makePrivateFolder, realPath, repoTop, stampOf, writeAtomic } from '../system/files.ts';
 import { recordsOf } from './git.ts';
 import { loadRules, type RuleSources, trackedByUser } from './ignore-rules.ts';
 import { addToIndex, coveredBy, dropFromIndex, record, type Scan, scan, storableSize } from './scan.ts';
@@ -30,11 +30,9 @@ export const LAST_SNAPSHOT = 'last.json';
 
 /** The top of the repo around `folder`, else `folder`. A repo of dotfiles does not make all of home a project. */
 export function projectRoot(folder: string): string {
-  const home = realPath(homedir());
-  for (let each = folder; each !== home && each !== dirname(each); each = dirname(each)) {
-    if (existsSync(join(each, '.git'))) return each;
-  }
-  return folder;
+  const [top, home] = [repoTop(folder), realPath(homedir())];
+  const isTooWide = !top || top === dirname(top) || (isInside(top, home) && isInside(home, folder));
+  return isTooWide ? folder : top;
 }
 
 async function create(shadow: Shadow): Promise<void> {

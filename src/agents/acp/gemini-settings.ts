@@ -4,9 +4,9 @@ import { dirname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { parse } from 'jsonc-parser';
 import type { WorkerProfile } from '../../config/schema.ts';
-import { isInside, makePrivateFolder, readText, realPath, writeAtomic } from '../../system/files.ts';
+import { isInside, makePrivateFolder, projectFolders, readText, realPath, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
-import { childEnvironment, profileVariables, projectFolders } from '../cli-process.ts';
+import { childEnvironment, profileVariables } from '../cli-process.ts';
 
 // Gemini runs with the folder untrusted, which keeps the repo's settings out. It then also skips things that the user
 // relies on, so those are read here.

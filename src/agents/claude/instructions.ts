@@ -1,7 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { ifPresent } from '../../system/files.ts';
-import { projectFolders } from '../cli-process.ts';
+import { ifPresent, projectFolders } from '../../system/files.ts';
 import { instructionsIn, readInside } from '../project-instructions.ts';
 
 const OWN_NAMES = ['CLAUDE.md', 'CLAUDE.local.md', '.claude/CLAUDE.md'];

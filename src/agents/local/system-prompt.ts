@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { LocalWorker } from '../../config/schema.ts';
+import { projectFolders } from '../../system/files.ts';
 import { head, someOf } from '../../system/text.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
 import { readablePath } from './access.ts';
@@ -10,15 +11,9 @@ const ROLE = `You are a coding worker. Do the task with the tools; nobody will a
 Paths are relative to the working directory. Read a file before you judge or change it.
 When you have finished, reply without a tool call: the answer, or briefly what you changed and what is left.`;
 
-/** The folders from the top of the repo down to `folder`, or undefined outside a repo. */
-function foldersFromTop(folder: string): string[] | undefined {
-  if (existsSync(join(folder, '.git'))) return [folder];
-  return dirname(folder) === folder ? undefined : foldersFromTop(dirname(folder))?.concat(folder);
-}
-
 /** Each folder's AGENTS.md, or else its CLAUDE.md. A symlink in their place cannot bring in what the tools would not. */
 function projectInstructions(folder: string, emit: Emit): string {
-  const folders = foldersFromTop(folder) ?? [folder];
+  const folders = projectFolders(folder);
   const repo = { folder: folders[0] ?? folder, rights: { directories: [], files: [] } };
   const texts = folders.flatMap((each) => {
     const file = [join(each, 'AGENTS.md'), join(each, 'CLAUDE.md')].find(existsSync);
