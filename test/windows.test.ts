@@ -1,7 +1,9 @@
 // What can be shown of Windows on any system.
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { buildSync } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { unwrapShim } from '../src/system/programs.ts';
 
@@ -48,4 +50,25 @@ test('a path on another drive is not inside a folder, and letter case does not m
     false,
     false,
   ]);
+});
+
+test('a program in the current folder is never taken for an installed one, although Windows looks there first', () => {
+  const folder = mkdtempSync(join(tmpdir(), 'crewmesh repo '));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  mkdirSync(join(folder, 'bin'));
+  for (const path of ['tool.EXE', 'bin/tool', 'bin/tool.BAT', 'bin/tool.EXE']) writeFileSync(join(folder, path), '');
+  const { outputFiles } = buildSync({
+    stdin: {
+      contents: "console.log(require('../src/system/programs.ts').findProgram('tool').file)",
+      resolveDir: import.meta.dirname,
+    },
+    bundle: true,
+    platform: 'node',
+    write: false,
+    define: { 'process.platform': '"win32"' },
+    banner: { js: "require('node:path').delimiter = ';';" },
+  });
+  const env = { PATH: join(folder, 'bin'), HOME: folder };
+  const found = execFileSync(process.execPath, { input: outputFiles[0].text, cwd: folder, env, encoding: 'utf8' });
+  expect(found.trim()).toBe(join(folder, 'bin/tool.EXE'));
 });

@@ -47,7 +47,9 @@ async function allGone(members: ProcessId[]): Promise<void> {
 
 function taskkill(pid: number): Promise<void> {
   const program = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', 'taskkill.exe');
-  return new Promise((resolve) => execFile(program, ['/PID', String(pid), '/T', '/F'], () => resolve()));
+  return new Promise((resolve) =>
+    execFile(program, ['/PID', String(pid), '/T', '/F'], { windowsHide: true }, () => resolve()),
+  );
 }
 
 /**

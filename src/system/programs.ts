@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import which from 'which';
 import { listFolder, readText } from './files.ts';
 
@@ -38,7 +38,13 @@ export function unwrapShim(shim: string): Program | undefined {
 
 /** Looks afresh each time, so a CLI installed after we started is found. */
 export function findProgram(name: string): Program | undefined {
-  const file = which.sync(name, { path: searchFolders().join(delimiter), nothrow: true });
-  if (!file) return undefined;
-  return /\.cmd$/i.test(file) ? unwrapShim(file) : { file, args: [] };
+  // Given a bare name, `which` looks in the current folder first on Windows, where a repo could put its own `git`.
+  const places = basename(name) === name ? searchFolders().map((folder) => join(folder, name)) : [name];
+  for (const place of places) {
+    // Any other kind, such as .bat, would need a shell.
+    const file = which.sync(place, { pathExt: '.EXE;.CMD', nothrow: true });
+    const program = file && (/\.cmd$/i.test(file) ? unwrapShim(file) : { file, args: [] });
+    if (program) return program;
+  }
+  return undefined;
 }
