@@ -1,15 +1,17 @@
 // The environments in which hosts really start a server.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, renameSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync } from 'node:fs';
 import { createServer, request as forward } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { COLD } from './jobs/helpers.ts';
 import {
   AGENTS,
   CREWMESH,
   hang,
+  makeGate,
   reportsResult,
   runs,
   startCrew,
@@ -18,8 +20,6 @@ import {
   VENDORS,
   writes,
 } from './rig/index.ts';
-
-const COLD = { idleProcesses: 0 };
 
 describe.each(VENDORS)('%s', (agent) => {
   test('is found under a bare PATH, although it was installed after we started', async ({ skip }) => {
@@ -99,6 +99,26 @@ test.each(AGENTS)('a prompt reaches %s unchanged, whatever it looks like', async
       false,
     ]);
   }
+});
+
+test.each(AGENTS)('%s works in a folder with ~, spaces and Korean, and outlasts its deletion', async (agent) => {
+  const gate = makeGate();
+  const crew = await startCrew({ config: COLD });
+  crew.write('~/내 프로젝트/읽기.md', '내용\n');
+  const task = { prompt: 'hi', working_directory: '~/내 프로젝트', files: '읽기.md' };
+  const ask = (more) => crew.call(`ask_${agent}`, { ...task, ...more });
+
+  crew.model.script = steps(writes('새 파일.txt', '안녕\n'), 'wrote');
+  expect((await ask({ worktree: true })).text).toContain('changed: 새 파일.txt (+1)');
+  expect(crew.read('~/내 프로젝트/새 파일.txt')).toBe('안녕\n');
+
+  crew.model.script = gate.before('Found it. '.repeat(100));
+  const asking = ask();
+  await gate.reached;
+  rmSync(crew.path('~/내 프로젝트'), { recursive: true });
+  gate.open();
+  expect(await asking).toMatchObject({ status: 'done', text: expect.stringContaining('Found it.') });
+  expect(crew.exists('~/내 프로젝트')).toBe(false);
 });
 
 test('a host that closes our stdout counts as gone, and nothing is left', async () => {

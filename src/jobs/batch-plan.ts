@@ -5,7 +5,7 @@ import { earlierOverlaps, withSlashes } from '../workspace/owns.ts';
 import type { Caller } from './caller.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { type Plan, planTask } from './plan.ts';
-import { buildPrompt, type Prompt } from './prompt.ts';
+import { buildPrompt, type Prompt, weighPrompt } from './prompt.ts';
 import type { Batch, BatchTask } from './task.ts';
 
 export interface Step extends Plan {
@@ -62,8 +62,7 @@ async function planStep(task: NamedTask, batch: Batch, folder: string, caller: C
   if (batch.race && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
     throw refuse('Tasks in a race start together, each in a private copy.', 'Drop `after` and `worktree: false`.');
   }
-  const prompt = after.length > 0 ? undefined : await buildPrompt(whole, plan.spec, plan.folder);
-  return { ...plan, id: task.id, after, behind: [], prompt };
+  return { ...plan, id: task.id, after, behind: [] };
 }
 
 const bothCommands = (first: string | undefined, second: string): string =>
@@ -81,18 +80,34 @@ function queueOverlaps(steps: Step[], folder: string): void {
   }
 }
 
-/** Checks every task before any starts. */
+async function namingTask<T>(id: string, check: () => T | Promise<T>): Promise<T> {
+  try {
+    return await check();
+  } catch (error) {
+    const { code, message } = toCrewError(error);
+    throw new CrewError(code, `Task ${id}:`, message);
+  }
+}
+
+const checkSum = (bytes: number): void =>
+  checkPromptSize(bytes, "The sum of the batch's prompts", LIMITS.batchPromptBytes);
+
+/** Checks every task before any starts, and weighs them all before it reads a file. */
 export async function planBatch(batch: Batch, folder: string, caller: Caller): Promise<Step[]> {
   const steps: Step[] = [];
   let size = 0;
   for (const task of inOrder(batch.tasks.map((task, index) => ({ ...task, id: task.id ?? String(index + 1) })))) {
-    const step = await planStep(task, batch, folder, caller).catch((error: unknown) => {
-      const { code, message } = toCrewError(error);
-      throw new CrewError(code, `Task ${task.id}:`, message);
-    });
-    size += step.prompt ? step.prompt.words.length + step.prompt.attached.length : 0;
-    checkPromptSize(size, "The sum of the batch's prompts", LIMITS.batchPromptBytes);
+    const step = await namingTask(task.id, () => planStep(task, batch, folder, caller));
+    size += await namingTask(step.id, () => weighPrompt(step.task, step.spec));
+    checkSum(size);
     steps.push(step);
+  }
+  size = 0;
+  for (const step of steps.filter(({ after }) => after.length === 0)) {
+    step.prompt = await namingTask(step.id, () => buildPrompt(step.task, step.spec, step.folder));
+    // Only now are the diffs known.
+    size += Buffer.byteLength(step.prompt.words + step.prompt.attached);
+    checkSum(size);
   }
   if (!batch.race) queueOverlaps(steps, folder);
   return steps;

@@ -2,9 +2,9 @@ import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
 import { relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { isInside } from '../system/files.ts';
+import { ifPresent, isInside } from '../system/files.ts';
 import { diffSince } from '../workspace/git-diff.ts';
-import { checkPromptSize } from './limits.ts';
+import { checkPromptSize, LIMITS } from './limits.ts';
 import type { TaskSpec } from './record.ts';
 import type { Task } from './task.ts';
 import { requireKind } from './task-paths.ts';
@@ -40,17 +40,26 @@ function rulesOf({ rights, verify }: TaskSpec): string {
   return rules.length > 0 ? section('rules', '', rules.join('\n')) : '';
 }
 
+const wordsOf = (task: Task, spec: TaskSpec): string =>
+  task.prompt + (task.contract ? section('contract', '', task.contract) : '') + rulesOf(spec);
+
+/** The bytes of a prompt without its diff, found without reading a file. Refuses one that is past the limit. */
+export function weighPrompt(task: Task, spec: TaskSpec): number {
+  const { files } = spec.rights;
+  const sizeOf = (path: string): number => ifPresent(() => statSync(path).size) ?? 0;
+  const size = files.reduce((bytes, path) => bytes + sizeOf(path), Buffer.byteLength(wordsOf(task, spec)));
+  checkPromptSize(size, files.length > 0 ? 'The prompt with its files' : 'The prompt');
+  return size;
+}
+
 export async function buildPrompt(task: Task, spec: TaskSpec, folder: string): Promise<Prompt> {
   const { files, directories } = spec.rights;
   for (const path of directories) requireKind(path, 'folder', 'directories');
   for (const path of files) requireKind(path, 'file', 'files');
-  const words = task.prompt + (task.contract ? section('contract', '', task.contract) : '') + rulesOf(spec);
-  const size = files.reduce((bytes, path) => bytes + statSync(path).size, Buffer.byteLength(words));
-  checkPromptSize(size, files.length > 0 ? 'The prompt with its files' : 'The prompt');
-
+  const size = weighPrompt(task, spec);
   const diff = task.diff
-    ? section('diff', `since=${JSON.stringify(task.diff)}`, await diffSince(folder, task.diff))
+    ? section('diff', `since=${JSON.stringify(task.diff)}`, await diffSince(folder, task.diff, LIMITS.promptBytes))
     : '';
   checkPromptSize(size + Buffer.byteLength(diff), 'The prompt with its diff');
-  return { words, attached: files.map((path) => fileSection(path, folder)).join('') + diff };
+  return { words: wordsOf(task, spec), attached: files.map((path) => fileSection(path, folder)).join('') + diff };
 }

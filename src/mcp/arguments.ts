@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
+import { LIMITS } from '../jobs/limits.ts';
 import { CrewError } from '../system/errors.ts';
 import { jsonOrUndefined } from '../system/lines.ts';
 import { oneLine } from '../system/text.ts';
@@ -8,9 +9,15 @@ import { oneLine } from '../system/text.ts';
 
 /** Ignoring one of these would give a task more rights, or another place, than its caller meant. */
 const WEIGHTY =
-  /read.?only|writ|sandbox|permi|approv|allow|deny|tool|mode$|own|scope|isolat|verif|dry|cwd|dir|folder|path/i;
+  /read.?only|writ|sandbox|permi|approv|allow|deny|tool|mode$|own|scope|isolat|verif|dry|cwd|dir|folder|path|shell|network|edit|restrict|forbid|protect|exclu/i;
 
-const simplified = (name: string): string => name.toLowerCase().replace(/[^a-z]/g, '');
+const isAbsent = (value: unknown): boolean => value === null || value === undefined || value === '';
+
+const simplified = (name: string): string =>
+  name
+    .slice(0, 60)
+    .toLowerCase()
+    .replace(/[^a-z]/g, '');
 
 const letters = (name: string): string => [...simplified(name)].sort().join('');
 
@@ -18,7 +25,7 @@ const refuse = (path: PropertyKey[], problem: string, next: string): CrewError =
   new CrewError('bad_input', `\`${oneLine(path.join('.'), 60) || 'arguments'}\` ${problem}.`, next);
 
 function checkUnknownField(path: PropertyKey[], name: string, known: string[]): void {
-  const nearness = (field: string): number => distance(simplified(field), simplified(name.slice(0, 60)));
+  const nearness = (field: string): number => distance(simplified(field), simplified(name));
   const near = known.find((field) => nearness(field) <= (field.length > 5 ? 2 : 1) || letters(field) === letters(name));
   if (near) throw refuse([...path, name], 'is not a field', `Did you mean \`${near}\`?`);
   if (WEIGHTY.test(name))
@@ -28,7 +35,7 @@ function checkUnknownField(path: PropertyKey[], name: string, known: string[]): 
 function tidyObject(schema: z.ZodObject, given: object, path: PropertyKey[]): object {
   const known = Object.keys(schema.shape);
   const entries = Object.entries(given).flatMap(([name, value]) => {
-    if (value === null || value === undefined || value === '') return [];
+    if (isAbsent(value)) return [];
     const field = known.includes(name)
       ? name
       : known.find((one) => simplified(one) === simplified(name) && !(one in given));
@@ -39,16 +46,25 @@ function tidyObject(schema: z.ZodObject, given: object, path: PropertyKey[]): ob
   return Object.fromEntries(entries);
 }
 
+const limitOf = (list: z.ZodArray): number => z.toJSONSchema(list, { io: 'input' }).maxItems ?? LIMITS.paths;
+
 function tidy(schema: z.core.$ZodType, value: unknown, path: PropertyKey[]): unknown {
   if (schema instanceof z.ZodOptional) return tidy(schema.unwrap(), value, path);
-  if (schema instanceof z.ZodString) return typeof value === 'number' ? String(value) : value;
-  if (schema instanceof z.ZodEnum) return value;
+  if (schema instanceof z.ZodString || schema instanceof z.ZodEnum) {
+    const one = Array.isArray(value) && value.length === 1 ? value[0] : value;
+    if (schema instanceof z.ZodString) return typeof one === 'number' ? String(one) : one;
+    return schema.options.find((option) => typeof one === 'string' && option === one.toLowerCase()) ?? one;
+  }
   const meant =
     typeof value === 'string'
       ? (jsonOrUndefined(value.replace(/^(True|False)$/i, (word) => word.toLowerCase())) ?? value)
       : value;
   if (schema instanceof z.ZodArray) {
-    return (Array.isArray(meant) ? meant : [value]).map((item, index) => tidy(schema.element, item, [...path, index]));
+    const items: unknown[] = Array.isArray(meant) ? meant : [value];
+    // The schema would look at each entry before it counts them.
+    if (items.length > LIMITS.paths)
+      throw refuse(path, `has ${items.length} entries, past its limit of ${limitOf(schema)}`, 'Send fewer.');
+    return items.map((item, index) => tidy(schema.element, item, [...path, index]));
   }
   const isObject = typeof meant === 'object' && meant !== null && !Array.isArray(meant);
   return schema instanceof z.ZodObject && isObject ? tidyObject(schema, meant, path) : meant;

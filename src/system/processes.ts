@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
-import { buffer, text } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { listFolder } from './files.ts';
 import { ownerId, ownFolder } from './owner.ts';
 import { findProcess } from './process-table.ts';
@@ -110,16 +110,30 @@ export interface Output {
   stderr: string;
 }
 
-/** Runs a short helper that starts nothing lasting, such as git or a version check. Rejects if it cannot start. */
+/**
+ * Runs a short helper that starts nothing lasting, such as git or a version check. Rejects if it cannot start. It is
+ * stopped once its stdout has passed `maxBytes`.
+ */
 export async function runProcess(
   { file, args, cwd, env }: Command,
-  { input, timeoutMs }: { input?: string | Uint8Array; timeoutMs?: number } = {},
+  {
+    input,
+    timeoutMs,
+    maxBytes = Infinity,
+  }: { input?: string | Uint8Array; timeoutMs?: number; maxBytes?: number } = {},
 ): Promise<Output> {
   const child = spawn(file, args, { cwd, env, timeout: timeoutMs, windowsHide: true });
   const closed = new Promise<number | null>((resolve, reject) => child.on('error', reject).once('close', resolve));
   child.stdin.on('error', () => {}).end(input);
-  const [code, stdout, stderr] = await Promise.all([closed, buffer(child.stdout), text(child.stderr)]);
-  return { code, stdout, stderr };
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  child.stdout.on('data', (chunk: Buffer) => {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > maxBytes) child.kill();
+  });
+  const [code, stderr] = await Promise.all([closed, text(child.stderr)]);
+  return { code, stdout: Buffer.concat(chunks), stderr };
 }
 
 /** Ends what a dead owner had started. */

@@ -44,8 +44,8 @@ async function includeUntracked(call: GitCall): Promise<void> {
   });
 }
 
-/** The changes in `folder` since its merge base with `ref`, uncommitted and untracked ones too. */
-export async function diffSince(folder: string, ref: string): Promise<string> {
+/** The changes since the merge base with `ref`, uncommitted and untracked ones too. Breaks off past `maxBytes`. */
+export async function diffSince(folder: string, ref: string, maxBytes?: number): Promise<string> {
   const [base, filters] = await Promise.all([mergeBase(folder, ref), withoutFilters(folder)]);
   const scratch = mkdtempSync(join(ownFolder(), 'diff-'));
   try {
@@ -53,7 +53,10 @@ export async function diffSince(folder: string, ref: string): Promise<string> {
     const call = { cwd: folder, config, env: await standIns(folder, scratch) };
     await includeUntracked(call);
     // Unlike `git diff`, this starts no external diff or textconv program.
-    const diff = await git(['diff-index', '-p', '-M', '--relative', '--ignore-submodules=dirty', base, '--'], call);
+    const diff = await git(['diff-index', '-p', '-M', '--relative', '--ignore-submodules=dirty', base, '--'], {
+      ...call,
+      maxBytes,
+    });
     if (diff.length > 0) return diff.toString();
   } finally {
     rmSync(scratch, { recursive: true, force: true });

@@ -8,6 +8,8 @@ export interface GitCall {
   env?: NodeJS.ProcessEnv;
   config?: Record<string, string>;
   input?: string;
+  /** Past this much output git is stopped, and what it has printed is the result. */
+  maxBytes?: number;
 }
 
 /** Even a command that only reads can start a hook or a monitor, or fetch. */
@@ -16,7 +18,7 @@ const RUN_NOTHING = { 'core.hooksPath': '/dev/null', 'core.fsmonitor': 'false', 
 let gitFile: string | undefined;
 
 /** Runs git, whatever its exit code. GIT_* variables are dropped: started from a hook, they name the user's index. */
-export function tryGit(args: string[], { cwd, env, config, input }: GitCall): Promise<Output> {
+export function tryGit(args: string[], { cwd, env, config, input, maxBytes }: GitCall): Promise<Output> {
   gitFile ??= findProgram('git')?.file;
   if (!gitFile) throw new CrewError('not_installed', 'git was not found.', 'Install git 2.38 or later.');
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_')));
@@ -26,7 +28,7 @@ export function tryGit(args: string[], { cwd, env, config, input }: GitCall): Pr
     variables[`GIT_CONFIG_KEY_${index}`] = key;
     variables[`GIT_CONFIG_VALUE_${index}`] = value;
   }
-  return runProcess({ file: gitFile, args, cwd, env: variables }, { input });
+  return runProcess({ file: gitFile, args, cwd, env: variables }, { input, maxBytes });
 }
 
 export const gitFailed = (command: string | undefined, { code, stderr }: Output): CrewError =>
@@ -38,7 +40,7 @@ export const gitFailed = (command: string | undefined, { code, stderr }: Output)
 
 export async function git(args: string[], call: GitCall): Promise<Buffer> {
   const output = await tryGit(args, call);
-  if (output.code !== 0) throw gitFailed(args[0], output);
+  if (output.code !== 0 && output.stdout.length <= (call.maxBytes ?? Infinity)) throw gitFailed(args[0], output);
   return output.stdout;
 }
 

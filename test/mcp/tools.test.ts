@@ -78,19 +78,6 @@ describe('the working directory', () => {
     await host.call('ask_local', { prompt: 'hi', files: ['README.md'] });
     expect(world.model.requests[0].prompt).toContain('# A project');
   });
-
-  test('may hold ~, spaces and Korean', async () => {
-    const crew = await startCrew({ script: steps(writes('새 파일.txt', '안녕\n'), 'wrote') });
-    crew.write('~/내 프로젝트/읽기.md', '내용\n');
-    const reply = await crew.call('ask_local', {
-      prompt: 'hi',
-      working_directory: '~/내 프로젝트',
-      files: '읽기.md',
-      worktree: true,
-    });
-    expect(reply.text).toContain('changed: 새 파일.txt (+1)');
-    expect(crew.read('~/내 프로젝트/새 파일.txt')).toBe('안녕\n');
-  });
 });
 
 describe('arguments', () => {
@@ -110,13 +97,14 @@ describe('arguments', () => {
       'done',
     );
     expect(crew.model.requests.at(-1).texts[0]).toContain('# A project');
+    const tasks = JSON.stringify([{ id: 1, agent: 'Local', prompt: 'hi', verify: ['test -f a.txt'], after: null }]);
+    expect((await crew.call('ask_batch', { tasks, race: 'False' })).text).toMatch(/done · task 1 .*verify: passed/s);
   });
 
   test('that are wrong are refused, with the cause, before anything starts', async () => {
     const crew = await startCrew();
     crew.write('logo.png', Buffer.from([0x89, 0x50, 0x4e, 0x47, 0, 0]));
     crew.write('utf16.txt', Buffer.from('\uFEFFhello', 'utf16le'));
-    crew.write('big.txt', 'x'.repeat(9 << 20));
     crew.write('~/.ssh/config', '');
     const refusals = [
       [{ prompt: ' ' }, 'must not be empty'],
@@ -125,6 +113,8 @@ describe('arguments', () => {
       [{ own: ['a'], writable: true }, 'Did you mean `owns`'],
       [{ read_only: true, writable: true }, 'not a field'],
       [{ approval_mode: 'plan', writable: true }, 'not a field'],
+      [{ no_shell: true, writable: true }, 'not a field'],
+      [{ owns: [null], writable: true }, '`owns.0`'],
       [{ cwd: '/var' }, 'not a field'],
       [{ writable: 'maybe' }, '`writable`'],
       [{ writable: false, verify: 'true' }, 'Drop one'],
@@ -135,9 +125,6 @@ describe('arguments', () => {
       [{ files: ['.'] }, 'Put it in `directories`'],
       [{ files: ['logo.png'] }, 'not UTF-8 text'],
       [{ files: ['utf16.txt'] }, 'not UTF-8 text'],
-      [{ files: ['big.txt'] }, 'limit of 8 MiB'],
-      [{ prompt: 'x'.repeat(9 << 20) }, 'limit of 8 MiB'],
-      [{ files: Array.from({ length: 2001 }, (_, n) => `f${n}`) }, '2000'],
       [{ files: ['~/.ssh/config'] }, 'credentials'],
       [{ directories: ['~'] }, 'too wide'],
       [{ directories: ['/'] }, 'too wide'],

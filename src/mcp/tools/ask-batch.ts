@@ -39,7 +39,7 @@ export function askBatchTool(agents: Agent[], describedBy: Agent): Tool {
     input: z.object({
       tasks: z.array(listed).min(1).max(LIMITS.tasks),
       contract: z.string().optional().describe('Shared interfaces and rules, given to all'),
-      verify: z.string().optional().describe('Run on the combined result'),
+      verify: taskSchema.shape.verify.describe('Run on the combined result'),
       race: z.boolean().optional().describe('The first to pass lands; the rest are killed'),
       working_directory: taskSchema.shape.working_directory,
       background: taskSchema.shape.background,
