@@ -1,12 +1,11 @@
-import { plain } from '../system/text.ts';
 import { type AddCommand, examples } from './command.ts';
 import { paint } from './output.ts';
 
 async function diff(id: string): Promise<void> {
-  const { patchOf, patchStyle } = await import('./patch.ts');
+  const { patchLines, patchOf, patchStyle } = await import('./patch.ts');
   const patch = await patchOf(id);
   if (!process.stdout.isTTY) return void process.stdout.write(patch);
-  const lines = (plain(patch.toString()).trimEnd() || `${id} changed nothing.`).split('\n');
+  const lines = patchLines(id, patch);
   process.stdout.write(`${lines.map((line) => paint(patchStyle(line), line)).join('\n')}\n`);
 }
 

@@ -2,6 +2,7 @@ import { currentRecord } from '../jobs/follow.ts';
 import { diffJob } from '../jobs/kept.ts';
 import { isFinished } from '../jobs/record.ts';
 import { CrewError } from '../system/errors.ts';
+import { spelledOut } from '../system/text.ts';
 import type { Style } from './output.ts';
 
 /** A running job's writes are measured after each turn, so an empty patch would not mean that it wrote nothing. */
@@ -11,6 +12,10 @@ export async function patchOf(id: string): Promise<Buffer> {
   if (patch.length > 0 || isFinished(record)) return patch;
   throw new CrewError('refused', `${id} is ${record.status}, and has no diff yet.`, 'Wait for it to end.');
 }
+
+/** For a terminal. Dropping an escape code would hide the code inside it from whoever reviews the patch. */
+export const patchLines = (id: string, patch: Buffer): string[] =>
+  (patch.toString().trimEnd() || `${id} changed nothing.`).split(/\r?\n/).map(spelledOut);
 
 const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
 

@@ -3,7 +3,7 @@ import { answerOf, knownRecord } from '../jobs/job.ts';
 import { hasFailed, isFinished, isWorking, type JobRecord } from '../jobs/record.ts';
 import { earlierAnswerFile, jobFile } from '../jobs/store.ts';
 import { isInside } from '../system/files.ts';
-import { clipMiddle, oneLine, plural, someOf } from '../system/text.ts';
+import { clipMiddle, oneLine, plain, plural, someOf, spelledOut } from '../system/text.ts';
 import { hasUnlandedWork } from '../workspace/kept-work.ts';
 import type { Change } from '../workspace/workspace.ts';
 import { headline } from './headline.ts';
@@ -27,13 +27,19 @@ const advise = (advice: string, { reword }: ReplyOptions): string => reword?.(ad
 export function describeChanges(changes: Change[], most: number): string {
   const describe = ({ path, kind, added, removed }: Change): string => {
     const counts = [added && `+${added}`, removed && `-${removed}`].filter(Boolean).join(' ');
-    return `${oneLine(path, 300)} (${kind === 'deleted' ? kind : counts || kind})`;
+    return `${oneLine(spelledOut(path), 300)} (${kind === 'deleted' ? kind : counts || kind})`;
   };
   return someOf(changes.map(describe), most) || 'nothing';
 }
 
-/** Only our own lines may start with a job id, so that nothing an agent says can pass for a status. */
-export const disarmed = (text: string): string => text.replace(/^(?=[^\w\n>]{0,20}job_[a-z0-9]{8} )/gm, '> ');
+const quoteStatus = (line: string): string =>
+  line.includes('_') && /^[^\w>]{0,20}job_[a-z0-9]{8}\s/.test(plain(line)) ? `> ${line}` : line;
+
+/**
+ * Only our own lines may start with a job id, so that nothing an agent says can pass for a status. Some readers end a
+ * line at \r or U+2028, and others do not.
+ */
+const disarmed = (text: string): string => text.replace(/.+/g, quoteStatus).replace(/[^\n]+/g, quoteStatus);
 
 function workLines({ id, changes, verified, work, status }: JobRecord): string[] {
   const isKept = status !== 'done' && work && hasUnlandedWork(work);
@@ -64,7 +70,7 @@ function endedLines(record: JobRecord, options: ReplyOptions): string[] {
         `note: ${plural(inbox.length, 'message')} not delivered; the next message_job brings them along.`,
         options,
       ),
-    shownPath && `saved: ${shownPath}`,
+    shownPath && `saved: ${spelledOut(shownPath)}`,
     output && `verify output:\n${isBrief ? clipMiddle(output, 600) : output}`,
     whole && hasFailed(record) && stderr && `stderr:\n${stderr}`,
   ].filter((line) => typeof line === 'string');
@@ -81,7 +87,8 @@ function taskText(record: JobRecord, options: ReplyOptions, showAnswer = true): 
   const lines = statusLines(record, options).map(disarmed);
   const answer = showAnswer && isFinished(record) ? disarmed(answerOf(record)) : '';
   const room = options.replyBytes - Buffer.byteLength(lines.join('\n')) - 400;
-  const shown = fitBytes(options.whole ? answer : preview(answer, PREVIEW_LENGTH), room);
+  // A cut can bring a job id to the start of a line.
+  const shown = disarmed(fitBytes(options.whole ? answer : preview(answer, PREVIEW_LENGTH), room));
   if (shown !== answer && !record.savedTo) {
     lines.push(options.whole ? `whole answer: ${jobFile(record.id, 'answer.md')}` : 'wait_job gives the whole answer.');
   }

@@ -3,6 +3,10 @@ import stripAnsi from 'strip-ansi';
 /** Text that a terminal shows as text: no escape codes, and no control characters but tab and newline. */
 export const plain = (text: string): string => stripAnsi(text).replace(/[^\P{Cc}\t\n]/gu, '');
 
+/** Spells out what a terminal would obey or `plain` would hide, for names and code, where every character counts. */
+export const spelledOut = (line: string): string =>
+  line.replace(/[^\P{Cc}\t]|[\u2028\u2029\p{Bidi_Control}]/gu, (mark) => `\\u{${mark.charCodeAt(0).toString(16)}}`);
+
 /** Cutting by length can split a surrogate pair, and some hosts reject the half that is left. */
 const whole = (text: string): string => text.replace(/^[\uDC00-\uDFFF]|[\uD800-\uDBFF]$/g, '');
 
@@ -30,7 +34,7 @@ export const plural = (count: number, noun: string): string => `${count} ${noun}
 /** The first few of a list that may be long. */
 export function someOf(items: string[], most = 10): string {
   const rest = items.length - most;
-  return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+  return items.slice(0, most).map(spelledOut).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }
 
 /** One word for a POSIX shell, whatever it holds. */

@@ -48,7 +48,7 @@ test('on a terminal, watch shows and steers the jobs, run shows progress, and te
   terminal.press('Down', 'Enter');
   await terminal.shows('── log', 'said: 다 썼습니다');
   terminal.press('d');
-  await terminal.shows('── diff', '+안녕');
+  await terminal.shows('── diff', '+안녕\\u{1b}]2;retitled');
 
   terminal.press('Left', 'Down', 'Enter');
   await terminal.shows('question: 어느 쪽?');

@@ -5,7 +5,7 @@ import { jobFile, type LoggedEntry } from '../../jobs/store.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { formatEntry, joinText } from '../job-log.ts';
 import type { Style } from '../output.ts';
-import { patchOf, patchStyle } from '../patch.ts';
+import { patchLines, patchOf, patchStyle } from '../patch.ts';
 import { Pager } from './pager.ts';
 
 /** One job, opened. */
@@ -46,8 +46,7 @@ function logPane(id: string): Pane {
 
 function diffPane(id: string): Pane {
   const pager = new Pager('top', patchStyle);
-  const update = async (): Promise<void> =>
-    pager.write((await patchOf(id)).toString().trimEnd() || `${id} changed nothing.`, 0);
+  const update = async (): Promise<void> => pager.write(patchLines(id, await patchOf(id)).join('\n'), 0);
   return { id, kind: 'diff', pager, update };
 }
 
