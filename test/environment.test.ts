@@ -112,7 +112,7 @@ test.each(AGENTS)('%s works in a folder with ~, spaces and Korean, and outlasts 
   expect((await ask({ worktree: true })).text).toContain('changed: 새 파일.txt (+1)');
   expect(crew.read('~/내 프로젝트/새 파일.txt')).toBe('안녕\n');
 
-  crew.model.script = gate.before('Found it. '.repeat(100));
+  crew.model.script = gate.before(`Found it. ${Array.from({ length: 200 }, (_, n) => n)}`);
   const asking = ask();
   await gate.reached;
   rmSync(crew.path('~/내 프로젝트'), { recursive: true });
