@@ -11,7 +11,7 @@ import { oneLine, tail } from '../system/text.ts';
 
 // What every agent that is a CLI shares: finding it, its environment, reading its events, explaining its exit.
 
-export interface Cli {
+interface Cli {
   title: string;
   program: string;
   installCommand: string;
@@ -47,7 +47,7 @@ export function childEnvironment(profile?: WorkerProfile): NodeJS.ProcessEnv {
 }
 
 /** A line's JSON object, also where a banner or an escape code comes before it on the same line. */
-export function eventIn(line: string): object | undefined {
+function eventIn(line: string): object | undefined {
   const start = line.indexOf('{"');
   const event = start < 0 ? undefined : jsonOrUndefined(line.slice(start, line.lastIndexOf('}') + 1));
   return event as object | undefined;

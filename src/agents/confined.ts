@@ -61,7 +61,7 @@ export function configuredProgram(name: string, { command: [typed = '', ...args]
   throw new CrewError(
     'not_installed',
     `${name} is not installed: no \`${typed}\` in ${searchFolders().join(delimiter)}.`,
-    `Ask the user to install it or to correct agents.${name}.command, or use another agent.`,
+    `Ask the user to install it or correct agents.${name}.command, or use another agent.`,
   );
 }
 

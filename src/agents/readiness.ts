@@ -2,7 +2,7 @@ import type { LoadedConfig } from '../config/load.ts';
 import type { Readiness } from './agent.ts';
 import { agentsOf } from './registry.ts';
 
-export interface Checked extends Readiness {
+interface Checked extends Readiness {
   name: string;
   /** Set for a profile: the agent that it runs on. */
   agent?: string;

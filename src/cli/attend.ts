@@ -23,7 +23,7 @@ async function readStdin(): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-export interface StdinOption {
+interface StdinOption {
   stdin?: boolean;
 }
 

@@ -7,6 +7,7 @@ const TERMS: Record<string, string> = {
   message_job: '`crewmesh message`',
   wait_job: '`crewmesh wait`',
   ask_local: '`--agent local`',
+  'Ask the user to': 'Please',
   'call again': 'try again',
   '`prompt`': 'The task',
 };

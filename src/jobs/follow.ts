@@ -49,7 +49,7 @@ function followLive(job: Job, signal?: AbortSignal, onChange?: OnChange): Promis
 }
 
 /** Resolves when the job ends or needs input, or with the job as it stands when `signal` fires. Nothing polls. */
-export async function waitForJob(id: string, signal?: AbortSignal, onChange?: OnChange): Promise<JobRecord> {
+async function waitForJob(id: string, signal?: AbortSignal, onChange?: OnChange): Promise<JobRecord> {
   for (let attempt = 0; ; attempt++) {
     const job = liveJob(id);
     if (job) return followLive(job, signal, onChange);

@@ -2,7 +2,7 @@ import type { Usage } from '../agents/agent.ts';
 import { listJobs } from './list.ts';
 import { addUsage } from './record.ts';
 
-export interface UsageRow extends Usage {
+interface UsageRow extends Usage {
   /** In local time. */
   day: string;
   agent: string;

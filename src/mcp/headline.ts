@@ -2,7 +2,7 @@ import type { Usage } from '../agents/agent.ts';
 import type { JobRecord } from '../jobs/record.ts';
 import { oneLine, plural } from '../system/text.ts';
 
-export function duration(ms: number): string {
+function duration(ms: number): string {
   const seconds = ms / 1000;
   if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
   return seconds < 600 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
@@ -13,7 +13,7 @@ export function shortCount(count: number): string {
   return `${Number((count / size).toFixed(count / size < 10 ? 1 : 0))}${suffix}`;
 }
 
-export const tokens = ({ inputTokens, outputTokens }: Usage): string =>
+const tokens = ({ inputTokens, outputTokens }: Usage): string =>
   [
     inputTokens !== undefined && `${shortCount(inputTokens)} in`,
     outputTokens !== undefined && `${shortCount(outputTokens)} out`,

@@ -12,7 +12,7 @@ import type { Reply } from './tool.ts';
 
 const PREVIEW_LENGTH = 2000;
 
-export interface ReplyOptions {
+interface ReplyOptions {
   /** The whole answer and stderr, as for a wait. Otherwise a preview. */
   whole?: boolean;
   replyBytes: number;

@@ -58,7 +58,7 @@ export function toolsFor(caller: Caller, agents: Agent[]): Tool[] {
 
 const isListed = (agent: Agent): boolean => agent.isListed?.() ?? true;
 
-export interface ListedTool {
+interface ListedTool {
   name: string;
   description: string;
   inputSchema: { type: 'object' };

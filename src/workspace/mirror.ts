@@ -21,7 +21,7 @@ import { isInside } from '../system/files.ts';
 // Files are cloned, never hard-linked: an agent may write anywhere in its copy, and a write goes through a link.
 
 /** For each cloned file, how it and its original stood. While neither has changed, it is not cloned again. */
-export type Stamps = Map<string, string>;
+type Stamps = Map<string, string>;
 
 /** Launchers and editable installs name the project by its absolute path. */
 const NAMES_THE_PROJECT = /\/(\.bin|bin|Scripts)\/[^/]+$|\.(pth|egg-link)$|\/(__editable__|_editable_)[^/]*\.py$/;

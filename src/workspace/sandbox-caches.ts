@@ -17,7 +17,7 @@ const CACHES: Record<string, string[]> = {
   '.bun/install': [],
 };
 
-export interface Caches {
+interface Caches {
   /** To be covered with a layer that takes the writes. */
   overlaid: string[];
   /** Moves the others to `temporary`, where they start empty. */

@@ -63,7 +63,7 @@ export const writeTree = async (shadow: Shadow, index: string): Promise<string> 
 export const commitOf = async (shadow: Shadow, tree: string, parent?: string): Promise<string> =>
   lineOf(await shadow.git(['commit-tree', '-m', 'The project at the start', ...(parent ? ['-p', parent] : []), tree]));
 
-export type Merge = { tree: string } | { conflicts: string[] };
+type Merge = { tree: string } | { conflicts: string[] };
 
 async function mergeOne(shadow: Shadow, onto: string, { before, after }: Patch): Promise<Merge> {
   if (onto === before) return { tree: after };

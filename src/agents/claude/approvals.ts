@@ -17,7 +17,7 @@ export interface ToolInput {
   notebook_path?: string;
 }
 
-export type Approval = { behavior: 'allow'; updatedInput: ToolInput } | { behavior: 'deny'; message: string };
+type Approval = { behavior: 'allow'; updatedInput: ToolInput } | { behavior: 'deny'; message: string };
 
 function asScript({ file, args, cwd = '.', env = {} }: Command): string {
   const exports = Object.entries(env)

@@ -15,7 +15,7 @@ const KINDS: Record<string, FailureKind> = {
   model_not_found: 'bad_model',
 };
 
-export interface ApiFailure {
+interface ApiFailure {
   /** The CLI's own name for it. */
   error?: string;
   status?: number | null;

@@ -45,7 +45,7 @@ export const settingsFiles = (setup: ConversationSetup): string[] => [
 export const denyRules = (setup: ConversationSetup): string[] =>
   denyingFiles(setup).flatMap((path) => readSettings(path).permissions.deny);
 
-export interface Login {
+interface Login {
   env: NodeJS.ProcessEnv;
   /** The user's default model and effort, and the commands that fetch a key. */
   settings: Record<string, string | undefined>;

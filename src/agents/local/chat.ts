@@ -32,7 +32,7 @@ export class ContextOverflow extends CrewError {
   }
 }
 
-export interface Chat {
+interface Chat {
   endpoint: Endpoint;
   kind: ServerFacts['kind'];
   request: ChatRequest;

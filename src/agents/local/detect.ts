@@ -65,7 +65,7 @@ export const noServer = (): CrewError =>
   new CrewError(
     'no_connection',
     `No local worker is configured, and no model server answers on port ${portsToProbe().join(', ')} of this machine.`,
-    'Ask the user to start one (llama.cpp, Ollama, LM Studio, vLLM) or to run `crewmesh init --url URL`, or use another agent.',
+    'Ask the user to start one (llama.cpp, Ollama, LM Studio, vLLM) or run `crewmesh init --url URL`, or use another agent.',
   );
 
 /** Qwen 3 thinks by default, which on a worker's small steps costs far more time than it gains. */

@@ -34,7 +34,7 @@ const SAY = {
 /** Mistral's chat template takes only ids of nine letters and digits. */
 const newCallId = customAlphabet('abcdefghijklmnopqrstuvwxyz0123456789', 9);
 
-export interface Turn {
+interface Turn {
   setup: ConversationSetup;
   history: History;
   emit: Emit;

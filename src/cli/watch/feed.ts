@@ -17,7 +17,7 @@ export interface Scope {
 }
 
 /** Gets every job in view, and the ids of those whose record or log has changed. */
-export type OnJobs = (jobs: Map<string, JobRecord>, changed: Set<string>) => void;
+type OnJobs = (jobs: Map<string, JobRecord>, changed: Set<string>) => void;
 
 /**
  * Follows the catalogue and the folder of each job in view, until `signal` fires. The one timer is a clock, which

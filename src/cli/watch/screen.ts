@@ -14,7 +14,7 @@ export interface Keystroke extends Key {
   isPasted: boolean;
 }
 
-export interface Screen {
+interface Screen {
   /** Rewrites only the lines that differ. */
   draw(lines: string[]): void;
   close(): void;
