@@ -30,11 +30,14 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const sandboxed = setup.rights.shell && (await hasSandbox(starting));
   const server = await starting;
   if (!sandboxed) lent = await (await import('./lent-tools.ts')).lendTools(setup, launcher);
+  // Resuming runs its sandbox already.
+  if (setup.rights.write && setup.resume) removePlaceholders = expectPlaceholders(setup.folder);
   const thread = await openThread(setup, server, {
     scratch: scratchFolder(launcher),
     lentTools: lent?.specs,
   });
   const threadId = thread.id;
+  const environments = [{ environmentId: 'local', cwd: setup.folder }];
 
   async function run(turn: Turn, input: object[]): Promise<string> {
     answered = new Promise<string>((resolve, reject) => {
@@ -45,7 +48,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     });
     const [answer] = await Promise.all([
       answered,
-      server.request('turn/start', { threadId, input, permissions: thread.permissions }),
+      server.request('turn/start', { threadId, input, environments }),
     ]);
     return answer;
   }
@@ -55,7 +58,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       emit({ type: 'session', id: threadId });
       emit({ type: 'model', name: thread.model });
       if (setup.rights.shell && lent && !lent.hasShell) emit({ type: 'note', text: NO_SHELL_NOTE });
-      if (setup.rights.write) removePlaceholders = expectPlaceholders(setup.folder);
+      if (setup.rights.write) removePlaceholders ??= expectPlaceholders(setup.folder);
       const turn = new Turn(emit);
       let answer = await run(turn, asInput(prompt));
       // A message that arrives as the turn ends is put in the history, but not yet before the model.

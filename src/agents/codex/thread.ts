@@ -96,24 +96,22 @@ interface ThreadResponse {
 }
 
 /**
- * Starts or resumes the thread; a resumed one takes the user's settings for whatever is not given again. It opens
- * read-only, so that opening ahead puts no placeholders in the project. A writer's turns name `permissions`.
+ * Starts or resumes the thread; a resumed one takes the user's settings for whatever is not given again. A new one has
+ * no environment until a turn names it. That saves a sandboxed look for skills, and the placeholders that come with it.
  */
 export async function openThread(
   setup: ConversationSetup,
   server: Server,
   { scratch, lentTools }: { scratch: string; lentTools?: object[] },
-): Promise<{ id: string; model: string; permissions?: string }> {
+): Promise<{ id: string; model: string }> {
   const { folder, rights, profile, resume } = setup;
   const userConfig = await server.request<UserConfig>('config/read', { cwd: folder });
   // A profile of the same name in the user's or the repo's config would be merged into ours.
-  const [idle, working] = [`crewmesh-${randomUUID()}`, `crewmesh-${randomUUID()}`];
+  const permissions = `crewmesh-${randomUUID()}`;
   const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
   const sandbox = { server, scratch, hasProxy: proxy !== false };
-  const profileFor = (write: boolean): object =>
-    lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights: { ...rights, write } }, sandbox);
   const config = {
-    permissions: { [idle]: profileFor(false), [working]: profileFor(rights.write) },
+    permissions: { [permissions]: lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights }, sandbox) },
     shell_environment_policy: shellEnvironment(setup, sandbox),
     // A login shell would export the user's keys again.
     allow_login_shell: false,
@@ -131,15 +129,16 @@ export async function openThread(
     'features.network_proxy': proxy,
     model_reasoning_effort: setup.own.reasoning_effort,
   };
-  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions: idle, config };
+  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions, config };
   // Given a `cwd`, a new thread would mark the project as trusted in the user's config.
   const { thread, model, activePermissionProfile } = await (resume
     ? server.request<ThreadResponse>('thread/resume', { ...params, threadId: resume, cwd: folder, excludeTurns: true })
     : server.request<ThreadResponse>('thread/start', {
         ...params,
+        environments: [],
         dynamicTools: lentTools,
         experimentalRawEvents: true,
       }));
-  if (activePermissionProfile?.id !== idle) throw unsupported(server.version, 'it ignored the permission profile');
-  return { id: thread.id, model, permissions: rights.write ? working : undefined };
+  if (activePermissionProfile?.id !== permissions) throw unsupported(server.version, 'it ignored the permission profile');
+  return { id: thread.id, model };
 }
