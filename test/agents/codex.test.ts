@@ -99,3 +99,22 @@ test("gets the user's instructions, and the project's by its own order of names"
   const rules = JSON.stringify(crew.model.requests[0].body).match(/(overridden|top|fallback|config|home)-rule/g);
   expect(rules.sort()).toEqual(['config-rule', 'fallback-rule', 'home-rule', 'top-rule']);
 });
+
+test('names a rate limit instead of waiting out a long Retry-After, and waits out a short one', async () => {
+  const limited = (seconds) => ({ status: 429, headers: { 'retry-after': seconds } });
+  const crew = await startCrew({ script: () => limited('100') });
+  expect((await ask(crew)).text).toMatch(/rate-limited.*wait of \d+ s/);
+
+  crew.model.script = steps(runs('true'), limited('3600'));
+  expect((await ask(crew)).text).toMatch(/rate-limited.*wait of 3\d{3} s/);
+
+  const replies = [limited('2'), 'Got through.'];
+  crew.model.script = () => replies.shift();
+  expect(await ask(crew)).toMatchObject({ status: 'done', text: expect.stringContaining('Got through.') });
+});
+
+test.each([undefined, 'app=debug'])("gives commands the user's RUST_LOG (%s), not its own", async (RUST_LOG) => {
+  const crew = await startCrew({ env: { RUST_LOG }, script: steps(runs('echo "log:$RUST_LOG."'), reportsResult) });
+
+  expect((await ask(crew)).text).toContain(`log:${RUST_LOG ?? ''}.`);
+});

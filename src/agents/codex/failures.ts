@@ -34,6 +34,9 @@ export function turnFailure(error: TurnError): CrewError {
   return failure(kindOf(error, detail), CODEX, detail);
 }
 
+export const rateLimited = (seconds: number): CrewError =>
+  failure('quota', CODEX, `its server asks for a wait of ${seconds} s`);
+
 export const unsupported = (version: string, what: string): CrewError =>
   failure('unsupported_version', CODEX, `version ${version}: ${what}`);
 

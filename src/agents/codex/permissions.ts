@@ -55,6 +55,8 @@ function forgetProxy(scratch: string): Record<string, string> {
 
 export function shellEnvironment({ rights }: ConversationSetup, { server, scratch, hasProxy }: Sandbox): object {
   const set = {
+    // Codex itself runs with a value of ours.
+    ...(server.env.RUST_LOG !== undefined && { RUST_LOG: server.env.RUST_LOG }),
     ...(rights.write && { ...throwAwayCaches(false, scratch).variables, TMPDIR: scratch }),
     ...(hasProxy && forgetProxy(scratch)),
   };

@@ -27,6 +27,10 @@ const DISABLED = [
   ...['goals', 'memories', 'unbounded_connection_retries'],
 ];
 
+/** Only this log tells how long Codex will wait before it retries, which a Retry-After header can make hours. */
+const RUST_LOG = 'error,codex_core::responses_retry=warn';
+const RETRY_WAIT = /retrying response stream.*\bdelay\W+([\d.]+)s/;
+
 /** npm's `codex` is a Node script that only starts the binary of its platform's package. */
 function nativeProgram(program: Program): Program {
   const script = realPath(program.args[0] ?? program.file);
@@ -62,7 +66,7 @@ export interface Server {
 export async function startServer(
   { folder, profile, crew }: Pick<ConversationSetup, 'folder' | 'profile' | 'crew'>,
   start: (command: Command) => Child,
-  handlers: Omit<RpcHandlers, 'whyEnded'>,
+  { onRetryWait, ...handlers }: Omit<RpcHandlers, 'whyEnded'> & { onRetryWait?(seconds: number): void },
 ): Promise<Server> {
   const program = nativeProgram(requireProgram(CODEX));
   const env = childEnvironment(profile);
@@ -81,7 +85,17 @@ export async function startServer(
     ...overrides.map((override) => `--config=${override}`),
   ];
   // With an MCP server it takes two seconds to obey SIGTERM, and the reply would wait for that.
-  const child = start({ file: program.file, args, cwd: folder, env, stopSignal: crew && 'SIGINT' });
+  const child = start({
+    file: program.file,
+    args,
+    cwd: folder,
+    env: { ...env, RUST_LOG },
+    stopSignal: crew && 'SIGINT',
+  });
+  child.stderr.on('data', (logged: string) => {
+    const seconds = RETRY_WAIT.exec(plain(logged))?.[1];
+    if (seconds) onRetryWait?.(Math.round(Number(seconds)));
+  });
 
   async function whyEnded(): Promise<Error> {
     const ended = await endedEarly(CODEX.title, child, folder);

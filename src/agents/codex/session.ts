@@ -1,6 +1,7 @@
 import { NO_SHELL_NOTE } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
 import { type Launcher, type Session, scratchFolder } from '../cli-conversation.ts';
+import { rateLimited } from './failures.ts';
 import type { LentTools, ToolCall } from './lent-tools.ts';
 import { expectPlaceholders } from './placeholders.ts';
 import { startServer } from './server.ts';
@@ -11,7 +12,7 @@ const asInput = (text: string): object[] => [{ type: 'text', text }];
 
 /** Starts Codex's app-server with one thread. */
 export async function connect(setup: ConversationSetup, launcher: Launcher): Promise<Session> {
-  let running: { turn: Turn; started(): void; resolve(answer: string): void } | undefined;
+  let running: { turn: Turn; started(): void; resolve(answer: string): void; reject(error: Error): void } | undefined;
   let lent: LentTools | undefined;
   let answered: Promise<string> | undefined;
   let whenStarted: Promise<void> | undefined;
@@ -25,6 +26,9 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       const answer = running?.turn.read({ method, params } as Notification);
       if (method === 'turn/started') running?.started();
       if (answer !== undefined) running?.resolve(answer);
+    },
+    onRetryWait(seconds) {
+      if (running && seconds > running.turn.longestWaitSeconds) running.reject(rateLimited(seconds));
     },
   });
   const sandboxed = setup.rights.shell && (await hasSandbox(starting));
@@ -42,14 +46,11 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   async function run(turn: Turn, input: object[]): Promise<string> {
     answered = new Promise<string>((resolve, reject) => {
       whenStarted = new Promise((started) => {
-        running = { turn, started, resolve };
+        running = { turn, started, resolve, reject };
         server.ended.then(reject).then(started);
       });
     });
-    const [answer] = await Promise.all([
-      answered,
-      server.request('turn/start', { threadId, input, environments }),
-    ]);
+    const [answer] = await Promise.all([answered, server.request('turn/start', { threadId, input, environments })]);
     return answer;
   }
 

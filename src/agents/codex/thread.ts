@@ -111,7 +111,9 @@ export async function openThread(
   const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
   const sandbox = { server, scratch, hasProxy: proxy !== false };
   const config = {
-    permissions: { [permissions]: lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights }, sandbox) },
+    permissions: {
+      [permissions]: lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights }, sandbox),
+    },
     shell_environment_policy: shellEnvironment(setup, sandbox),
     // A login shell would export the user's keys again.
     allow_login_shell: false,
@@ -123,8 +125,6 @@ export async function openThread(
     agents: { enabled: false },
     skills: { include_instructions: usesProjectSettings(profile) },
     // One by one: a whole `features` table would replace the switches on the command line.
-    // Looking for skills starts a sandbox, at start-up and again in each turn.
-    'features.skip_host_skill_discovery': !usesProjectSettings(profile),
     'features.shell_tool': !lentTools,
     'features.network_proxy': proxy,
     model_reasoning_effort: setup.own.reasoning_effort,
@@ -139,6 +139,7 @@ export async function openThread(
         dynamicTools: lentTools,
         experimentalRawEvents: true,
       }));
-  if (activePermissionProfile?.id !== permissions) throw unsupported(server.version, 'it ignored the permission profile');
+  if (activePermissionProfile?.id !== permissions)
+    throw unsupported(server.version, 'it ignored the permission profile');
   return { id: thread.id, model };
 }

@@ -47,6 +47,8 @@ export class Turn {
   endsOnMessage = false;
   /** Messages that it has accepted, but holds only in memory so far. */
   readonly unread: { text: string; onRead(): void }[] = [];
+  /** How long its server may have it wait before a retry: longer once there is work that a failure would cut short. */
+  longestWaitSeconds = 10;
   readonly emit: Emit;
   readonly #writer: ReturnType<typeof messageWriter>;
   readonly #refusals = new Set<string>();
@@ -106,6 +108,7 @@ export class Turn {
     if (item.type === 'commandExecution') this.ranCommand = true;
     const title = titleOf(item);
     if (!title) return;
+    this.longestWaitSeconds = 120;
     this.#setAnswer('');
     // A lent tool reports its own step.
     if (item.type !== 'dynamicToolCall') this.emit({ type: 'step', title });
