@@ -1,6 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { anthropic } from '../rig/wire/anthropic.ts';
 
 const ask = (crew, task) => crew.call('ask_claude', { prompt: 'Go.', ...task });
 const lastRequest = (crew) => crew.model.requests.at(-1);
@@ -93,4 +94,97 @@ test('writes through no link that leaves the project, whether or not its target 
   expect((await ask(crew, { writable: true })).status).toBe('done');
 
   expect(['../new', '../target', '.git/hooks/pre-commit'].filter(crew.exists)).toEqual([]);
+});
+
+test.each([
+  ['at the top', '', {}],
+  ['in a subfolder', 'app', {}],
+  ['in a private copy', 'app', { worktree: true }],
+])('%s, the deny rules of the repo mean the paths that they name', async (_, subfolder, task) => {
+  const names = ['a.txt', 'b.txt', 'c.txt', 'open.txt'];
+  const deny = ['Read(/app/a.txt)', 'Read(./app/b.txt)', 'Read(**/c.txt)'];
+  const reads = names.map((name) => ({
+    calls: [{ name: 'Read', input: { file_path: subfolder ? name : `app/${name}` } }],
+  }));
+  const crew = await startCrew({
+    homeName: 'my [own] home (2)',
+    files: {
+      '.claude/settings.json': { permissions: { deny } },
+      ...Object.fromEntries(names.map((name) => [`app/${name}`, `text of ${name}`])),
+    },
+    script: steps(...reads, ({ results }) => results.join('\n')),
+  });
+
+  const { text } = await ask(crew, { working_directory: crew.path(subfolder), ...task });
+
+  expect(text.match(/text of \S+/g)).toEqual(['text of open.txt']);
+});
+
+test("gets the user's instructions and, in a subfolder, the repo's, with their imports and once each", async () => {
+  const files = {
+    'CLAUDE.md': '@AGENTS.md @.env @~/notes.md `@quoted.md`',
+    'AGENTS.md': 'rule-imported @CLAUDE.md',
+    'quoted.md': 'rule-quoted',
+    '.env': 'rule-secret',
+    '.claude/rules/style.md': 'rule-top',
+    'app/CLAUDE.md': 'rule-own',
+  };
+  const crew = await startCrew({ files });
+  crew.write('~/notes.md', 'rule-outside');
+  crew.write('~/dotfiles/claude.md', 'rule-user @~/dotfiles/more.md');
+  crew.write('~/dotfiles/more.md', 'rule-more');
+  crew.write('~/.claude/rules/tone.md', 'rule-tone');
+  symlinkSync(crew.path('~/dotfiles/claude.md'), crew.path('~/.claude/CLAUDE.md'));
+  const rules = async () => {
+    await ask(crew, { working_directory: crew.path('app') });
+    return JSON.stringify(lastRequest(crew).body)
+      .match(/(?<=rule-)[a-z]+/g)
+      .sort();
+  };
+
+  expect(await rules()).toEqual(['imported', 'more', 'own', 'tone', 'top', 'user']);
+  crew.write('~/dotfiles/more.md', 'rule-new');
+  expect(await rules()).toContain('new');
+});
+
+test('a warm call uses a login that changed nothing but ~/.claude.json', async () => {
+  const crew = await startCrew({ env: { ANTHROPIC_API_KEY: undefined } });
+  const logIn = (primaryApiKey) => crew.write('~/.claude.json', { hasCompletedOnboarding: true, primaryApiKey });
+  logIn('first-key');
+  const { id } = await ask(crew);
+  expect(lastRequest(crew).headers['x-api-key']).toBe('first-key');
+
+  logIn('second-key');
+  await crew.call('message_job', { job_id: id, message: 'On.' });
+  await ask(crew);
+
+  expect(crew.model.requests.slice(1).map(({ headers }) => headers['x-api-key'])).toEqual(['second-key', 'second-key']);
+});
+
+test("a subscription's stored login is used, but never sent to a profile's endpoint", async () => {
+  const crew = await startCrew({ env: { ANTHROPIC_API_KEY: undefined }, homeName: 'my home' });
+  const claudeAiOauth = { accessToken: 'stored-login', expiresAt: Date.now() + 1e9, scopes: ['user:inference'] };
+  crew.write('~/.claude/.credentials.json', { claudeAiOauth }, 0o600);
+  crew.configure({ workers: { gateway: { agent: 'claude', env: { ANTHROPIC_BASE_URL: crew.model.url } } } });
+
+  await ask(crew);
+  await ask(crew, { worker: 'gateway' });
+
+  expect(crew.model.requests.map(({ headers }) => JSON.stringify(headers).includes('stored-login'))).toEqual([
+    true,
+    false,
+  ]);
+});
+
+test('an answer that the output limit split in two arrives whole', async () => {
+  const crew = await startCrew();
+  const cutOff = (request) => {
+    const events = anthropic.write(request, { text: 'First half, ', calls: [], id: 0 });
+    const stream = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+    const headers = { 'content-type': 'text/event-stream' };
+    return { raw: (response) => response.writeHead(200, headers).end(stream.replace('end_turn', 'max_tokens')) };
+  };
+  crew.model.script = (request) => (crew.model.requests.length === 1 ? cutOff(request) : 'second half.');
+
+  expect((await ask(crew)).text).toMatch(/ done .*\n\nFirst half, second half\.$/s);
 });

@@ -7,6 +7,7 @@ import type { WorkerProfile } from '../../config/schema.ts';
 import { isInside, makePrivateFolder, projectFolders, readText, realPath, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { childEnvironment, profileVariables } from '../cli-process.ts';
+import { instructionsIn } from '../project-instructions.ts';
 
 // Gemini runs with the folder untrusted, which keeps the repo's settings out. It then also skips things that the user
 // relies on, so those are read here.
@@ -40,16 +41,13 @@ export function userTrusts(project: string): boolean {
 /** Where GEMINI.md may be, from the top of the repo down to `folder`. */
 export function instructionFiles(folder: string): string[] {
   const names = [userSettings().context?.fileName ?? [], 'GEMINI.md'].flat();
-  const folders = projectFolders(folder);
-  const paths = folders.flatMap((path) => [...new Set(names)].map((name) => join(path, name)));
-  // A link that came with the repo must not put some other file of the user's into the prompt.
-  return paths.filter((path) => isInside(folders[0] ?? folder, realPath(path)));
+  return projectFolders(folder).flatMap((path) => [...new Set(names)].map((name) => join(path, name)));
 }
 
-export function projectInstructions(folder: string): string {
-  const texts = instructionFiles(folder).flatMap((path) => readText(path)?.trim() || []);
-  return texts.map((text) => `<project_instructions>\n${text}\n</project_instructions>\n\n`).join('');
-}
+export const projectInstructions = (folder: string): string =>
+  instructionsIn(projectFolders(folder)[0] ?? folder, instructionFiles(folder))
+    .map((section) => `<project_instructions>\n${section}\n</project_instructions>\n\n`)
+    .join('');
 
 const LOGIN_VARIABLES = ['GOOGLE_API_KEY', 'GEMINI_CLI_CUSTOM_HEADERS', 'GOOGLE_APPLICATION_CREDENTIALS'];
 

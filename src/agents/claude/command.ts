@@ -4,8 +4,8 @@ import type { Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
+import { hidingRules } from './rules.ts';
 import { denyRules, loginOf } from './settings.ts';
-import { hidingRules } from './tools.ts';
 
 const FLAGS = [
   ...['--print', '--verbose', '--input-format=stream-json', '--output-format=stream-json'],

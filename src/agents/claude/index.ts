@@ -4,14 +4,14 @@ import type { WorkerProfile } from '../../config/schema.ts';
 import { messageOf } from '../../system/errors.ts';
 import { runProcess } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
-import type { Agent, Readiness } from '../agent.ts';
+import type { Agent, Conversation, ConversationSetup, Readiness } from '../agent.ts';
 import { cliConversation } from '../cli-conversation.ts';
 import { requireProgram, versionOf } from '../cli-process.ts';
 import { failure } from '../failures.ts';
 import { CLAUDE } from './failures.ts';
 import { instructionFiles } from './instructions.ts';
 import { connect } from './session.ts';
-import { loginOf, settingsFiles } from './settings.ts';
+import { accountOf, loginOf, settingsFiles } from './settings.ts';
 import { rightsOfTools } from './tools.ts';
 
 async function readiness(profile?: WorkerProfile): Promise<Readiness> {
@@ -25,6 +25,17 @@ async function readiness(profile?: WorkerProfile): Promise<Readiness> {
   return { ready: true, detail: `${version}, logged in` };
 }
 
+/** A process keeps the login that it started with, so after another login it takes no further turn. */
+function open(setup: ConversationSetup): Conversation {
+  let isSameAccount = (): boolean => true;
+  const conversation = cliConversation(CLAUDE.title, async (launcher) => {
+    const account = accountOf(setup.profile);
+    isSameAccount = () => accountOf(setup.profile) === account;
+    return connect(setup, launcher);
+  });
+  return { ...conversation, isOpen: () => conversation.isOpen() && isSameAccount() };
+}
+
 export const claude: Agent = {
   name: 'claude',
   title: CLAUDE.title,
@@ -34,11 +45,11 @@ export const claude: Agent = {
     reasoning_effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']),
   },
   impliedRights: ({ allowed_tools }) => rightsOfTools(allowed_tools),
-  open: (setup) => cliConversation(CLAUDE.title, (launcher) => connect(setup, launcher)),
+  open,
   startupFiles: (setup) => [
     findProgram(CLAUDE.program)?.file ?? '',
     ...settingsFiles(setup),
-    ...instructionFiles(setup.folder),
+    ...instructionFiles(setup),
   ],
   check: (_config, profile) => readiness(profile).catch((error) => ({ ready: false, detail: messageOf(error) })),
 };

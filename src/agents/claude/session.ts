@@ -45,7 +45,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const send = (message: object): void => {
     child.stdin.write(`${JSON.stringify(message)}\n`);
   };
-  const briefing = [...(tools.includes('Bash') ? [shellBriefing(setup)] : []), ...unreadInstructions(setup.folder)];
+  const briefing = [...(tools.includes('Bash') ? [shellBriefing(setup)] : []), ...unreadInstructions(setup)];
   const request = { subtype: 'initialize', appendSystemPrompt: briefing.join('\n\n') };
   send({ type: 'control_request', request_id: randomUUID(), request });
 

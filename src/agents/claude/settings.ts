@@ -1,11 +1,13 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { parse } from 'jsonc-parser';
 import * as z from 'zod';
 import type { WorkerProfile } from '../../config/schema.ts';
-import { readText } from '../../system/files.ts';
+import { projectFolders, readText } from '../../system/files.ts';
+import { jsonOrUndefined } from '../../system/lines.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { childEnvironment, profileVariables, withoutHostVariables } from '../cli-process.ts';
+import { anchored } from './rules.ts';
 
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.
 
@@ -21,29 +23,49 @@ const settingsSchema = z.object({
   permissions: z.object({ deny: z.array(z.string()) }).catch({ deny: [] }),
 });
 
+const accountSchema = z.object({
+  primaryApiKey: text,
+  oauthAccount: z.object({ accountUuid: text, organizationUuid: text }).optional().catch(undefined),
+});
+
 const readSettings = (path: string): z.output<typeof settingsSchema> =>
   settingsSchema.parse({ ...parse(readText(path) ?? '', [], { allowTrailingComma: true }) });
 
-function userFile(name: string, profile?: WorkerProfile): string {
-  const moved = profileVariables(profile).CLAUDE_CONFIG_DIR ?? process.env.CLAUDE_CONFIG_DIR;
-  return join(moved || join(homedir(), '.claude'), name);
+const movedFolder = (profile?: WorkerProfile): string | undefined =>
+  profileVariables(profile).CLAUDE_CONFIG_DIR ?? process.env.CLAUDE_CONFIG_DIR;
+
+export const userFile = (name: string, profile?: WorkerProfile): string =>
+  join(movedFolder(profile) || join(homedir(), '.claude'), name);
+
+const projectFiles = (folder: string): string[] =>
+  ['settings.json', 'settings.local.json'].map((name) => join(folder, '.claude', name));
+
+export const settingsFiles = ({ folder, project, profile }: ConversationSetup): string[] => [
+  ...['settings.json', '.credentials.json'].map((name) => userFile(name, profile)),
+  ...projectFolders(project).flatMap(projectFiles),
+  join(folder, '.mcp.json'),
+];
+
+/** Who is logged in. Every run rewrites the file that says so, so only its content can tell a change. */
+export function accountOf(profile?: WorkerProfile): string {
+  const state = jsonOrUndefined(readText(join(movedFolder(profile) || homedir(), '.claude.json')) ?? '');
+  return JSON.stringify(accountSchema.safeParse(state).data ?? {});
 }
 
-const denyingFiles = ({ project, profile }: ConversationSetup): string[] => [
-  userFile('settings.json', profile),
-  ...['settings.json', 'settings.local.json'].map((name) => join(project, '.claude', name)),
-];
+const rulesIn = (file: string): string[] => readSettings(file).permissions.deny;
 
-/** Not ~/.claude.json, which every run rewrites. */
-export const settingsFiles = (setup: ConversationSetup): string[] => [
-  ...denyingFiles(setup),
-  userFile('.credentials.json', setup.profile),
-  join(setup.folder, '.mcp.json'),
-];
-
-/** A deny rule only takes rights away, so the repo's count too. */
-export const denyRules = (setup: ConversationSetup): string[] =>
-  denyingFiles(setup).flatMap((path) => readSettings(path).permissions.deny);
+/** A deny rule only takes rights away, so the repo's count too, up to its top, and in a private copy as well. */
+export function denyRules({ folder, project, profile }: ConversationSetup): string[] {
+  const userSettings = userFile('settings.json', profile);
+  const ofProject = projectFolders(project).flatMap((at) => {
+    const bases = [at, resolve(folder, relative(project, at))];
+    return projectFiles(at)
+      .flatMap(rulesIn)
+      .flatMap((rule) => [rule, ...bases.map((base) => anchored(rule, base))]);
+  });
+  const ofUser = rulesIn(userSettings).flatMap((rule) => [rule, anchored(rule, dirname(userSettings))]);
+  return [...new Set([...ofUser, ...ofProject])];
+}
 
 interface Login {
   env: NodeJS.ProcessEnv;

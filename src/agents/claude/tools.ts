@@ -1,6 +1,4 @@
 import { CrewError } from '../../system/errors.ts';
-import { isInside } from '../../system/files.ts';
-import { privatePaths } from '../../workspace/private-paths.ts';
 import type { ConversationSetup } from '../agent.ts';
 
 /** Each tool that a task may have, and the right that it takes. */
@@ -31,12 +29,4 @@ export function toolsFor({ rights, own }: ConversationSetup, hasShell: boolean):
   const granted = { read: true, write: rights.write, shell: hasShell, network: rights.allow.network };
   const isPicked = (name: string): boolean => !own.allowed_tools?.length || own.allowed_tools.includes(name);
   return Object.entries(TOOLS).flatMap(([name, right]) => (granted[right] && isPicked(name) ? [name] : []));
-}
-
-/** Its file tools stay inside the task's folders, so only the private paths inside those need a rule. */
-export function hidingRules({ folder, rights }: ConversationSetup): string[] {
-  return privatePaths()
-    .filter((path) => [folder, ...rights.directories].some((readable) => isInside(readable, path)))
-    .map((path) => path.replace(/^(\w):/, '/$1').replaceAll('\\', '/'))
-    .flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]);
 }

@@ -42,7 +42,7 @@ interface Retry {
 /** The events that we read. Any other is passed over. */
 export type ClaudeEvent =
   | { type: 'system'; subtype: 'init'; session_id: string }
-  | { type: 'stream_event'; event?: { delta?: { text?: string } } }
+  | { type: 'stream_event'; event?: { delta?: { text?: string; stop_reason?: string } } }
   | { type: 'assistant' | 'user'; message?: { content?: Block[] | string; model?: string }; error?: string }
   | {
       type: 'control_request';
@@ -77,6 +77,9 @@ export class Turn {
   readonly #writer: ReturnType<typeof messageWriter>;
   readonly #calls = new Map<string, { name: string; title: string }>();
   readonly #answers: string[] = [];
+  /** At the output limit the model is told to go on, and the result holds only its last part. */
+  #cutOff = '';
+  #latest = '';
   #error: string | undefined;
   #model: string | undefined;
   #retryingSince = 0;
@@ -92,7 +95,7 @@ export class Turn {
     if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
     if (event.type === 'system' && event.subtype === 'init') this.#emit({ type: 'session', id: event.session_id });
     if (event.type === 'command_lifecycle' && event.state === 'started') this.onRead.get(event.command_uuid)?.();
-    if (event.type === 'stream_event' && event.event?.delta?.text) this.#writer.piece(event.event.delta.text);
+    if (event.type === 'stream_event') this.#readDelta(event.event?.delta ?? {});
     if (event.type === 'assistant') this.#readReply(event.message?.model, event.error);
     if (
       (event.type === 'assistant' || event.type === 'user') &&
@@ -102,6 +105,15 @@ export class Turn {
       for (const block of event.message.content) this.#readBlock(block, event.type);
     }
     return undefined;
+  }
+
+  #readDelta({ text, stop_reason }: { text?: string; stop_reason?: string }): void {
+    if (text) this.#writer.piece(text);
+    this.#latest += text ?? '';
+    if (!stop_reason) return;
+    if (stop_reason === 'max_tokens') this.#cutOff += this.#latest;
+    if (stop_reason === 'tool_use') this.#cutOff = '';
+    this.#latest = '';
   }
 
   /** The model is taken from its replies: Claude Code may fall back to another than it started with. */
@@ -136,6 +148,7 @@ export class Turn {
   }
 
   #readRetry({ attempt, retry_delay_ms, error_status: status, error }: Retry): void {
+    this.#latest = '';
     if (attempt === 1) this.#retryingSince = Date.now();
     const isHopeless = status === 401 && attempt > 1;
     const isOverdue = Date.now() + retry_delay_ms - this.#retryingSince > RETRY_PATIENCE_MS;
@@ -151,7 +164,8 @@ export class Turn {
     if (models.length > 0) this.#emit({ type: 'usage', usage: usageOf(models) });
     for (const { tool_use_id } of result.permission_denials ?? []) this.#refused(tool_use_id);
     if (result.is_error) throw resultFailure(result, this.#error);
-    if (result.result) this.#answers.push(result.result);
+    if (result.result) this.#answers.push(this.#cutOff + result.result);
+    this.#cutOff = '';
     for (const uuid of result.user_message_uuids ?? this.unanswered) this.unanswered.delete(uuid);
     return this.unanswered.size === 0 ? this.#answers.join('\n\n') : undefined;
   }

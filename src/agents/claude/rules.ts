@@ -1,0 +1,21 @@
+import { isInside } from '../../system/files.ts';
+import { privatePaths } from '../../workspace/private-paths.ts';
+import type { ConversationSetup } from '../agent.ts';
+
+/** An absolute path as Claude Code's rules write it: a glob, behind two slashes. */
+function asPattern(path: string): string {
+  const slashed = process.platform === 'win32' ? path.replace(/^(\w):/, '/$1').replaceAll('\\', '/') : path;
+  return `/${slashed.replace(/[[*?]/g, '[$&]')}`;
+}
+
+/** A rule's path may start at the folder that its file is for. In our own settings file it would match nothing. */
+export const anchored = (rule: string, base: string): string =>
+  rule.replace(/^(Read|Edit)\((?!\/\/|~\/|!)(?:\.?\/)?/, (_, tool) => `${tool}(${asPattern(base)}/`);
+
+/** Its file tools stay inside the task's folders, so only the private paths inside those need a rule. */
+export function hidingRules({ folder, rights }: ConversationSetup): string[] {
+  return privatePaths()
+    .filter((path) => [folder, ...rights.directories].some((readable) => isInside(readable, path)))
+    .map(asPattern)
+    .flatMap((path) => [`Read(${path})`, `Read(${path}/**)`]);
+}
