@@ -4,6 +4,7 @@ import type { CustomAgent } from '../config/schema.ts';
 import { CrewError, messageOf } from '../system/errors.ts';
 import { readText, writeAtomic } from '../system/files.ts';
 import { type Child, startProcess } from '../system/processes.ts';
+import { plain } from '../system/text.ts';
 import { sandboxProblem } from '../workspace/sandbox.ts';
 import type { Agent, Conversation, ConversationSetup, Emit, Readiness } from './agent.ts';
 import { endedEarly, tooMuchOutput } from './cli-process.ts';
@@ -19,7 +20,7 @@ async function readAnswer(child: Child, emit: Emit): Promise<string> {
     emit({ type: 'text', text });
     answer += text;
   }
-  return answer.trimEnd();
+  return plain(answer).trimEnd();
 }
 
 /** A command remembers nothing, so each later turn is given the conversation so far. */

@@ -1,5 +1,5 @@
 import { allowancesSchema } from '../config/schema.ts';
-import { messageOf } from '../system/errors.ts';
+import { CrewError, messageOf } from '../system/errors.ts';
 import { makePrivateFolder, realPath } from '../system/files.ts';
 import { stateFolder } from '../system/locations.ts';
 import type { Agent, ConversationSetup, Readiness } from './agent.ts';
@@ -7,11 +7,24 @@ import { cliConversation, type Launcher, type Session } from './cli-conversation
 
 type Connect = (launcher: Launcher, setup: ConversationSetup) => Promise<Session>;
 
+/** A program that does not speak the protocol never answers. One that does may first have to install parts of itself. */
+const START_LIMIT_S = 60;
+
+function withinStartLimit(title: string, connecting: Promise<Session>): Promise<Session> {
+  return new Promise((resolve, reject) => {
+    const happened = `${title} started, but had opened no session after ${START_LIMIT_S} s.`;
+    const next = 'Ask the user to check its command and to run it once by hand, or use another agent.';
+    const limit = setTimeout(() => reject(new CrewError('agent_failed', happened, next)), START_LIMIT_S * 1000);
+    connecting.then(resolve, reject).finally(() => clearTimeout(limit));
+  });
+}
+
 /**
  * For a CLI that finds out whether it has a login as it connects. Its check connects in an empty folder and sends no
  * prompt: only the CLI knows all the places where its login may be.
  */
-export function openAndCheck(title: string, connect: Connect): Pick<Agent, 'open' | 'check'> {
+export function openAndCheck(title: string, connectOrHang: Connect): Pick<Agent, 'open' | 'check'> {
+  const connect: Connect = (launcher, setup) => withinStartLimit(title, connectOrHang(launcher, setup));
   return {
     open: (setup) => cliConversation(title, (launcher) => connect(launcher, setup)),
     async check(config, profile): Promise<Readiness> {

@@ -72,6 +72,12 @@ describe('a plain command', () => {
     ]);
   });
 
+  test('has its colours and carriage returns taken out of the answer', async () => {
+    const crew = await startCrew({ config: agent(String.raw`printf '\033[31mred\033[0m\r\nplain\r\n'`) });
+
+    expect((await crew.call('ask_plain', { prompt: 'Go.' })).text).toMatch(/\n\nred\nplain$/);
+  });
+
   test('is given the conversation so far with a follow-up', async () => {
     const crew = await startCrew({ config: agent('grep -o "word[0-9]" | tr "\\n" +') });
     const { id } = await crew.call('ask_plain', { prompt: 'word1' });

@@ -174,3 +174,10 @@ test('a home whose path would void the policy is refused', async () => {
   expect((await ask(crew)).text).toContain('which has a comma');
   expect(crew.model.requests).toEqual([]);
 });
+
+test('words that only announce a tool call are no answer', async () => {
+  const announce = { text: 'Let me look first.', ...uses('list_directory', { dir_path: '.' }) };
+  const crew = await startCrew({ config: cold, script: steps(announce, '') });
+
+  expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringContaining('empty answer') });
+});

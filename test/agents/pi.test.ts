@@ -87,3 +87,13 @@ test('its failures are named, although it exits 0', async () => {
   const causes = ['key or login rejected', 'does not know that model', 'Leave out `crew_tools`', 'is not logged in'];
   expect(replies).toMatchObject(causes.map((cause) => ({ isError: true, text: expect.stringContaining(cause) })));
 });
+
+test('it gets the keys of model providers, and none of the other services in the environment', async () => {
+  const env = { GROQ_API_KEY: 'for-a-model', STRIPE_API_KEY: 'for-payments' };
+  const crew = await startPi({ env, script: steps(runs('echo "[$GROQ_API_KEY][$STRIPE_API_KEY]"'), 'Looked.') });
+  await crew.cli(['allow', 'shell']);
+
+  await crew.ask();
+
+  expect(crew.model.requests.at(-1).results[0]).toContain('[for-a-model][]');
+});

@@ -36,9 +36,6 @@ export interface AcpLaunch {
   explain?(error: Error, stderr: string): Promise<CrewError | undefined>;
 }
 
-/** A program that is no ACP agent never answers. */
-const START_LIMIT_MS = 90_000;
-
 const detailOf = (error: RpcError): string => (error.data as { details?: string } | null)?.details ?? error.message;
 
 class AcpSession implements Session {
@@ -133,9 +130,7 @@ class AcpSession implements Session {
 
 /** Starts an ACP agent and brings it to where it could take a prompt, which spends no tokens. */
 export async function connectAcp(launcher: Launcher, launch: AcpLaunch, setup: ConversationSetup): Promise<Session> {
-  const child = launcher.start(launch.command);
-  const session = new AcpSession(child, launch, setup);
-  const limit = setTimeout(child.stop, START_LIMIT_MS);
-  await session.open().finally(() => clearTimeout(limit));
+  const session = new AcpSession(launcher.start(launch.command), launch, setup);
+  await session.open();
   return session;
 }

@@ -10,12 +10,16 @@ function wasDenied({ status, kind, content = [] }: ToolCall): boolean {
   return (status === 'failed' || kind === 'execute') && refusedWriteIn(said) !== undefined;
 }
 
+/** The kinds of call that do no work. Words before any other only announce it, and are no answer. */
+const BOOKKEEPING = ['think', 'other'];
+
 /** Turns the updates of one ACP turn into events and an answer. */
 export class Turn {
   /** What it has said since its last tool call. Earlier text was narration. */
   private latest = '';
-  /** The answer of an agent that says its piece and then makes one more call. */
+  /** The answer of an agent that says its piece and then only ticks off its to-do list. */
   private earlier = '';
+  private hasSpoken = false;
   private readonly calls = new Map<string, ToolCall>();
   private readonly refusedCalls = new Set<string>();
 
@@ -56,7 +60,8 @@ export class Turn {
   }
 
   private say(text: string): void {
-    this.emit({ type: 'text', text: this.earlier && !this.latest ? `\n\n${text}` : text });
+    this.emit({ type: 'text', text: this.hasSpoken && !this.latest ? `\n\n${text}` : text });
+    this.hasSpoken = true;
     this.latest += text;
   }
 
@@ -65,6 +70,7 @@ export class Turn {
     if (this.latest.trim()) this.earlier = this.latest;
     this.latest = '';
     const call = this.whole(update);
+    if (!BOOKKEEPING.includes(call.kind ?? 'other')) this.earlier = '';
     this.calls.set(call.toolCallId, { ...call, content: undefined });
     if (wasDenied(call)) this.refuse(call);
   }

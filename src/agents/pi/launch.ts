@@ -32,10 +32,16 @@ export default (pi) => pi.on('tool_call', ({ toolName, input }) => {
 });
 `;
 
-/** Pi takes the key of any provider from a variable, its own or one that its models.json names. */
+const PROVIDERS = `AI_GATEWAY ANT_LING ANTHROPIC AZURE_OPENAI BASETEN CEREBRAS CLOUDFLARE DEEPSEEK FIREWORKS GEMINI
+  GOOGLE_CLOUD GROQ KIMI META MINIMAX MISTRAL MOONSHOT NVIDIA OPENAI OPENCODE OPENROUTER QWEN RADIUS TOGETHER TYPESAFE
+  XAI XIAOMI ZAI`.split(/\s+/);
+
+/** The keys of Pi's own providers, and the variables that its settings name. Its model could read any other key too. */
 function providerKeys(): NodeJS.ProcessEnv {
-  const named = new Set(readText(piFolder('models.json'))?.match(/\w+/g));
-  const isKey = (name: string): boolean => /^(?!CREWMESH_)\w+_(API_KEY|OAUTH_TOKEN)$/.test(name) || named.has(name);
+  const named = new Set(['models.json', 'auth.json'].flatMap((name) => readText(piFolder(name))?.match(/\w+/g) ?? []));
+  const isKey = (name: string): boolean =>
+    named.has(name) ||
+    (/_(API_KEY|OAUTH_TOKEN)$/.test(name) && PROVIDERS.some((provider) => name.startsWith(`${provider}_`)));
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => isKey(name)));
 }
 
