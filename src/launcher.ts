@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 // The `crewmesh` command. For a host it only relays bytes to a detached server: hosts kill the process they started,
 // and background jobs have to outlive that.
+import { bossMayBeOn } from './config/boss-hint.ts';
 import { packageFile } from './system/locations.ts';
 
 /** Long enough for a server without background jobs to end its agents, short enough that no host notices. */
@@ -52,6 +53,8 @@ async function start(args: string[]): Promise<void> {
   if (args.length === 0 ? !process.stdin.isTTY : command === 'mcp' && args.length === 1) return relayToServer();
   if (command === 'crew' && operand) return relayToOwner(operand);
   if (command === 'serve') return (await load('serve')).serve();
+  // Its input is still read, or Claude Code would meet a broken pipe.
+  if (command === 'hook' && operand === 'boss' && !bossMayBeOn()) return void process.stdin.resume();
   const use = ['run', 'message', 'hook'].includes(command ?? '') ? `cli-${command}` : 'cli';
   return (await load(use)).runCommand(args);
 }

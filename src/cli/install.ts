@@ -1,7 +1,9 @@
+import { homedir } from 'node:os';
 import type { Command } from 'commander';
 import type { Host } from '../install/host.ts';
 import type { Plan } from '../install/plan.ts';
 import { CrewError } from '../system/errors.ts';
+import { realPath } from '../system/files.ts';
 import { type AddCommand, examples } from './command.ts';
 import { print } from './output.ts';
 
@@ -29,6 +31,8 @@ async function install(names: string[], options: HostOptions): Promise<void> {
   const { canAsk, changeHosts, confirm } = await import('./host-changes.ts');
 
   const project = options.project ? process.cwd() : undefined;
+  if (project === realPath(homedir()))
+    throw new CrewError('bad_input', 'Your home folder is no project.', 'Go to the project, or leave out --project.');
   const hosts = names.length > 0 ? hostsNamed(names) : allHosts().filter(isPresent);
   if (hosts.length === 0)
     throw new CrewError('not_installed', 'No host was found.', 'Install one, or name it: `crewmesh install cursor`.');

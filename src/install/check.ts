@@ -45,7 +45,12 @@ async function checkHost(host: Host, project?: string): Promise<HostCheck[]> {
     if (project && !isSame([file, ...args], argvOf({ ...ownLaunch() }))) throw new Error('it names another command');
     const variables = project ? {} : fieldsOf(entry[host.servers?.envKey ?? 'env']);
     const literal = Object.entries(variables).filter(([, value]) => !String(value).includes('$'));
-    const env = { ...process.env, ...(Object.fromEntries(literal) as NodeJS.ProcessEnv) };
+    // An entry written by hand names no provider, and the server would know the real host by its name.
+    const env = {
+      ...process.env,
+      CREWMESH_PROVIDER: host.program,
+      ...(Object.fromEntries(literal) as NodeJS.ProcessEnv),
+    };
     const { tools, close } = await connect(host.id, { file, args, env });
     await close();
     return [

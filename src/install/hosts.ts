@@ -47,7 +47,7 @@ export function allHosts(): Host[] {
       servers: {
         user: join(process.env.CLAUDE_CONFIG_DIR || homedir(), '.claude.json'),
         project: '.mcp.json',
-        // Otherwise the model has to search for the tools before it sees them.
+        // Claude Code then has the tools ready for the very first prompt.
         fields: (launch) => ({ ...launch, alwaysLoad: true }),
       },
       skills: { user: join(claudeFolder(), 'skills'), project: '.claude/skills' },

@@ -63,7 +63,11 @@ interface ListedTool {
   description: string;
   inputSchema: { type: 'object' };
   annotations?: { readOnlyHint: true };
+  _meta?: Record<string, unknown>;
 }
+
+/** Without this, Claude Code's model has to search for a tool before it sees it. The model never gets this field. */
+const SHOWN_UP_FRONT = { 'anthropic/alwaysLoad': true };
 
 export const listTools = (caller: Caller): ListedTool[] =>
   toolsFor(caller, knownAgents(caller).filter(isListed)).map((tool) => ({
@@ -71,6 +75,7 @@ export const listTools = (caller: Caller): ListedTool[] =>
     description: tool.description,
     inputSchema: listedSchema(tool),
     annotations: tool.readOnly ? { readOnlyHint: true } : undefined,
+    _meta: caller.agent === 'claude' ? SHOWN_UP_FRONT : undefined,
   }));
 
 function findTool(name: string, caller: Caller): Tool {

@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import plugin from '../../.claude-plugin/plugin.json';
+import manifest from '../../package.json';
 import { addItem, jsonFormat } from '../../src/install/json-format.ts';
 import { tomlFormat } from '../../src/install/toml-format.ts';
 
@@ -59,4 +61,8 @@ test('TOML gets the table and is restored byte for byte', () => {
     }),
     { numRuns: 300, seed: 1 },
   );
+});
+
+test("the plugin has the package's version, by which Claude Code tells that it needs updating", () => {
+  expect(plugin.version).toBe(manifest.version);
 });

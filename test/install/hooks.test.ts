@@ -72,8 +72,10 @@ async function startThenWait(options) {
   await expect.poll(notes).toHaveLength(1);
   wait.open();
 
-  async function finishAndCountNotices() {
+  async function finishAndCountNotices({ expected } = {}) {
     work.open();
+    // Claude Code learns that a hook has ended a moment after it has, and a prompt could get in between.
+    if (expected) await expect.poll(() => leadSaw(world, NOTICE)).not.toEqual([]);
     await expect.poll(session.answers).toContain('over');
     await expect.poll(() => watchers(world)).toEqual([]);
     session.say('LAST');
@@ -92,7 +94,7 @@ test('a lead is not woken by a job that it is waiting for', async () => {
 test('a lead whose wait ran out is woken, once', async () => {
   const { session, finishAndCountNotices } = await startThenWait({ timeout_ms: 1 });
   await expect.poll(session.answers).toEqual(['over']);
-  expect(await finishAndCountNotices()).toBe(1);
+  expect(await finishAndCountNotices({ expected: true })).toBe(1);
 });
 
 test("boss mode reminds Claude Code and blocks its edits, but not a worker's", async () => {
@@ -130,6 +132,20 @@ test('the boss hook spares workers and plans, and a broken config blocks no prom
   expect((await edit('a.js', { CREWMESH_BOSS: '0' })).stdout).toBe('');
   expect((await edit('a.js', { CREWMESH_TREE: 'a worker' })).stdout).toBe('');
   expect((await edit('~/.claude/plans/a.md')).stdout).toBe('');
-  world.configure('{ broken');
+  world.configure('{ "boss": /* on */ true, broken');
   expect(await edit('a.js')).toMatchObject({ code: 1, stderr: expect.stringContaining('config.json, line 1') });
+});
+
+test('with boss mode off, its hook takes a large edit and does not load the program', async () => {
+  const world = await startWorld();
+  const input = JSON.stringify({ hook_event_name: 'PreToolUse', tool_input: { content: 'x'.repeat(1e6) } });
+
+  for (const config of [undefined, { boss: false }]) {
+    if (config) world.configure(config);
+    expect(await world.cli(['hook', 'boss'], { input })).toEqual({ code: 0, stdout: '', stderr: '' });
+  }
+
+  expect(world.exists('~/.local/state/crewmesh/code-cache')).toBe(false);
+  expect((await world.cli(['hook', 'boss'], { input, env: { CREWMESH_BOSS: '1' } })).stdout).toContain('deny');
+  expect(world.exists('~/.local/state/crewmesh/code-cache')).toBe(true);
 });

@@ -4,6 +4,7 @@ import {
   AGENTS,
   addPi,
   byPrompt,
+  CREWMESH,
   calls,
   hang,
   makeGate,
@@ -129,4 +130,37 @@ test.each(VENDORS)('%s with crew_tools gets its own line to the lead, not the in
   expect(text).toMatch(/RESULT.*read-only/s);
   expect(offers(world.model.requests[0], 'setup')).toBe(false);
   expect(world.model.requests.filter((request) => request.agent === 'local')).toEqual([]);
+});
+
+test("the manual's entries let each host delegate, with the tools in plain view", async () => {
+  const delegate = (request) =>
+    calls(request.agent === 'claude' ? 'ask_local' : 'ask_claude', { prompt: 'WORK' })(request);
+  const script = byPrompt({ LEAD: steps(delegate, reportsResult), WORK: 'worked' });
+  const world = await startWorld({ script, env: { ENABLE_TOOL_SEARCH: 'true' } });
+  world.write(join(world.bin, 'crewmesh'), `#!/bin/sh\nexec node "${CREWMESH}" "$@"\n`, 0o755);
+  const manual = world.read(join(REPO, 'docs/hosts.md')).split('## By hand')[1];
+  const [command, claude, codex, gemini] = [...manual.matchAll(/```\w+\n(.*?)```/gs)].map(([, block]) => block);
+  expect(codex).toContain('ANTHROPIC_BASE_URL');
+  await world.run('sh', ['-c', command]);
+  world.write('~/.claude/settings.json', claude);
+  world.write('~/.codex/config.toml', world.read('~/.codex/config.toml') + codex);
+  world.write('~/.gemini/settings.json', {
+    ...JSON.parse(world.read('~/.gemini/settings.json')),
+    ...JSON.parse(gemini),
+  });
+
+  for (const host of VENDORS) expect((await runHost(world, host, 'LEAD')).stdout, host).toMatch(/ done .*worked/s);
+
+  const offered = world.model.requests[0].body.tools.filter((tool) => !tool.defer_loading).map(({ name }) => name);
+  expect(offered).toEqual(
+    expect.arrayContaining(['ToolSearch', 'mcp__crewmesh__ask_local', 'mcp__crewmesh__wait_job']),
+  );
+  expect((await world.cli(['doctor'])).stdout).toMatch(/Claude Code +11 tools: ask_codex/);
+});
+
+test('--project is refused in the home folder, whose settings would reach every project', async () => {
+  const world = await startWorld();
+  const { stderr } = await world.cli(['install', '--yes', '--project'], { cwd: world.home });
+  expect(stderr).toContain('no project');
+  expect(world.exists('~/.mcp.json')).toBe(false);
 });
