@@ -9,9 +9,12 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { COLD } from './jobs/helpers.ts';
 import {
   AGENTS,
+  addOpenCode,
+  addPi,
   CREWMESH,
   hang,
   makeGate,
+  needsPi,
   reportsResult,
   runs,
   startCrew,
@@ -83,23 +86,30 @@ test.each(['claude', 'codex', 'local'])("%s reaches its model through the user's
   expect((await host.call(`ask_${agent}`, { prompt: 'hi' })).text).toMatch(/ done .*pong$/s);
 });
 
-test.each(AGENTS)('a prompt reaches %s unchanged, whatever it looks like', async (agent) => {
-  const crew = await startCrew({ files: { 'notes.txt': 'file-content' } });
-  for (const prompt of [
-    '--help',
-    '/clear',
-    '!ls',
-    'See @notes.txt, a@b.c, "$(id)" and `id`\r\n한글',
-    `${'long '.repeat(80_000)}end`,
-  ]) {
-    expect((await crew.call(`ask_${agent}`, { prompt })).status).toBe('done');
-    const { texts } = crew.model.requests.at(-1);
-    expect([texts.at(-1).includes(prompt), texts.join().includes('file-content')], prompt.slice(0, 20)).toEqual([
-      true,
-      false,
-    ]);
-  }
-});
+test.for([...AGENTS, 'pi', 'opencode'])(
+  'a prompt reaches %s unchanged, whatever it looks like',
+  async (agent, context) => {
+    if (agent === 'pi') needsPi(context);
+    const world = await startWorld({ files: { 'notes.txt': 'file-content' } });
+    await { pi: addPi, opencode: addOpenCode }[agent]?.(world);
+    const crew = { ...world, ...(await world.connect()) };
+    for (const prompt of [
+      '/init',
+      '--help',
+      '/clear',
+      '!ls',
+      'See @notes.txt, a@b.c, "$(id)" and `id`\r\n한글',
+      `${'long '.repeat(80_000)}end`,
+    ]) {
+      expect((await crew.call(`ask_${agent}`, { prompt })).status).toBe('done');
+      const { texts } = crew.model.requests.at(-1);
+      expect([texts.at(-1).includes(prompt), texts.join().includes('file-content')], prompt.slice(0, 20)).toEqual([
+        true,
+        false,
+      ]);
+    }
+  },
+);
 
 test.each(AGENTS)('%s works in a folder with ~, spaces and Korean, and outlasts its deletion', async (agent) => {
   const gate = makeGate();

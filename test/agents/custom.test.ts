@@ -1,18 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { REPO, reportsResult, startCrew, startWorld, steps } from '../rig/index.ts';
+import { addOpenCode, REPO, reportsResult, startCrew, startWorld, steps } from '../rig/index.ts';
 
 const example = (name) => readFileSync(join(REPO, 'examples', `${name}.json`), 'utf8');
 const uses = (name, input) => ({ calls: [{ name, input }] });
 
 describe('OpenCode, from the example', () => {
-  async function startOpenCode(script, config = example('opencode')) {
-    const world = await startWorld({ script, config, env: { OPENCODE_DISABLE_MODELS_FETCH: '1' } });
-    const options = { baseURL: `${world.model.url}/v1`, apiKey: 'scripted' };
-    const provider = { scripted: { npm: '@ai-sdk/openai-compatible', options, models: { one: {}, two: {} } } };
-    world.write('~/.config/opencode/opencode.json', { model: 'scripted/one', provider });
-    await world.run('opencode', ['models']);
+  async function startOpenCode(script, config) {
+    const world = await addOpenCode(await startWorld({ script }), config);
     return Object.assign(world, { call: (await world.connect()).call });
   }
   const script = steps(
