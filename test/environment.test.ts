@@ -149,3 +149,22 @@ test.each(AGENTS)("%s works in a checkout inside Codex's own folder, and sees no
   expect(text).toMatch(/ done .*changed: a.txt.*# A project/s);
   expect(text).not.toContain('model_provider');
 });
+
+test("an agent's folder stays private when a variable has moved it", async () => {
+  const world = await startWorld({
+    script: steps(runs('cat ../moved/*/login ../moved/gemini/.gemini/login'), reportsResult),
+  });
+  const folders = {
+    CLAUDE_CONFIG_DIR: 'claude',
+    CODEX_HOME: 'codex',
+    GEMINI_CLI_HOME: 'gemini',
+    PI_CODING_AGENT_DIR: 'pi',
+  };
+  for (const folder of ['claude', 'codex', 'gemini/.gemini', 'pi', 'other'])
+    world.write(`../moved/${folder}/login`, `in ${folder}\n`);
+  const env = Object.fromEntries(
+    Object.entries(folders).map(([name, folder]) => [name, world.path(`../moved/${folder}`)]),
+  );
+  const { text } = await (await world.connect({ env })).call('ask_local', { prompt: 'hi' });
+  expect(text.match(/\bin \S+$/gm)).toEqual(['in other']);
+});

@@ -32,7 +32,9 @@ const UNDER_HOME = [
 
 /** Where credentials and our own state are kept. Tasks may not name these, and sandboxes hide them. */
 export function privatePaths(): string[] {
-  const moved = [process.env.CLAUDE_CONFIG_DIR, process.env.CODEX_HOME].flatMap((path) => path || []);
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME, PI_CODING_AGENT_DIR } = process.env;
+  const gemini = GEMINI_CLI_HOME && join(GEMINI_CLI_HOME, '.gemini');
+  const moved = [CLAUDE_CONFIG_DIR, CODEX_HOME, gemini, PI_CODING_AGENT_DIR].flatMap((path) => path || []);
   return [...UNDER_HOME.map((path) => join(homedir(), path)), ...moved, configFolder(), stateFolder()];
 }
 
