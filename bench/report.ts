@@ -33,6 +33,9 @@ export const listOf = (rows) => [
   ]),
 ];
 
+/** Padding is for the terminal. In a page it would make each new figure change every line. */
+export const unpadded = (markdown) => markdown.replace(/ {2,}/g, ' ').replace(/-{4,}/g, '---');
+
 export function replaceBlock(page, name, content) {
   const [open, close] = [`<!-- bench:${name} -->`, `<!-- /bench:${name} -->`];
   const [from, to] = [page.indexOf(open), page.indexOf(close)];

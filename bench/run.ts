@@ -10,7 +10,7 @@ import { benchCopies } from './copies.ts';
 import { benchJobs } from './jobs.ts';
 import { benchLocal } from './local.ts';
 import { median, timed } from './measure.ts';
-import { listOf, replaceBlock, times, toMarkdown } from './report.ts';
+import { listOf, replaceBlock, times, toMarkdown, unpadded } from './report.ts';
 import { benchSizes } from './sizes.ts';
 import { benchStart } from './start.ts';
 import { benchTokens } from './tokens.ts';
@@ -54,7 +54,7 @@ for (const name of program.args.length > 0 ? program.args : Object.keys(SUITES))
   const markdown = toMarkdown(result);
   console.log(`${markdown}\n\nThis suite took ${Math.round(ms / 1000)} s.`);
   if (!write) continue;
-  const page = replaceBlock(readFileSync(PAGE, 'utf8'), name, `\n${markdown}\n`);
+  const page = replaceBlock(readFileSync(PAGE, 'utf8'), name, `\n${unpadded(markdown)}\n`);
   writeFileSync(PAGE, replaceBlock(page, 'machine', `Measured on ${machine}.`));
   if (result.chart) writeFileSync(CHART, result.chart);
 }
