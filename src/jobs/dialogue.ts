@@ -11,7 +11,7 @@ import type { Mailbox } from './mailbox.ts';
 import type { TaskSpec } from './record.ts';
 import { jobFolder } from './store.ts';
 import { recordEvents } from './turn-events.ts';
-import { dropSpare, keepForFollowUp, mayKeepWarm, type Opened, openConversation, openSpare } from './warm.ts';
+import { dropSpare, keepWarm, mayKeepWarm, type Opened, openConversation, openSpare } from './warm.ts';
 
 /** By then a real model is thinking, so opening the next spare slows nothing down. */
 const SPARE_AFTER_MS = 2000;
@@ -145,7 +145,7 @@ export class Dialogue {
     const open = this.#open;
     if (open && wentWell && !this.#spec.isolated && !this.#job.signal.aborted && mayKeepWarm(agent, open.setup)) {
       this.#open = undefined;
-      keepForFollowUp(open.opened, open.setup, this.#job.record.id);
+      keepWarm(open.opened, this.#job.record.id);
       // Starting a process blocks for milliseconds, so the reply goes first.
       void this.#job.finished.then(() => setTimeout(() => openSpare(agent, open.setup), 3).unref());
     }

@@ -23,6 +23,8 @@ interface Idle extends Opened {
 const idle = new Set<Idle>();
 const closing = new Set<Promise<void>>();
 let hasHost = false;
+/** From the config of the latest job, so that an earlier one cannot undo a change to it. */
+let mostIdle = 0;
 
 const keyOf = (agent: Agent, setup: ConversationSetup): string =>
   JSON.stringify([agent.name, { ...setup, resume: undefined, jobFolder: undefined }]);
@@ -44,12 +46,13 @@ function drop(entry: Idle): void {
   closing.add(closed);
 }
 
-function keep(opened: Opened, most: number, jobId?: string): void {
+/** Keeps a spare, or a job's conversation for its follow-up. */
+export function keepWarm(opened: Opened, jobId?: string): void {
   const entry: Idle = { ...opened, jobId, timer: setTimeout(() => drop(entry), IDLE_MS).unref() };
   idle.add(entry);
   // A new ask is likelier than a follow-up, so finished conversations go first, the oldest of them first.
   const byWorth = [...idle].sort((a, b) => Number(!a.jobId) - Number(!b.jobId));
-  byWorth.slice(0, Math.max(0, idle.size - most)).forEach(drop);
+  byWorth.slice(0, Math.max(0, idle.size - mostIdle)).forEach(drop);
 }
 
 /** The idle conversation for this setup. One that is out of date is dropped instead. */
@@ -62,11 +65,12 @@ function findIdle(agent: Agent, setup: ConversationSetup, jobId?: string): Idle 
 }
 
 export const mayKeepWarm = (agent: Agent, setup: ConversationSetup): boolean =>
-  hasHost && agent.startupFiles !== undefined && !setup.crew && setup.config.idleProcesses > 0;
+  hasHost && agent.startupFiles !== undefined && !setup.crew && mostIdle > 0;
 
 /** A warm conversation where one matches in every respect, else a new one. */
 export async function openConversation(agent: Agent, setup: ConversationSetup, jobId: string): Promise<Opened> {
-  if (setup.config.idleProcesses === 0) idle.forEach(drop);
+  mostIdle = setup.config.idleProcesses;
+  if (mostIdle === 0) idle.forEach(drop);
   const found = findIdle(agent, setup, setup.resume ? jobId : undefined);
   if (found) {
     remove(found);
@@ -79,7 +83,7 @@ export async function openConversation(agent: Agent, setup: ConversationSetup, j
 
 export function openSpare(agent: Agent, setup: ConversationSetup): void {
   const fresh = { ...setup, resume: undefined, jobFolder: undefined };
-  if (mayKeepWarm(agent, fresh) && !findIdle(agent, fresh)) keep(openCold(agent, fresh), setup.config.idleProcesses);
+  if (mayKeepWarm(agent, fresh) && !findIdle(agent, fresh)) keepWarm(openCold(agent, fresh));
 }
 
 /** A job that was killed or failed leaves no process, not even the spare that was opened while it ran. */
@@ -88,9 +92,6 @@ export async function dropSpare(agent: Agent, setup: ConversationSetup): Promise
   for (const entry of idle) if (!entry.jobId && entry.key === key) drop(entry);
   await Promise.all(closing);
 }
-
-export const keepForFollowUp = (opened: Opened, setup: ConversationSetup, jobId: string): void =>
-  keep(opened, setup.config.idleProcesses, jobId);
 
 /** Another process is about to continue this job. */
 export async function releaseConversation(jobId: string): Promise<void> {
