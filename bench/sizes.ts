@@ -99,6 +99,8 @@ const repo = {
 
 const jobsAtOnce = {
   input: '10 jobs at once',
+  // Its time is mostly the disk's, which varies from run to run.
+  rounds: 3,
   size: 10,
   async measure({ tool, command, call, inServer }, world, size) {
     world.model.script = ({ prompt }) => (prompt.includes('Hang') ? hang : `Did ${prompt}`);
@@ -117,9 +119,9 @@ const jobsAtOnce = {
 
 const CASES = [...AGENTS.map(prompts), ...AGENTS.map(answers), attachedFiles, repo, jobsAtOnce];
 
-async function measureCase({ input, size, files, measure }) {
+async function measureCase({ input, size, files, measure, rounds = 1 }) {
   const readings = newReadings();
-  for (const scale of SCALES) {
+  for (const scale of range(rounds).flatMap(() => SCALES)) {
     await inWorld(
       { files: files?.(size * scale), env: { CREWMESH_BASE_URL: undefined }, git: false },
       async (world) => {

@@ -6,8 +6,8 @@ import { check, cpuOf, inTurn, inWorld, pause, pssOf, Samples, sum, timed } from
 import { figure, spread } from './report.ts';
 
 const [START, MEMORY, CPU] = ['Start to tool list, ms', 'Idle PSS, MB', 'Idle CPU, ms in 5 s'];
-/** crewmesh tidies up 15 s after its start, and V8 shrinks the heap of any new Node process after 8 s. */
-const SETTLE_MS = 17_000;
+/** crewmesh tidies up 15 s after its start, and V8 shrinks a Node process's heap once, 8 to 18 s after it was busy. */
+const SETTLE_MS = 27_000;
 const IDLE_MS = 5000;
 const WAITING = { ...OURS, name: 'crewmesh, waiting for a job' };
 const WATCHED = [...CONTENDERS, WAITING];

@@ -49,7 +49,11 @@ export async function connect(name: string, { file, args, cwd, env }: Command): 
         })) as CallToolResult;
         return { text: content.map((part) => (part.type === 'text' ? part.text : '')).join('\n'), isError };
       },
-      close: () => client.close(),
+      close() {
+        // As a host does. The launcher lingers after a mere end of input, for scripts that still expect replies.
+        if (transport.pid && client.transport) process.kill(transport.pid);
+        return client.close();
+      },
     };
   } catch (error) {
     await client.close();

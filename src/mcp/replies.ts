@@ -39,7 +39,10 @@ const quoteStatus = (line: string): string =>
  * Only our own lines may start with a job id, so that nothing an agent says can pass for a status. Some readers end a
  * line at \r or U+2028, and others do not.
  */
-const disarmed = (text: string): string => text.replace(/.+/g, quoteStatus).replace(/[^\n]+/g, quoteStatus);
+function disarmed(text: string): string {
+  const mayHoldId = text.includes('job_') || plain(text) !== text;
+  return mayHoldId ? text.replace(/.+/g, quoteStatus).replace(/[^\n]+/g, quoteStatus) : text;
+}
 
 function workLines({ id, changes, verified, work, status }: JobRecord): string[] {
   const isKept = status !== 'done' && work && hasUnlandedWork(work);

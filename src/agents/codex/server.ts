@@ -53,6 +53,17 @@ function providerOverrides(own: Record<string, string>): string[] {
   return ['model_provider="crewmesh"', `model_providers.crewmesh={${fields.join()}}`];
 }
 
+export interface UserConfig {
+  config: {
+    developer_instructions?: string | null;
+    project_doc_fallback_filenames?: string[] | null;
+    project_doc_max_bytes?: number | null;
+    mcp_servers?: object;
+    features?: { network_proxy?: { domains?: object; unix_sockets?: object } };
+  };
+  origins: Record<string, { name: { type: string } }>;
+}
+
 export interface Server {
   request: Rpc['request'];
   ended: Rpc['ended'];
@@ -60,6 +71,7 @@ export interface Server {
   program: string;
   env: NodeJS.ProcessEnv;
   account: unknown;
+  userConfig: UserConfig;
 }
 
 /** Starts `codex app-server` in `folder`, and makes sure that it is logged in. */
@@ -118,10 +130,10 @@ export async function startServer(
   version = /\/(\S+)/.exec(userAgent)?.[1] ?? version;
   rpc.notify('initialized');
   if (apiKey) await request('account/login/start', { type: 'apiKey', apiKey });
-  const { account, requiresOpenaiAuth } = await request<{ account: unknown; requiresOpenaiAuth: boolean }>(
-    'account/read',
-    {},
-  );
+  const [{ account, requiresOpenaiAuth }, userConfig] = await Promise.all([
+    request<{ account: unknown; requiresOpenaiAuth: boolean }>('account/read', {}),
+    request<UserConfig>('config/read', { cwd: folder }),
+  ]);
   if (requiresOpenaiAuth && !account) throw failure('not_logged_in', CODEX, `version ${version}`);
-  return { request, ended: rpc.ended, version, program: realPath(program.file), env, account };
+  return { request, ended: rpc.ended, version, program: realPath(program.file), env, account, userConfig };
 }

@@ -8,18 +8,7 @@ import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
 import { instructionsIn } from '../project-instructions.ts';
 import { unsupported } from './failures.ts';
 import { permissionProfile, shellEnvironment } from './permissions.ts';
-import type { Server } from './server.ts';
-
-interface UserConfig {
-  config: {
-    developer_instructions?: string | null;
-    project_doc_fallback_filenames?: string[] | null;
-    project_doc_max_bytes?: number | null;
-    mcp_servers?: object;
-    features?: { network_proxy?: { domains?: object; unix_sockets?: object } };
-  };
-  origins: Record<string, { name: { type: string } }>;
-}
+import type { Server, UserConfig } from './server.ts';
 
 /** Codex brings a sandbox of its own, which may work where ours is not installed. */
 export async function hasSandbox(starting: Promise<Server>): Promise<boolean> {
@@ -105,7 +94,7 @@ export async function openThread(
   { scratch, lentTools }: { scratch: string; lentTools?: object[] },
 ): Promise<{ id: string; model: string }> {
   const { folder, rights, profile, resume } = setup;
-  const userConfig = await server.request<UserConfig>('config/read', { cwd: folder });
+  const { userConfig } = server;
   // A profile of the same name in the user's or the repo's config would be merged into ours.
   const permissions = `crewmesh-${randomUUID()}`;
   const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
