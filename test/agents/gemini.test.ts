@@ -181,3 +181,16 @@ test('words that only announce a tool call are no answer', async () => {
 
   expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringContaining('empty answer') });
 });
+
+test.each(['MAX_TOKENS', 'SAFETY'])('an answer cut off by %s is kept, but is not done', async (finishReason) => {
+  const cutOff = JSON.stringify({
+    candidates: [{ finishReason, content: { role: 'model', parts: [{ text: 'The first half' }] } }],
+  });
+  const raw = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(`data: ${cutOff}\n\n`);
+  const crew = await startCrew({ script: byPrompt({ 'Go on.': 'The rest.', 'Go.': { raw } }), config: cold });
+
+  const reply = await ask(crew);
+
+  expect(reply.text).toMatch(new RegExp(` error .*cut off \\(${finishReason}\\).*The first half$`, 's'));
+  expect((await crew.call('message_job', { job_id: reply.id, message: 'Go on.' })).status).toBe('done');
+});

@@ -1,6 +1,8 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { CrewError } from '../../system/errors.ts';
 import { listFolder, readText } from '../../system/files.ts';
+import { jsonOrUndefined } from '../../system/lines.ts';
 import { packageFile } from '../../system/locations.ts';
 import type { Program } from '../../system/programs.ts';
 import { versionOf } from '../cli-process.ts';
@@ -39,6 +41,25 @@ export function watchForDeadEnds(): (event: Update | string) => void {
     pausedSeconds = pause ? pausedSeconds + Number(pause) : 0;
     if (pausedSeconds > MOST_SECONDS_OF_PAUSE) throw failure(kindOfMessage(cause) ?? 'agent_failed', GEMINI, cause);
   };
+}
+
+interface RecordedResponse {
+  response: { candidates?: { finishReason?: string }[] }[];
+}
+
+/** Over ACP, an answer that a limit or a filter cut off ends normally. Only its record of the responses says so. */
+export function requireWholeAnswer(recording: string): void {
+  const lines = readText(recording)?.split('\n') ?? [];
+  rmSync(recording, { force: true });
+  const line = lines.findLast((entry) => entry.startsWith('{"method":"generateContentStream"'));
+  const { response = [] } = (jsonOrUndefined(line ?? '') ?? {}) as Partial<RecordedResponse>;
+  const reason = response.flatMap(({ candidates }) => candidates?.[0]?.finishReason ?? []).at(-1);
+  if (!reason || reason === 'STOP') return;
+  throw new CrewError(
+    'agent_failed',
+    `${GEMINI.title}'s answer was cut off (${reason}).`,
+    'message_job can ask it to go on.',
+  );
 }
 
 /** Gemini answers 500 for a model that the API does not know. Only its report on the error says more. */

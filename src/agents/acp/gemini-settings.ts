@@ -18,7 +18,9 @@ interface Settings {
   mcpServers?: Record<string, unknown>;
 }
 
-export const userFile = (name: string): string => join(process.env.GEMINI_CLI_HOME || homedir(), '.gemini', name);
+const settingsFolder = (env: NodeJS.ProcessEnv): string => join(env.GEMINI_CLI_HOME || homedir(), '.gemini');
+
+export const userFile = (name: string): string => join(settingsFolder(process.env), name);
 
 const readJson = <Content>(path: string): Partial<Content> => parse(readText(path) ?? '') ?? {};
 
@@ -84,6 +86,12 @@ export function geminiEnvironment(profile: WorkerProfile | undefined): NodeJS.Pr
 export function endpointForResume(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const hasKeyAlone = env.GEMINI_API_KEY && !env.GOOGLE_GEMINI_BASE_URL && !userSettings().security?.auth?.selectedType;
   return hasKeyAlone ? { GOOGLE_GEMINI_BASE_URL: 'https://generativelanguage.googleapis.com' } : {};
+}
+
+/** Whether it will use an API key or Vertex AI, and not a Google login. */
+export function usesKey(env: NodeJS.ProcessEnv): boolean {
+  const chosen = readJson<Settings>(join(settingsFolder(env), 'settings.json')).security?.auth?.selectedType;
+  return chosen ? ['gemini-api-key', 'vertex-ai'].includes(chosen) : Boolean(env.GEMINI_API_KEY);
 }
 
 const LISTED_ENTRIES = 200;

@@ -9,7 +9,7 @@ import type { Agent, ConversationSetup } from '../agent.ts';
 import { type Launcher, scratchFolder } from '../cli-conversation.ts';
 import { requireProgram, usesProjectSettings } from '../cli-process.ts';
 import { openAndCheck } from '../connecting.ts';
-import { explainFailure, GEMINI, watchForDeadEnds } from './gemini-failures.ts';
+import { explainFailure, GEMINI, requireWholeAnswer, watchForDeadEnds } from './gemini-failures.ts';
 import { writeBashWrapper, writePolicy } from './gemini-policy.ts';
 import {
   endpointForResume,
@@ -20,6 +20,7 @@ import {
   projectServers,
   userFile,
   userTrusts,
+  usesKey,
 } from './gemini-settings.ts';
 import { isEdit, mayEdit } from './permissions.ts';
 import { type AcpLaunch, connectAcp } from './session.ts';
@@ -94,9 +95,16 @@ async function prepare(launcher: Launcher, setup: ConversationSetup): Promise<Ac
     GEMINI_SANDBOX: 'false',
     NO_BROWSER: 'true',
   };
+  // With a Google login, recording would also keep Gemini from fetching its administrator's controls.
+  const recording = join(own, 'responses.jsonl');
+  const args = [
+    ...program.args,
+    ...flags(setup, policy, servers),
+    ...(usesKey(env) ? [`--record-responses=${recording}`] : []),
+  ];
   return {
     vendor: GEMINI,
-    command: { file: program.file, args: [...program.args, ...flags(setup, policy, servers)], cwd: folder, env },
+    command: { file: program.file, args, cwd: folder, env },
     mcpServers: crew && [{ name: 'crewmesh', command: crew.command, args: crew.args, env: [] }],
     note: rights.shell && !shell ? NO_SHELL_NOTE : undefined,
     // Gemini asks again about some commands that the policy allows, such as a build after a build file changed.
@@ -108,6 +116,7 @@ async function prepare(launcher: Launcher, setup: ConversationSetup): Promise<Ac
       // Gemini runs a prompt that opens with one of these as a command of its own.
       return instructions || (/^\s*[/$]/.test(prompt) ? 'Task:\n' : '');
     },
+    checkTurn: () => requireWholeAnswer(recording),
     watch: watchForDeadEnds(),
     explain: (error, stderr) => explainFailure(error, { stderr, temporary, program }),
   };

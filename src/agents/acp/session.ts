@@ -30,6 +30,8 @@ export interface AcpLaunch {
   permits(call: ToolCall): boolean;
   /** Runs before each turn. Gives text that must go ahead of the prompt. */
   prepareTurn(prompt: string, isFirst: boolean): string;
+  /** Runs after a turn that ended normally. Throws if it only seemed to. */
+  checkTurn?(): void;
   /** Sees each update and each line that is not JSON. Throws to end the conversation. */
   watch?(event: Update | string): void;
   /** A better name for an error answer, or for an exit, than the general one. */
@@ -98,7 +100,9 @@ class AcpSession implements Session {
     try {
       const blocks = texts.map((text) => ({ type: 'text', text }));
       const result = await this.request<TurnResult>('session/prompt', { sessionId, prompt: blocks });
-      return this.current.finish(result, launch.vendor);
+      const answer = this.current.finish(result, launch.vendor);
+      launch.checkTurn?.();
+      return answer;
     } finally {
       this.current = undefined;
     }
