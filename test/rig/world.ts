@@ -159,6 +159,11 @@ export async function createWorld({
         for (const { pid } of left) killProcess(pid);
         await sleep(20);
       }
+      // Killed by force in mid-start, Codex can leave half a sandbox, which has no HOME to be found by.
+      for (const pid of readdirSync('/proc')) {
+        const command = readProc(pid, 'cmdline');
+        if (command.startsWith('bwrap\0') && command.includes(`${root}/`)) killProcess(Number(pid));
+      }
       rmSync(root, { recursive: true, force: true, maxRetries: 5 });
     },
   };
