@@ -1,6 +1,6 @@
 import type { LoadedConfig } from '../config/load.ts';
 import type { Readiness } from './agent.ts';
-import { agentsOf } from './registry.ts';
+import { agentsOf, isListed } from './registry.ts';
 
 interface Checked extends Readiness {
   name: string;
@@ -11,9 +11,7 @@ interface Checked extends Readiness {
 /** Every listed agent, then every profile, checked at once and at no cost. */
 export function checkAgents(config: LoadedConfig): Promise<Checked[]> {
   const agents = agentsOf(config);
-  const ofAgents = agents
-    .filter((agent) => agent.isListed?.() ?? true)
-    .map(async (agent) => ({ name: agent.name, ...(await agent.check(config)) }));
+  const ofAgents = agents.filter(isListed).map(async (agent) => ({ name: agent.name, ...(await agent.check(config)) }));
   const ofProfiles = Object.entries(config.workers).map(async ([name, profile]) => {
     const agent = 'agent' in profile ? profile.agent : 'local';
     const readiness = await agents.find((known) => known.name === agent)?.check(config, profile);

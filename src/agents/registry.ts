@@ -20,3 +20,5 @@ export function agentsOf({ agents }: Config): Agent[] {
   });
   return [...BUILT_IN, ...configured];
 }
+
+export const isListed = (agent: Agent): boolean => agent.isListed?.() ?? true;

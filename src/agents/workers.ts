@@ -15,7 +15,6 @@ export interface Worker {
   config: LoadedConfig;
   name?: string;
   profile?: WorkerProfile;
-  usesProjectSettings?: boolean;
 }
 
 export function findAgent(name: string, config: LoadedConfig): Agent {
@@ -33,14 +32,7 @@ export function workerNamed(name: string, config: LoadedConfig): Worker {
     const next = known ? `Use one of: ${known}.` : 'Leave `worker` out, or add one with `crewmesh init`.';
     throw new CrewError('bad_input', `There is no worker "${oneLine(name, 40)}".`, next);
   }
-  if (!('agent' in profile)) return { agent: local, config, name, profile };
-  return {
-    agent: findAgent(profile.agent, config),
-    config,
-    name,
-    profile,
-    usesProjectSettings: profile.projectSettings,
-  };
+  return { agent: 'agent' in profile ? findAgent(profile.agent, config) : local, config, name, profile };
 }
 
 async function defaultLocalWorker(config: LoadedConfig): Promise<Worker> {

@@ -1,3 +1,4 @@
+import { usesProjectSettings } from '../agents/cli-process.ts';
 import { lanesOf, type Worker, workerNamed } from '../agents/workers.ts';
 import { CrewError, type ErrorCode } from '../system/errors.ts';
 import type { Job } from './job.ts';
@@ -69,7 +70,7 @@ export class Assignment {
     if (!profile?.fallback || this.#isFollowUp || this.#tried.has(profile.fallback)) return false;
     const next = workerNamed(profile.fallback, config);
     // A fallback must not widen what the task was granted.
-    if (next.usesProjectSettings && !this.worker.usesProjectSettings) return false;
+    if (usesProjectSettings(next.profile) && !usesProjectSettings(this.worker.profile)) return false;
     this.worker = next;
     this.#spec.model = undefined;
     this.#job.note(`${name} ${cause}, so ${next.name} took over.`);

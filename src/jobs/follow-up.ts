@@ -1,3 +1,4 @@
+import { usesProjectSettings } from '../agents/cli-process.ts';
 import { resolveWorker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, readText, writeAtomic } from '../system/files.ts';
@@ -30,7 +31,7 @@ export async function followUp(before: JobRecord, message: string, caller: Calle
   requireKind(before.folder, 'folder', 'working_directory');
   const config = configFor(before.spec.userFolder, caller);
   const worker = await resolveWorker(before.agent, before.worker, config);
-  if (worker.usesProjectSettings && !before.spec.rights.write) {
+  if (usesProjectSettings(worker.profile) && !before.spec.rights.write) {
     throw new CrewError('refused', `The worker ${worker.name} now writes, and ${id} is read-only.`, 'Start a new job.');
   }
   // The user may have run `crewmesh allow` since, most likely for this very job.

@@ -1,3 +1,4 @@
+import { withoutKeys } from '../system/text.ts';
 import { isSecretVariable } from '../workspace/secret-variables.ts';
 
 let secrets: string[] | undefined;
@@ -8,5 +9,5 @@ export function redact(text: string): string {
   secrets ??= Object.entries(process.env).flatMap(([name, value = '']) =>
     value.length >= 12 && !value.startsWith('/') && isSecretVariable(name, value) ? [value] : [],
   );
-  return secrets.reduce((result, secret) => result.replaceAll(secret, '[key]'), text);
+  return withoutKeys(text, secrets);
 }

@@ -1,3 +1,4 @@
+import { usesProjectSettings } from '../agents/cli-process.ts';
 import type { Worker } from '../agents/workers.ts';
 import { allowancesFor } from '../config/load.ts';
 import type { Allowances, Config } from '../config/schema.ts';
@@ -42,7 +43,7 @@ export function rightsFor(task: Task, worker: Worker, folder: string, caller: Ca
     '`verify`': task.verify,
     '`worktree`': task.worktree,
     [ownField]: implied.write,
-    [`the worker ${worker.name}`]: worker.usesProjectSettings,
+    [`the worker ${worker.name}`]: usesProjectSettings(worker.profile),
   };
   const reason = Object.entries(reasons).find(([, given]) => given)?.[0];
   const objection = task.writable === false ? '`writable: false`' : implied.write === false && ownField;
@@ -58,7 +59,7 @@ export function rightsFor(task: Task, worker: Worker, folder: string, caller: Ca
     throw new CrewError('refused', `${folder} is too wide for a task that writes.`, 'Name a project folder under it.');
   }
   const parent = caller.member?.spec.rights;
-  if (parent && worker.usesProjectSettings) {
+  if (parent && usesProjectSettings(worker.profile)) {
     throw new CrewError(
       'refused',
       `The worker ${worker.name} runs tools outside any sandbox.`,

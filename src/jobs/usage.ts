@@ -1,4 +1,5 @@
 import type { Usage } from '../agents/agent.ts';
+import { localTime } from '../system/text.ts';
 import { listJobs } from './list.ts';
 import { addUsage } from './record.ts';
 
@@ -11,9 +12,6 @@ interface UsageRow extends Usage {
   runs: number;
 }
 
-const localDay = (time: number): string =>
-  new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-
 /** Of the jobs that are still stored, the latest day first. A batch counts through its tasks. */
 export async function usageRows(): Promise<UsageRow[]> {
   const rows = new Map<string, UsageRow>();
@@ -22,7 +20,7 @@ export async function usageRows(): Promise<UsageRow[]> {
     const { agent, project } = record;
     for (const { startedAt, usage } of [...record.earlierRuns, record]) {
       if (startedAt === undefined) continue;
-      const day = localDay(startedAt);
+      const day = localTime(startedAt).slice(0, 10);
       const key = JSON.stringify([day, agent, project]);
       const row = rows.get(key) ?? { day, agent, project, runs: 0 };
       rows.set(key, { ...row, ...addUsage(row, usage), runs: row.runs + 1 });

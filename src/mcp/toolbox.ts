@@ -1,5 +1,5 @@
 import type { Agent } from '../agents/agent.ts';
-import { agentsOf } from '../agents/registry.ts';
+import { agentsOf, isListed } from '../agents/registry.ts';
 import { configSchema } from '../config/schema.ts';
 import type { Caller } from '../jobs/caller.ts';
 import { configFor } from '../jobs/plan.ts';
@@ -55,8 +55,6 @@ export function toolsFor(caller: Caller, agents: Agent[]): Tool[] {
   const jobTools = [waitJobTool, checkJobTool, killJobTool, listJobsTool, messageJobTool(true)];
   return caller.member.mayDelegate ? [...askTools(agents, caller.agent), ...jobTools, listWorkersTool] : jobTools;
 }
-
-const isListed = (agent: Agent): boolean => agent.isListed?.() ?? true;
 
 interface ListedTool {
   name: string;

@@ -40,3 +40,10 @@ export function someOf(items: string[], most = 10): string {
 /** One word for a POSIX shell, whatever it holds. */
 export const shellQuote = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** A moment in the ISO layout, but on the user's clock. */
+export const localTime = (time: number): string =>
+  new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+
+export const withoutKeys = (text: string, keys: string[]): string =>
+  keys.reduce((result, key) => result.replaceAll(key, '[key]'), text);

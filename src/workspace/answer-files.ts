@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, resolveTyped, writeAtomic } from '../system/files.ts';
+import { localTime } from '../system/text.ts';
 import { isSettingsPath, privatePathTest } from './private-paths.ts';
 
 // The only files that the server itself writes into a project for a read-only job.
@@ -31,8 +32,7 @@ export function writeOutput(folder: string, named: string, content: string | Uin
 }
 
 export function saveToAidocs(folder: string, agent: string, jobId: string, answer: string): string {
-  const now = new Date();
-  const local = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().replace(/[-:]/g, '');
+  const local = localTime(Date.now()).replace(/[-:]/g, '');
   const name = `${agent}-${local.slice(0, 8)}-${local.slice(9, 15)}-${jobId}.md`;
   const path = writeOutput(folder, join('.aidocs', 'crewmesh', name), answer);
   const ignoreFile = join(dirname(path), '.gitignore');

@@ -1,6 +1,7 @@
 import { expandVariables } from '../../config/environment.ts';
 import type { Provider } from '../../config/schema.ts';
 import type { CrewError } from '../../system/errors.ts';
+import { withoutKeys } from '../../system/text.ts';
 import { type FailureKind, failure } from '../failures.ts';
 
 /** A provider, ready to be called. */
@@ -40,6 +41,6 @@ export function endpointFailure(kind: FailureKind, { provider, root, headers }: 
   const login = provider.apiKeyEnv
     ? `check the key in ${provider.apiKeyEnv}`
     : "give a key, through the provider's `apiKeyEnv` (--key-env) or CREWMESH_API_KEY";
-  const said = secrets.reduce((text, secret) => text.replaceAll(secret, '[key]'), detail);
+  const said = withoutKeys(detail, secrets);
   return failure(kind, { title: `The local worker on ${root}`, login }, said);
 }
