@@ -42,8 +42,8 @@ async function relayToServer(): Promise<void> {
 }
 
 /** The MCP server of an agent with `crew_tools`: a line to the server that runs it. */
-async function relayToOwner(ticket: string): Promise<void> {
-  const socket = (await import('./system/ticket.ts')).redeemTicket(ticket);
+async function relayToOwner(accessFile: string): Promise<void> {
+  const socket = (await import('./system/socket-client.ts')).connectWith(accessFile);
   process.stdin.pipe(socket).pipe(process.stdout);
   socket.on('error', () => process.exit(1)).once('close', () => process.exit(0));
 }

@@ -4,9 +4,9 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../src/config/load.ts';
-import { blameSandbox } from '../src/workspace/sandbox-blame.ts';
-import { isSecretVariable } from '../src/workspace/secret-variables.ts';
-import { runShell } from '../src/workspace/shell.ts';
+import { blameSandbox } from '../src/sandbox/diagnosis.ts';
+import { isSecretVariable } from '../src/sandbox/secret-variables.ts';
+import { runShell } from '../src/sandbox/shell.ts';
 import { CREWMESH, REPO, startWorld } from './rig/index.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -231,7 +231,7 @@ test.each([
   'Error: getaddrinfo EAI_AGAIN undefined',
   "PytestCacheWarning: could not write: [Errno 30] Read-only file system: '/opt/cache'",
   'TypeError: HOME is not defined',
-  "Error: EACCES: permission denied, open '/etc/shadow'",
+  "Error: EACCES: permission denied, open '/etc/store'",
 ])('an ordinary failure is not blamed on the sandbox: %s', (output) => {
   const allow = { network: false, shell: false, env: [], write: [] };
   expect(blameSandbox(output, { folder: REPO, rights: { write: true, allow } })).toBeUndefined();

@@ -1,7 +1,8 @@
 import type * as z from 'zod';
 import type { LoadedConfig } from '../config/load.ts';
 import type { WorkerProfile } from '../config/schema.ts';
-import type { Rights } from '../workspace/rights.ts';
+import type { Rights } from '../sandbox/rights.ts';
+import type { CopyLayout } from '../sandbox/view.ts';
 
 /** A figure that the agent did not report is left out, never guessed. */
 export interface Usage {
@@ -64,6 +65,8 @@ export interface OwnFields {
 }
 
 export interface ConversationSetup {
+  /** For a writer in a private copy. */
+  copy?: CopyLayout;
   /** Where it works: the project or a private copy. Absolute and real. */
   folder: string;
   /** The user's own folder, which `folder` is or stands for. The user's trust settings name this one. */
@@ -73,8 +76,8 @@ export interface ConversationSetup {
   own: OwnFields;
   profile?: WorkerProfile;
   config: LoadedConfig;
-  /** The name of the lane whose slot the job holds. */
-  lane: string;
+  /** The name of the backend whose slot the job holds. */
+  backend: string;
   /** An earlier `session` id. If the agent has lost it, the turn fails with `lost_conversation`. */
   resume?: string;
   crew?: CrewLink;
@@ -83,7 +86,7 @@ export interface ConversationSetup {
 }
 
 /** Something with a limited number of slots: a vendor's CLI, a model server. */
-export interface Lane {
+export interface Backend {
   name: string;
   slots: number;
 }
@@ -106,8 +109,8 @@ export interface Agent {
   impliedRights?(own: OwnFields): { write?: boolean; shell?: boolean };
   /** Whether its tool is in the list. Default: always. */
   isListed?(): boolean;
-  /** The lanes that can take a job; the least busy is used. Default: one, named after the agent. */
-  lanes?(profile: WorkerProfile | undefined, config: LoadedConfig): Promise<Lane[]>;
+  /** The backends that can take a job; the least busy is used. Default: one, named after the agent. */
+  backends?(profile: WorkerProfile | undefined, config: LoadedConfig): Promise<Backend[]>;
   /** Starts getting ready at once and spends no tokens. Never throws: the first turn reports what went wrong. */
   open(setup: ConversationSetup): Conversation;
   /**

@@ -1,15 +1,16 @@
 import { join } from 'node:path';
 import { maxOutput } from '../config/environment.ts';
 import type { CustomAgent } from '../config/schema.ts';
+import { sandboxProblem } from '../sandbox/sandbox.ts';
+import { advice, field } from '../system/advice.ts';
 import { CrewError, messageOf } from '../system/errors.ts';
 import { readText, writeAtomic } from '../system/files.ts';
 import { type Child, startProcess } from '../system/processes.ts';
 import { plain } from '../system/text.ts';
-import { sandboxProblem } from '../workspace/sandbox.ts';
 import type { Agent, Conversation, ConversationSetup, Emit, Readiness } from './agent.ts';
-import { endedEarly, tooMuchOutput } from './cli-process.ts';
-import { configuredProgram, confineConfigured } from './confined.ts';
 import { failure } from './failures.ts';
+import { endedEarly, tooMuchOutput } from './process/cli.ts';
+import { configuredProgram, confineConfigured } from './process/confined.ts';
 
 async function readAnswer(child: Child, emit: Emit): Promise<string> {
   const limit = maxOutput();
@@ -33,7 +34,11 @@ function openCommand(name: string, entry: CustomAgent, setup: ConversationSetup)
 
   async function turn(prompt: string, emit: Emit): Promise<string> {
     if (setup.model) {
-      throw new CrewError('bad_input', `${name} takes no \`model\`.`, `Name the model in agents.${name}.command.`);
+      throw new CrewError(
+        'bad_input',
+        advice`${name} takes no ${field('model')}.`,
+        `Name the model in agents.${name}.command.`,
+      );
     }
     transcript ??= setup.resume ? file && readText(file) : '';
     if (transcript === undefined) throw failure('lost_conversation', vendor);

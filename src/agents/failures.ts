@@ -1,10 +1,13 @@
+import { type Advice, ASK_USER, advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
 
+const LOG_IN = (login: string): Advice => advice`${ASK_USER} ${login}, or use another agent.`;
+
 const FAILURES = {
-  not_logged_in: ['is not logged in', 'Ask the user to {login}, or use another agent.'],
-  bad_key: ['had its key or login rejected', 'Ask the user to {login}, or use another agent.'],
-  bad_model: ['does not know that model', 'Name another `model`, or leave it out.'],
+  not_logged_in: ['is not logged in', LOG_IN],
+  bad_key: ['had its key or login rejected', LOG_IN],
+  bad_model: ['does not know that model', advice`Name another ${field('model')}, or leave it out.`],
   quota: ['is out of quota or rate-limited', 'Try later, or use another agent.'],
   no_connection: ['could not reach its model', 'Check the network, proxy and base URL, or use another agent.'],
   lost_conversation: ['has lost this conversation', 'Start a new job, and give it the context it needs.'],
@@ -14,7 +17,7 @@ const FAILURES = {
   ],
   too_large: ['cannot take a prompt this large', 'Shorten it, or name the files in the prompt for the agent to read.'],
   agent_failed: ['failed', 'Ask again, or use another agent.'],
-} as const;
+} satisfies Record<string, [happened: string, next: Advice | typeof LOG_IN]>;
 
 export type FailureKind = keyof typeof FAILURES;
 
@@ -28,11 +31,7 @@ export interface Vendor {
 export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''): CrewError {
   const [happened, next] = FAILURES[kind];
   const said = detail && ` (${oneLine(detail, 400)})`;
-  return new CrewError(
-    kind,
-    `${title} ${happened}${said}.`,
-    next.replace('{login}', () => login),
-  );
+  return new CrewError(kind, `${title} ${happened}${said}.`, typeof next === 'function' ? next(login) : next);
 }
 
 export function kindOfStatus(httpStatus: number | undefined): FailureKind {

@@ -1,11 +1,11 @@
 import type { Config } from '../config/schema.ts';
 import { CrewError } from '../system/errors.ts';
 import { acpAgent } from './acp/configured.ts';
-import { gemini } from './acp/gemini.ts';
 import type { Agent } from './agent.ts';
 import { claude } from './claude/index.ts';
 import { codex } from './codex/index.ts';
 import { commandAgent } from './command.ts';
+import { gemini } from './gemini/index.ts';
 import { local } from './local/index.ts';
 import { pi } from './pi/index.ts';
 

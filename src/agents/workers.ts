@@ -1,8 +1,9 @@
 import type { LoadedConfig } from '../config/load.ts';
 import type { WorkerProfile } from '../config/schema.ts';
+import { ASK_USER, advice, field, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { oneLine, someOf } from '../system/text.ts';
-import type { Agent, Lane, OwnFields } from './agent.ts';
+import type { Agent, Backend, OwnFields } from './agent.ts';
 import { local } from './local/index.ts';
 import { findLocalWorker, withLocalDefaults } from './local/profile.ts';
 import { agentsOf } from './registry.ts';
@@ -29,7 +30,9 @@ export function workerNamed(name: string, config: LoadedConfig): Worker {
   const profile = Object.hasOwn(config.workers, name) ? config.workers[name] : undefined;
   if (!profile) {
     const known = someOf(Object.keys(config.workers));
-    const next = known ? `Use one of: ${known}.` : 'Leave `worker` out, or add one with `crewmesh init`.';
+    const next = known
+      ? `Use one of: ${known}.`
+      : advice`Leave ${field('worker')} out, or add one with \`crewmesh init\`.`;
     throw new CrewError('bad_input', `There is no worker "${oneLine(name, 40)}".`, next);
   }
   return { agent: 'agent' in profile ? findAgent(profile.agent, config) : local, config, name, profile };
@@ -47,7 +50,7 @@ export const untrusted = (file: string): CrewError =>
   new CrewError(
     'refused',
     `${file} is not trusted, or has changed since it was.`,
-    'Ask the user to read it and run `crewmesh trust`.',
+    advice`${ASK_USER} read it and run \`crewmesh trust\`.`,
   );
 
 /** ask_local takes any profile, since a host's own vendor on another endpoint has no other tool. */
@@ -62,11 +65,15 @@ export async function resolveWorker(
   if (!name) return defaultLocalWorker(config);
   const worker = workerNamed(name, config);
   if (agent === local || worker.agent.name === agent.name) return worker;
-  throw new CrewError('bad_input', `The worker ${name} is no ${agent.title} profile.`, 'Use it with ask_local.');
+  throw new CrewError(
+    'bad_input',
+    `The worker ${name} is no ${agent.title} profile.`,
+    advice`Use it with ${tool('ask_local')}.`,
+  );
 }
 
-export async function lanesOf({ agent, profile, config }: Worker): Promise<Lane[]> {
-  const own = await agent.lanes?.(profile, config);
+export async function backendsOf({ agent, profile, config }: Worker): Promise<Backend[]> {
+  const own = await agent.backends?.(profile, config);
   return own ?? [{ name: agent.name, slots: config.agentConcurrency[agent.name] ?? DEFAULT_SLOTS }];
 }
 

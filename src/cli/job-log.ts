@@ -1,5 +1,5 @@
-import type { LoggedEntry } from '../jobs/store.ts';
-import type { Rights } from '../workspace/rights.ts';
+import type { LoggedEntry } from '../jobs/store/files.ts';
+import type { Rights } from '../sandbox/rights.ts';
 import { inCliWords } from './wording.ts';
 
 function describeRights({ write, shell, owns, directories, allow }: Rights): string {

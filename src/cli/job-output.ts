@@ -1,8 +1,8 @@
 import type { Caller } from '../jobs/caller.ts';
 import { answerOf, knownRecord } from '../jobs/job.ts';
-import { hasFailed, isFinished, type JobRecord } from '../jobs/record.ts';
+import { hasFailed, isFinished, type JobRecord } from '../jobs/state.ts';
 import { currentFolder } from '../mcp/host.ts';
-import { jobsReply } from '../mcp/replies.ts';
+import { jobsReply } from '../replies/job-reply.ts';
 import { EXIT, type JsonOption } from './command.ts';
 import { print, printJson } from './output.ts';
 import { inCliWords } from './wording.ts';

@@ -1,5 +1,5 @@
-import type { JobRecord, Status } from '../jobs/record.ts';
-import { cost, elapsed, shortCount, whoWorks } from '../mcp/headline.ts';
+import type { JobRecord, Status } from '../jobs/state.ts';
+import { cost, elapsed, shortCount, whoWorks } from '../replies/headline.ts';
 import { oneLine } from '../system/text.ts';
 import { cut, toWidth, widest } from './columns.ts';
 import { paint, type Style } from './output.ts';

@@ -1,5 +1,5 @@
-import { applyJob, undoJob } from '../jobs/kept.ts';
-import { describeChanges } from '../mcp/replies.ts';
+import { applyJob, undoJob } from '../jobs/work.ts';
+import { describeChanges } from '../replies/job-reply.ts';
 import type { JsonOption } from './command.ts';
 import { print, printJson } from './output.ts';
 

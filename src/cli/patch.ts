@@ -1,6 +1,6 @@
 import { currentRecord } from '../jobs/follow.ts';
-import { diffJob } from '../jobs/kept.ts';
-import { isFinished } from '../jobs/record.ts';
+import { isFinished } from '../jobs/state.ts';
+import { diffJob } from '../jobs/work.ts';
 import { CrewError } from '../system/errors.ts';
 import { spelledOut } from '../system/text.ts';
 import type { Style } from './output.ts';

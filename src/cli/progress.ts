@@ -1,5 +1,5 @@
-import type { JobRecord } from '../jobs/record.ts';
-import { headline } from '../mcp/headline.ts';
+import type { JobRecord } from '../jobs/state.ts';
+import { headline } from '../replies/headline.ts';
 import { oneLine, plain } from '../system/text.ts';
 
 const CLEAR_LINE = '\r\x1b[K';

@@ -1,6 +1,6 @@
 import type { CrewLink } from '../agents/agent.ts';
 import type { Job } from './job.ts';
-import type { TaskSpec } from './record.ts';
+import type { TaskSpec } from './state.ts';
 
 /** An agent with `crew_tools`, as the server knows it. Nothing here comes from the agent's own word. */
 export interface CrewMember {

@@ -3,13 +3,13 @@ import type { Caller } from './caller.ts';
 import { beforeRetry, currentRecord } from './follow.ts';
 import { followUp } from './follow-up.ts';
 import { knownRecord, liveJob } from './job.ts';
-import { checkPromptSize, LIMITS } from './limits.ts';
-import { askOwnerOnce, type Message } from './peer.ts';
-import { handOver, killedBy } from './peer-server.ts';
-import { isFinished, type JobRecord } from './record.ts';
+import { askOwnerOnce, type Message } from './owners/client.ts';
+import { handOver, killedBy } from './owners/server.ts';
+import { checkPromptSize, LIMITS } from './plan/limits.ts';
+import { requireWrite } from './plan/rights.ts';
 import type { Started } from './start.ts';
-import { readRecord, withJobLock } from './store.ts';
-import { requireWrite } from './task-rights.ts';
+import { isFinished, type JobRecord } from './state.ts';
+import { readRecord, withJobLock } from './store/files.ts';
 
 // Killing and messaging a job, whichever process owns it.
 

@@ -1,20 +1,20 @@
-import { usesProjectSettings } from '../agents/cli-process.ts';
+import { usesProjectSettings } from '../agents/process/cli.ts';
 import { resolveWorker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, readText, writeAtomic } from '../system/files.ts';
 import { ownerId } from '../system/owner.ts';
 import type { Caller } from './caller.ts';
 import { answerOf, Job, liveJob } from './job.ts';
-import { askOwnerOnce } from './peer.ts';
-import { servePeers } from './peer-server.ts';
-import { configFor } from './plan.ts';
-import { buildPrompt, type Prompt } from './prompt.ts';
-import { blankRun, type JobRecord, type TaskSpec } from './record.ts';
-import { runTask } from './run-task.ts';
+import { askOwnerOnce } from './owners/client.ts';
+import { servePeers } from './owners/server.ts';
+import { requireKind, requireUserFolder } from './plan/paths.ts';
+import { configFor } from './plan/plan.ts';
+import { buildPrompt, type Prompt } from './plan/prompt.ts';
+import { allowedFor, mayWrite } from './plan/rights.ts';
+import { runTask } from './run/task-run.ts';
 import { admit } from './start.ts';
-import { earlierAnswerFile, jobFile, readLog } from './store.ts';
-import { requireKind, requireUserFolder } from './task-paths.ts';
-import { allowedFor, mayWrite } from './task-rights.ts';
+import { blankRun, type JobRecord, type TaskSpec } from './state.ts';
+import { earlierAnswerFile, jobFile, readLog } from './store/files.ts';
 
 /** For a job whose conversation never began. One that was skipped has no stored prompt either. */
 async function originalPrompt({ id, folder }: JobRecord, spec: TaskSpec): Promise<Prompt> {

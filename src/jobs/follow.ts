@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CrewError } from '../system/errors.ts';
 import { isOwnerAlive } from '../system/owner.ts';
 import { type Job, liveJob } from './job.ts';
-import { askOwner, askOwnerOnce } from './peer.ts';
-import { isFinished, isWorking, type JobRecord } from './record.ts';
-import { recoverOwner } from './recover.ts';
-import { readRecord } from './store.ts';
+import { askOwner, askOwnerOnce } from './owners/client.ts';
+import { recoverOwner } from './owners/recover.ts';
+import { isFinished, isWorking, type JobRecord } from './state.ts';
+import { readRecord } from './store/files.ts';
 
 // Reading a job and waiting for it, whichever process owns it.
 

@@ -1,12 +1,12 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { redact } from '../sandbox/redact.ts';
 import { CrewError, messageOf, toCrewError } from '../system/errors.ts';
 import { makePrivateFolder, readText, writeAtomic } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
 import type { Caller } from './caller.ts';
-import { catalogue } from './catalogue.ts';
-import { Ending, isFinished, type JobRecord, type Run } from './record.ts';
-import { redact } from './redact.ts';
+import { Ending, isFinished, type JobRecord, type Run } from './state.ts';
+import { catalogue } from './store/catalogue.ts';
 import {
   appendLog,
   earlierAnswerFile,
@@ -15,7 +15,7 @@ import {
   type LogEntry,
   readRecordIfSound,
   writeRecord,
-} from './store.ts';
+} from './store/files.ts';
 
 const PROGRESS_SAVE_MS = 200;
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { tidyCopies } from '../workspace/kept-work.ts';
+import { redact } from '../sandbox/redact.ts';
+import { tidyCopies } from '../workspace/stored-work.ts';
 import { unfinishedJobs } from './job.ts';
-import { pruneJobs } from './prune.ts';
-import { Ending } from './record.ts';
-import { INTERRUPTED, recoverAll } from './recover.ts';
-import { redact } from './redact.ts';
-import { setHasHost } from './warm.ts';
+import { INTERRUPTED, recoverAll } from './owners/recover.ts';
+import { setHasHost } from './run/warm.ts';
+import { Ending } from './state.ts';
+import { pruneJobs } from './store/prune.ts';
 
 // The start and end of a process that runs jobs.
 

@@ -8,15 +8,15 @@ import { ownerId } from '../system/owner.ts';
 import { oneLine } from '../system/text.ts';
 import type { Caller } from './caller.ts';
 import { Job, knownRecord, liveJobCount } from './job.ts';
-import { LIMITS } from './limits.ts';
-import { servePeers } from './peer-server.ts';
-import { configFor, type Plan, planTask } from './plan.ts';
-import { buildPrompt } from './prompt.ts';
-import { blankRun, FORMAT_VERSION, type JobRecord } from './record.ts';
-import { runTask } from './run-task.ts';
-import { jobFolder, keyFile } from './store.ts';
-import type { Task } from './task.ts';
-import { projectOf, workingDirectory } from './task-paths.ts';
+import { servePeers } from './owners/server.ts';
+import { LIMITS } from './plan/limits.ts';
+import { projectOf, workingDirectory } from './plan/paths.ts';
+import { configFor, type Plan, planTask } from './plan/plan.ts';
+import { buildPrompt } from './plan/prompt.ts';
+import type { Task } from './plan/task.ts';
+import { runTask } from './run/task-run.ts';
+import { blankRun, FORMAT_VERSION, type JobRecord } from './state.ts';
+import { jobFolder, keyFile } from './store/files.ts';
 
 const randomId = customAlphabet('abcdefghijklmnopqrstuvwxyz0123456789', 8);
 

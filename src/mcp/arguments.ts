@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { LIMITS } from '../jobs/limits.ts';
+import { LIMITS } from '../jobs/plan/limits.ts';
 import { CrewError } from '../system/errors.ts';
 import { jsonOrUndefined } from '../system/lines.ts';
 import { oneLine } from '../system/text.ts';

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { Caller, CrewMember, OpenCrewLink } from '../jobs/caller.ts';
 import { launcherScript } from '../system/locations.ts';
 import { ownFolder } from '../system/owner.ts';
-import { issueTicket } from '../system/private-socket.ts';
+import { grantAccess } from '../system/socket-server.ts';
 import { memberLimits } from './host.ts';
 import { serveMcp } from './server.ts';
 import { callTool, listTools } from './toolbox.ts';
 
-/** The tools of an agent with `crew_tools`. Its ticket is all that it has to say who it is. */
+/** The tools of an agent with `crew_tools`. Its access file is all that it has to say who it is. */
 export async function openCrewLink(member: CrewMember): Promise<OpenCrewLink> {
   const { id, agent } = member.job.record;
   const caller: Caller = {
@@ -21,18 +21,18 @@ export async function openCrewLink(member: CrewMember): Promise<OpenCrewLink> {
   };
   const limits = memberLimits(agent);
   const sockets = new Set<Socket>();
-  const ticket = join(ownFolder('crew'), id);
-  const voidTicket = issueTicket(ticket, (socket) => {
+  const accessFile = join(ownFolder('crew'), id);
+  const revokeAccess = grantAccess(accessFile, (socket) => {
     sockets.add(socket);
     void serveMcp(socket, socket, { caller: () => caller, limits: () => limits });
   });
   return {
     command: process.execPath,
-    args: [launcherScript(), 'crew', ticket],
+    args: [launcherScript(), 'crew', accessFile],
     tools: listTools(caller),
     call: (name, input, signal) => callTool(name, input, { caller, signal, ...limits }),
     close() {
-      voidTicket();
+      revokeAccess();
       for (const socket of sockets) socket.destroy();
     },
   };

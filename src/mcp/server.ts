@@ -8,8 +8,8 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { version } from '../../package.json';
 import type { Caller } from '../jobs/caller.ts';
-import type { JobRecord } from '../jobs/record.ts';
-import { headline } from './headline.ts';
+import type { JobRecord } from '../jobs/state.ts';
+import { headline } from '../replies/headline.ts';
 import { CODEX_SANDBOX_KEY } from './host.ts';
 import type { CallContext } from './tool.ts';
 import { callTool, errorReply, listTools } from './toolbox.ts';

@@ -1,9 +1,9 @@
 import { interruptAll, keepHouse, keepHouseSoon, windDown } from '../jobs/lifetime.ts';
-import { servePeers } from '../jobs/peer-server.ts';
-import { recoverAll } from '../jobs/recover.ts';
-import { setHasHost } from '../jobs/warm.ts';
+import { recoverAll } from '../jobs/owners/recover.ts';
+import { servePeers } from '../jobs/owners/server.ts';
+import { setHasHost } from '../jobs/run/warm.ts';
+import { sandboxWorks } from '../sandbox/sandbox.ts';
 import { messageOf } from '../system/errors.ts';
-import { sandboxWorks } from '../workspace/sandbox.ts';
 import { openCrewLink } from './crew.ts';
 import { hostCaller, hostLimits } from './host.ts';
 import { type Peer, serveMcp } from './server.ts';

@@ -1,12 +1,10 @@
 import * as z from 'zod';
 import type { Caller } from '../jobs/caller.ts';
 import type { OnChange } from '../jobs/follow.ts';
+import type { Reply } from '../replies/job-reply.ts';
 import { parseArguments } from './arguments.ts';
 
-export interface Reply {
-  text: string;
-  isError: boolean;
-}
+export type { Reply };
 
 export interface CallContext {
   caller: Caller;

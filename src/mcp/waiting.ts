@@ -1,7 +1,7 @@
 import { waitForJobs } from '../jobs/follow.ts';
-import { Ending, type JobRecord } from '../jobs/record.ts';
 import type { Started } from '../jobs/start.ts';
-import { jobsReply } from './replies.ts';
+import { Ending, type JobRecord } from '../jobs/state.ts';
+import { jobsReply } from '../replies/job-reply.ts';
 import type { CallContext, Reply } from './tool.ts';
 
 /** Runs `wait` with a signal that fires when the call is cancelled, or just before its host would give up. */

@@ -1,3 +1,5 @@
+import { type Advice, advice, worded } from './advice.ts';
+
 export type ErrorCode =
   | 'bad_input'
   | 'bad_config'
@@ -20,10 +22,14 @@ export type ErrorCode =
 /** Says what happened and what to do next. Its reader is usually a model; code branches on `code`, never on wording. */
 export class CrewError extends Error {
   readonly code: ErrorCode;
+  /** The message, for a front end to word. */
+  readonly advice: Advice;
 
-  constructor(code: ErrorCode, happened: string, next: string, options?: ErrorOptions) {
-    super(`${happened} ${next}`.trim(), options);
+  constructor(code: ErrorCode, happened: Advice, next: Advice, options?: ErrorOptions) {
+    const whole = next ? advice`${happened} ${next}` : happened;
+    super(worded(whole), options);
     this.code = code;
+    this.advice = whole;
   }
 }
 

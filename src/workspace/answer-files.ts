@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
+import { isSettingsPath, privatePathTest } from '../sandbox/private-paths.ts';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, resolveTyped, writeAtomic } from '../system/files.ts';
 import { localTime } from '../system/text.ts';
-import { isSettingsPath, privatePathTest } from './private-paths.ts';
 
 // The only files that the server itself writes into a project for a read-only job.
 

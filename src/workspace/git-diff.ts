@@ -1,10 +1,11 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, writeAtomic } from '../system/files.ts';
+import { asRecords, type GitCall, git, lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { oneLine } from '../system/text.ts';
-import { asRecords, type GitCall, git, lineOf, recordsOf, tryGit } from './git.ts';
 
 async function mergeBase(cwd: string, ref: string): Promise<string> {
   const commit = await tryGit(['rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`], { cwd });
@@ -12,7 +13,7 @@ async function mergeBase(cwd: string, ref: string): Promise<string> {
   if (base.code === 0) return lineOf(base.stdout);
   throw new CrewError(
     'bad_input',
-    `\`diff\`: "${oneLine(ref)}" is no commit that shares history with HEAD in ${cwd} (${oneLine(base.stderr) || 'no merge base'}).`,
+    advice`${field('diff')}: "${oneLine(ref)}" is no commit that shares history with HEAD in ${cwd} (${oneLine(base.stderr) || 'no merge base'}).`,
     'Give one branch, tag or commit, such as main, or HEAD for uncommitted changes.',
   );
 }
@@ -63,7 +64,7 @@ export async function diffSince(folder: string, ref: string, maxBytes?: number):
   }
   throw new CrewError(
     'bad_input',
-    `\`diff\`: nothing in ${folder} has changed since ${oneLine(ref)}.`,
-    'Name an earlier ref, such as HEAD~1, or leave `diff` out.',
+    advice`${field('diff')}: nothing in ${folder} has changed since ${oneLine(ref)}.`,
+    advice`Name an earlier ref, such as HEAD~1, or leave ${field('diff')} out.`,
   );
 }

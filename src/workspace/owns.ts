@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, join, posix, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
+import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { realPath } from '../system/files.ts';
 
@@ -41,7 +42,11 @@ function lockfilesOf(folder: string, manifest: string): string[] {
 
 function normaliseOne(folder: string, typed: string): string {
   const refuse = (reason: string): CrewError =>
-    new CrewError('bad_input', `\`owns\` has "${typed}", which ${reason}.`, `List paths or globs inside ${folder}.`);
+    new CrewError(
+      'bad_input',
+      advice`${field('owns')} has "${typed}", which ${reason}.`,
+      `List paths or globs inside ${folder}.`,
+    );
   if (!typed.trim()) throw refuse('is empty');
   if (typed.startsWith('!')) throw refuse('is a negation');
   const path = isAbsolute(typed) ? relative(folder, realPath(typed)) : typed;

@@ -5,10 +5,10 @@ import { ifPresent, listFolder, makePrivateFolder, readText } from '../system/fi
 import { copiesFolder, snapshotsFolder } from '../system/locations.ts';
 import { withLock } from '../system/lock.ts';
 import { isOwnerAlive } from '../system/owner.ts';
-import { discard, IDLE, TRASH } from './copy.ts';
-import { withProject } from './landing.ts';
-import { Shadow } from './shadow.ts';
-import { LAST_SNAPSHOT, type LastSnapshot } from './snapshot.ts';
+import { discard, IDLE, TRASH } from './copy/copy.ts';
+import { withProject } from './landing/landing.ts';
+import { LAST_SNAPSHOT, type LastSnapshot } from './snapshots/snapshot.ts';
+import { SnapshotStore } from './snapshots/store.ts';
 import { isRunning, type Ledger, ledgersOf } from './work.ts';
 
 const HOUR_MS = 3_600_000;
@@ -18,7 +18,7 @@ const DAY_MS = 24 * HOUR_MS;
 const KEEP_IDLE_MS = [3 * DAY_MS, HOUR_MS, HOUR_MS, HOUR_MS];
 const KEEP_UNRECOVERED_MS = 30 * DAY_MS;
 const COLLECT_EVERY_MS = DAY_MS;
-const KEEP_UNUSED_SHADOW_MS = 7 * DAY_MS;
+const KEEP_UNUSED_STORE_MS = 7 * DAY_MS;
 
 const ageOf = (path: string): number => Date.now() - (ifPresent(() => statSync(path).mtimeMs) ?? 0);
 
@@ -59,34 +59,34 @@ async function tidyPool(key: string): Promise<void> {
 }
 
 /** Drops what no job refers to. A running job's newest objects are in no ledger yet, so it waits for a quiet time. */
-async function collect(shadow: Shadow): Promise<void> {
-  const ledgers = ledgersOf(shadow);
-  const last = shadow.read<LastSnapshot>(LAST_SNAPSHOT);
+async function collect(store: SnapshotStore): Promise<void> {
+  const ledgers = ledgersOf(store);
+  const last = store.read<LastSnapshot>(LAST_SNAPSHOT);
   if (!last || ledgers.some(isRunning)) return;
-  if (ledgers.length === 0 && ageOf(shadow.path(LAST_SNAPSHOT)) > KEEP_UNUSED_SHADOW_MS) {
+  if (ledgers.length === 0 && ageOf(store.path(LAST_SNAPSHOT)) > KEEP_UNUSED_STORE_MS) {
     // This file goes first: without it, whatever is left is set up afresh.
-    rmSync(shadow.path(LAST_SNAPSHOT));
-    return rm(shadow.path(), { recursive: true });
+    rmSync(store.path(LAST_SNAPSHOT));
+    return rm(store.path(), { recursive: true });
   }
-  writeFileSync(shadow.path('collected'), '');
+  writeFileSync(store.path('collected'), '');
   const trees = ledgers.flatMap(({ work }) => work.runs.flatMap(({ before, after }) => [before, after]));
-  const refs = shadow.path('refs', 'kept');
+  const refs = store.path('refs', 'kept');
   rmSync(refs, { recursive: true, force: true });
   makePrivateFolder(refs);
   for (const tree of new Set([last.tree, ...trees])) writeFileSync(join(refs, tree), `${tree}\n`);
-  await shadow.git(['repack', '-a', '-d', '-q', '-n', '--no-write-bitmap-index']);
-  await shadow.git(['prune', '--expire=now']);
+  await store.git(['repack', '-a', '-d', '-q', '-n', '--no-write-bitmap-index']);
+  await store.git(['prune', '--expire=now']);
 }
 
-async function tidyShadow(key: string): Promise<void> {
+async function tidyStore(key: string): Promise<void> {
   const last = readText(snapshotsFolder(key, LAST_SNAPSHOT));
   if (!last) return;
-  const shadow = new Shadow((JSON.parse(last) as LastSnapshot).root);
-  for (const name of listFolder(shadow.path('scratch'))) {
-    if (!isOwnerAlive(name)) rmSync(shadow.path('scratch', name), { force: true });
+  const store = new SnapshotStore((JSON.parse(last) as LastSnapshot).root);
+  for (const name of listFolder(store.path('scratch'))) {
+    if (!isOwnerAlive(name)) rmSync(store.path('scratch', name), { force: true });
   }
-  const age = Math.min(ageOf(shadow.path('collected')), ageOf(shadow.path('HEAD')));
-  if (age > COLLECT_EVERY_MS) await withProject(shadow, () => collect(shadow));
+  const age = Math.min(ageOf(store.path('collected')), ageOf(store.path('HEAD')));
+  if (age > COLLECT_EVERY_MS) await withProject(store, () => collect(store));
 }
 
 /** Deletes finished and surplus copies, and snapshots that no job needs. Slow, so no call waits for it. */
@@ -96,7 +96,7 @@ export function tidyCopies(): Promise<void> {
     const keysIn = (folder: string): string[] => listFolder(folder).filter((name) => !name.includes('.'));
     const results = await Promise.allSettled([
       ...keysIn(copiesFolder()).map(tidyPool),
-      ...keysIn(snapshotsFolder()).map(tidyShadow),
+      ...keysIn(snapshotsFolder()).map(tidyStore),
     ]);
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   });

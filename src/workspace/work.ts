@@ -2,8 +2,8 @@ import { join, relative } from 'node:path';
 import { listFolder, makePrivateFolder, writeAtomic } from '../system/files.ts';
 import { isOwnerAlive } from '../system/owner.ts';
 import { withSlashes } from './owns.ts';
-import type { Shadow } from './shadow.ts';
-import { entriesOf, lineCounts, type Patch } from './trees.ts';
+import type { SnapshotStore } from './snapshots/store.ts';
+import { entriesOf, lineCounts, type Patch } from './snapshots/trees.ts';
 
 export interface Change {
   /** Relative to the working directory. */
@@ -15,7 +15,7 @@ export interface Change {
 }
 
 /** What one run of a job wrote, and whether the project has it. */
-export interface Run extends Patch {
+export interface Changeset extends Patch {
   state: 'landed' | 'kept' | 'undone';
 }
 
@@ -30,11 +30,11 @@ export interface Work {
   isolated: boolean;
   /** The jobs that it was started under. */
   ancestors?: string[];
-  runs: Run[];
+  runs: Changeset[];
 }
 
 /** The last run, while it lasts. */
-export interface Session {
+export interface Activity {
   owner: string;
   /** What the project ignored when the run began. */
   ignored: string[];
@@ -45,33 +45,32 @@ export interface Session {
 /** Saved with the snapshots as each step happens, so it is never behind the project, as a job's record can be. */
 export interface Ledger {
   work: Work;
-  session?: Session;
+  session?: Activity;
 }
 
-export const readLedger = (shadow: Shadow, jobId: string): Ledger | undefined => shadow.read('jobs', `${jobId}.json`);
+export const readLedger = (store: SnapshotStore, jobId: string): Ledger | undefined =>
+  store.read('jobs', `${jobId}.json`);
 
-export const ledgersOf = (shadow: Shadow): Ledger[] =>
-  listFolder(shadow.path('jobs')).flatMap(
-    (name) => (name.endsWith('.json') && shadow.read<Ledger>('jobs', name)) || [],
-  );
+export const ledgersOf = (store: SnapshotStore): Ledger[] =>
+  listFolder(store.path('jobs')).flatMap((name) => (name.endsWith('.json') && store.read<Ledger>('jobs', name)) || []);
 
-export function saveLedger(shadow: Shadow, ledger: Ledger): void {
-  writeAtomic(join(makePrivateFolder(shadow.path('jobs')), `${ledger.work.jobId}.json`), JSON.stringify(ledger));
+export function saveLedger(store: SnapshotStore, ledger: Ledger): void {
+  writeAtomic(join(makePrivateFolder(store.path('jobs')), `${ledger.work.jobId}.json`), JSON.stringify(ledger));
 }
 
 export const isRunning = (ledger?: Ledger): boolean =>
   ledger?.session !== undefined && isOwnerAlive(ledger.session.owner);
 
-export const hasWrites = (run: Run): boolean => run.before !== run.after;
+export const hasWrites = (run: Changeset): boolean => run.before !== run.after;
 
-export const withLastRun = (work: Work, run: Run): Work => ({ ...work, runs: work.runs.with(-1, run) });
+export const withLastChangeset = (work: Work, run: Changeset): Work => ({ ...work, runs: work.runs.with(-1, run) });
 
 /** A path of a snapshot, as seen from the working directory. */
 export const fromFolder = (work: Work, path: string): string =>
   withSlashes(relative(work.folder, join(work.root, path)));
 
-export async function changesOf(shadow: Shadow, work: Work, patch: Patch): Promise<Change[]> {
-  const [entries, counts] = await Promise.all([entriesOf(shadow, patch), lineCounts(shadow, patch)]);
+export async function changesOf(store: SnapshotStore, work: Work, patch: Patch): Promise<Change[]> {
+  const [entries, counts] = await Promise.all([entriesOf(store, patch), lineCounts(store, patch)]);
   return entries.map(({ path, before, after }) => ({
     path: fromFolder(work, path),
     kind: before && after ? 'modified' : before ? 'deleted' : 'added',

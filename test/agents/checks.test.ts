@@ -1,6 +1,6 @@
 // What `doctor` and `list_workers` say of agents that cannot work.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openAndCheck } from '../../src/agents/connecting.ts';
+import { openAndCheck } from '../../src/agents/process/connecting.ts';
 import { addPi, needsPi, startWorld } from '../rig/index.ts';
 
 async function check(world) {

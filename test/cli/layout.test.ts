@@ -3,7 +3,7 @@ import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { tableLines, treeOf } from '../../src/cli/job-table.ts';
 import { Pager } from '../../src/cli/watch/pager.ts';
-import { blankRun } from '../../src/jobs/record.ts';
+import { blankRun } from '../../src/jobs/state.ts';
 
 const job = (id, more) => ({ ...blankRun(), id, agent: 'codex', summary: id, createdAt: 0, ...more });
 

@@ -1,11 +1,11 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ollamaWire } from '../../src/agents/local/ollama-wire.ts';
-import { openaiWire } from '../../src/agents/local/openai-wire.ts';
+import { ollamaWire } from '../../src/agents/local/client/ollama-wire.ts';
+import { openaiWire } from '../../src/agents/local/client/openai-wire.ts';
+import { ServerError } from '../../src/agents/local/client/wire.ts';
 import { callsInText } from '../../src/agents/local/text-calls.ts';
 import { skipThoughts, withoutThoughts } from '../../src/agents/local/thinking.ts';
-import { ServerError } from '../../src/agents/local/wire.ts';
 import { check, cuts, cutUp } from '../rig/property.ts';
 import { chunk } from './helpers.ts';
 

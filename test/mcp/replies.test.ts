@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { fitBytes, preview } from '../../src/mcp/preview.ts';
+import { fitBytes, preview } from '../../src/replies/preview.ts';
 import { plain } from '../../src/system/text.ts';
 import { AGENTS, byPrompt, calls, makeGate, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { check } from '../rig/property.ts';

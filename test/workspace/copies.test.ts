@@ -2,8 +2,8 @@ import { readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { copiesFolder } from '../../src/system/locations.ts';
-import { applyWork, forgetWork, tidyCopies } from '../../src/workspace/kept-work.ts';
-import { Shadow } from '../../src/workspace/shadow.ts';
+import { SnapshotStore } from '../../src/workspace/snapshots/store.ts';
+import { applyWork, forgetWork, tidyCopies } from '../../src/workspace/stored-work.ts';
 import { picture, startProject, summary } from './project.ts';
 
 test.each([
@@ -76,12 +76,12 @@ test('tidying deletes surplus copies and forgotten snapshots, and spares kept wo
   const [kept, forgotten, running] = jobs;
   await Promise.all(jobs.filter((job) => job !== running).map((job) => job.close()));
   await forgetWork(forgotten.id, forgotten.work());
-  const shadow = new Shadow(project.project);
-  const isStored = (job) => shadow.git(['cat-file', '-e', job.work().runs[0].after]).then(Boolean, () => false);
-  utimesSync(shadow.path('HEAD'), 0, 0);
+  const store = new SnapshotStore(project.project);
+  const isStored = (job) => store.git(['cat-file', '-e', job.work().runs[0].after]).then(Boolean, () => false);
+  utimesSync(store.path('HEAD'), 0, 0);
 
   await tidyCopies();
-  expect(readdirSync(join(copiesFolder(), shadow.key))).toHaveLength(5);
+  expect(readdirSync(join(copiesFolder(), store.key))).toHaveLength(5);
   expect([running.sh('cat file'), await isStored(forgotten)]).toEqual(['work 2\n', true]);
   await running.close();
   await tidyCopies();

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/kept-work.ts';
+import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/stored-work.ts';
 import { picture, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n', '.gitignore': '.env\nbuild/\n' };

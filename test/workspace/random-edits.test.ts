@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { applyWork, undoWork } from '../../src/workspace/kept-work.ts';
+import { applyWork, undoWork } from '../../src/workspace/stored-work.ts';
 import { picture, startProject } from './project.ts';
 
 const path = fc.constantFrom('a', 'a', 'b', 'a/in', 'dir', 'dir/c', 'dir/secret', 'secret');

@@ -1,11 +1,11 @@
 import type { CustomAgent } from '../../config/schema.ts';
 import type { Agent, ConversationSetup } from '../agent.ts';
-import type { Launcher, Session } from '../cli-conversation.ts';
-import { confineConfigured, mayRunCommands } from '../confined.ts';
-import { openAndCheck } from '../connecting.ts';
+import { confineConfigured, mayRunCommands } from '../process/confined.ts';
+import { openAndCheck } from '../process/connecting.ts';
+import type { Connection, Launcher } from '../process/conversation.ts';
+import { type AcpLaunch, connectAcp } from './connection.ts';
 import { isEdit, mayEdit } from './permissions.ts';
 import type { ToolCall } from './protocol.ts';
-import { type AcpLaunch, connectAcp } from './session.ts';
 
 /** The agent decides what it asks about; the sandbox holds whether it asks or not. */
 function permits(call: ToolCall, setup: ConversationSetup): boolean {
@@ -17,7 +17,7 @@ function permits(call: ToolCall, setup: ConversationSetup): boolean {
 /** Any agent that speaks the Agent Client Protocol, from its entry in the config. */
 export function acpAgent(name: string, entry: CustomAgent): Agent {
   const vendor = { title: name, login: `log in to it, or give its key in agents.${name}.env` };
-  const connect = async (launcher: Launcher, setup: ConversationSetup): Promise<Session> => {
+  const connect = async (launcher: Launcher, setup: ConversationSetup): Promise<Connection> => {
     const launch: AcpLaunch = {
       vendor,
       command: await confineConfigured(name, entry, setup),

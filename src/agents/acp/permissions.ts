@@ -1,6 +1,6 @@
 import { relative, resolve } from 'node:path';
+import { isWritable } from '../../sandbox/file-access.ts';
 import { oneLine } from '../../system/text.ts';
-import { mayWrite } from '../../workspace/may-write.ts';
 import type { ConversationSetup } from '../agent.ts';
 import type { PermissionRequest, ToolCall } from './protocol.ts';
 
@@ -11,7 +11,7 @@ const pathsOf = ({ locations, content }: ToolCall): string[] =>
 
 export function mayEdit(call: ToolCall, setup: ConversationSetup): boolean {
   const paths = pathsOf(call);
-  return paths.length > 0 && paths.every((path) => mayWrite(setup, path));
+  return paths.length > 0 && paths.every((path) => isWritable(setup, path));
 }
 
 /** A refused call, in a few words for the lead. */

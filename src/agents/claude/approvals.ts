@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isWritable } from '../../sandbox/file-access.ts';
+import { confineIf, sandboxWorks } from '../../sandbox/sandbox.ts';
 import type { Command } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
 import { shellQuote } from '../../system/text.ts';
-import { mayWrite } from '../../workspace/may-write.ts';
-import { confineIf, sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { isWritingTool } from './tools.ts';
 
@@ -49,7 +49,7 @@ export async function approve(
   // Only the servers that we named are loaded.
   if (tool.startsWith('mcp__')) return { behavior: 'allow', updatedInput: input };
   const path = tool === 'NotebookEdit' ? input.notebook_path : input.file_path;
-  if (isWritingTool(tool) && path && mayWrite(setup, path)) return { behavior: 'allow', updatedInput: input };
+  if (isWritingTool(tool) && path && isWritable(setup, path)) return { behavior: 'allow', updatedInput: input };
   return {
     behavior: 'deny',
     message: "Refused: that is outside the task's folder, or in git's or an agent's settings.",

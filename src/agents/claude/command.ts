@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
+import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
 import { hidingRules } from './rules.ts';
 import { denyRules, loginOf } from './settings.ts';
 

@@ -5,12 +5,12 @@ import { messageOf } from '../../system/errors.ts';
 import { runProcess } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
 import type { Agent, Conversation, ConversationSetup, Readiness } from '../agent.ts';
-import { cliConversation } from '../cli-conversation.ts';
-import { requireProgram, versionOf } from '../cli-process.ts';
 import { failure } from '../failures.ts';
+import { requireProgram, versionOf } from '../process/cli.ts';
+import { cliConversation } from '../process/conversation.ts';
+import { connect } from './connection.ts';
 import { CLAUDE } from './failures.ts';
 import { instructionFiles } from './instructions.ts';
-import { connect } from './session.ts';
 import { accountOf, loginOf, settingsFiles } from './settings.ts';
 import { rightsOfTools } from './tools.ts';
 

@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { looksSecret } from '../../sandbox/private-paths.ts';
 import { ifPresent, isInside, projectFolders } from '../../system/files.ts';
-import { looksSecret } from '../../workspace/private-paths.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { readInside, readPlainFile } from '../project-instructions.ts';
 import { userFile } from './settings.ts';

@@ -1,5 +1,5 @@
+import { privatePaths } from '../../sandbox/private-paths.ts';
 import { isInside } from '../../system/files.ts';
-import { privatePaths } from '../../workspace/private-paths.ts';
 import type { ConversationSetup } from '../agent.ts';
 
 /** An absolute path as Claude Code's rules write it: a glob, behind two slashes. */

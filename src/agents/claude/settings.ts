@@ -6,7 +6,7 @@ import type { WorkerProfile } from '../../config/schema.ts';
 import { projectFolders, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { childEnvironment, profileVariables, withoutHostVariables } from '../cli-process.ts';
+import { childEnvironment, profileVariables, withoutHostVariables } from '../process/cli.ts';
 import { anchored } from './rules.ts';
 
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.

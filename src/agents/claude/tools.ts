@@ -1,3 +1,4 @@
+import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import type { ConversationSetup } from '../agent.ts';
 
@@ -20,7 +21,11 @@ export function rightsOfTools(picked: string[] = []): { write?: boolean; shell?:
   const unknown = picked.find((name) => !Object.hasOwn(TOOLS, name));
   if (unknown !== undefined) {
     const choices = Object.keys(TOOLS).join(', ');
-    throw new CrewError('bad_input', `\`allowed_tools\` names "${unknown}".`, `Pick whole tools from: ${choices}.`);
+    throw new CrewError(
+      'bad_input',
+      advice`${field('allowed_tools')} names "${unknown}".`,
+      `Pick whole tools from: ${choices}.`,
+    );
   }
   return picked.length === 0 ? {} : { write: picked.some(isWritingTool) || undefined, shell: picked.includes('Bash') };
 }

@@ -1,7 +1,7 @@
 import { oneLine } from '../../system/text.ts';
 import type { Emit, Usage } from '../agent.ts';
-import { messageWriter } from '../cli-conversation.ts';
 import { RETRY_PATIENCE_MS, refusedWriteIn } from '../failures.ts';
+import { messageWriter } from '../process/conversation.ts';
 import type { ToolInput } from './approvals.ts';
 import { apiFailure } from './failures.ts';
 

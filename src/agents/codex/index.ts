@@ -2,17 +2,17 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
 import type { WorkerProfile } from '../../config/schema.ts';
+import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
 import { messageOf } from '../../system/errors.ts';
 import { projectFolders } from '../../system/files.ts';
 import { type Child, startProcess } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
-import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
 import type { Agent, ConversationSetup, Readiness } from '../agent.ts';
-import { cliConversation } from '../cli-conversation.ts';
-import { profileVariables } from '../cli-process.ts';
+import { profileVariables } from '../process/cli.ts';
+import { cliConversation } from '../process/conversation.ts';
+import { connect } from './connection.ts';
 import { CODEX } from './failures.ts';
 import { startServer } from './server.ts';
-import { connect } from './session.ts';
 import { INSTRUCTION_NAMES } from './thread.ts';
 
 function startupFiles({ folder, profile }: ConversationSetup): string[] {

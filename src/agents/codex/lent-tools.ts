@@ -1,8 +1,8 @@
 import { localWorkerSchema } from '../../config/schema.ts';
-import { shellIsAvailable } from '../../workspace/shell.ts';
+import { shellIsAvailable } from '../../sandbox/shell.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
-import type { Launcher } from '../cli-conversation.ts';
-import { Toolbox } from '../local/toolbox.ts';
+import { Toolbox } from '../local/tools/toolbox.ts';
+import type { Launcher } from '../process/conversation.ts';
 
 export interface ToolCall {
   tool: string;

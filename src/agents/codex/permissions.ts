@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { throwAwayCaches } from '../../sandbox/caches.ts';
+import { privatePaths } from '../../sandbox/private-paths.ts';
+import { withoutSecrets } from '../../sandbox/secret-variables.ts';
+import { pathRules, type View } from '../../sandbox/view.ts';
 import { isInside, listFolder, realPath } from '../../system/files.ts';
-import { privatePaths } from '../../workspace/private-paths.ts';
-import { throwAwayCaches } from '../../workspace/sandbox-caches.ts';
-import { type Confinement, pathRules } from '../../workspace/sandbox-view.ts';
-import { withoutSecrets } from '../../workspace/secret-variables.ts';
 import type { ConversationSetup } from '../agent.ts';
 import type { Server } from './server.ts';
 
@@ -28,7 +28,7 @@ function around(hidden: string, shown: string[]): string[] {
  * The denied paths do more than hide. While a profile has any, Codex runs no command outside its sandbox, not even one
  * that an allow rule of the user or the repo covers.
  */
-export function permissionProfile({ folder, rights }: Confinement, { server, scratch, hasProxy }: Sandbox): object {
+export function permissionProfile({ folder, rights }: View, { server, scratch, hasProxy }: Sandbox): object {
   const codexPackage = dirname(dirname(server.program));
   const rules = pathRules({ folder, rights, own: { writable: rights.write ? [scratch] : [] } }, []);
   const shown = [codexPackage, folder, ...rules.filter(({ access }) => access === 'read').map(({ path }) => path)];

@@ -5,6 +5,7 @@ import type { Child, Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import { plain } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
+import { failure } from '../failures.ts';
 import {
   childEnvironment,
   endedEarly,
@@ -12,9 +13,8 @@ import {
   requireProgram,
   usesProjectSettings,
   versionOf,
-} from '../cli-process.ts';
-import { failure } from '../failures.ts';
-import { connectRpc, type Rpc, RpcError, type RpcHandlers } from '../json-rpc.ts';
+} from '../process/cli.ts';
+import { connectRpc, type Rpc, RpcError, type RpcHandlers } from '../process/json-rpc.ts';
 import { CODEX, requestFailure, unsupported } from './failures.ts';
 
 /** An unknown name here stops Codex, so a version without one of these switches never runs less restricted. */

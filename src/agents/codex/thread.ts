@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { sandboxWorks } from '../../sandbox/sandbox.ts';
 import { projectFolders } from '../../system/files.ts';
 import { head } from '../../system/text.ts';
-import { sandboxWorks } from '../../workspace/sandbox.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../cli-process.ts';
+import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
 import { instructionsIn } from '../project-instructions.ts';
 import { unsupported } from './failures.ts';
 import { permissionProfile, shellEnvironment } from './permissions.ts';

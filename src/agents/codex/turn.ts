@@ -1,7 +1,7 @@
 import { oneLine } from '../../system/text.ts';
 import type { Emit } from '../agent.ts';
-import { messageWriter } from '../cli-conversation.ts';
 import { RETRY_PATIENCE_MS, refusedWriteIn } from '../failures.ts';
+import { messageWriter } from '../process/conversation.ts';
 import { type TurnError, turnFailure } from './failures.ts';
 
 interface Item {

@@ -1,5 +1,5 @@
+import type { Message, ToolCall } from './client/wire.ts';
 import { type History, sizeOf, totalSize } from './history.ts';
-import type { Message, ToolCall } from './wire.ts';
 
 const TRIM_AT = 0.7;
 const DROPPED = '[Old output dropped to save room. Call again if you need it.]';

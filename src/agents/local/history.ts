@@ -5,7 +5,7 @@ import { messageOf } from '../../system/errors.ts';
 import { readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { failure } from '../failures.ts';
-import type { Message } from './wire.ts';
+import type { Message } from './client/wire.ts';
 
 /** One line of the file. Replaying the lines gives the conversation back. */
 type Entry = { add: Message } | { queue: string } | { admit: true } | { replace: Message[] };

@@ -9,7 +9,8 @@ export const local: Agent = {
   title: 'Local worker',
   strength: 'Cheap: best for small, exactly specified tasks with a `verify` command.',
   ownFields: { contract: z.string().describe('Interfaces and rules that the work must keep to.') },
-  lanes: async (profile, config) => (await import('./lanes.ts')).lanesOf(requireLocalWorker(config, profile), config),
+  backends: async (profile, config) =>
+    (await import('./backends.ts')).backendsOf(requireLocalWorker(config, profile), config),
   open: openConversation,
-  check: async (config, profile) => (await import('./check.ts')).checkWorker(config, profile),
+  check: async (config, profile) => (await import('./setup/check.ts')).checkWorker(config, profile),
 };

@@ -1,24 +1,24 @@
 import { join, relative } from 'node:path';
 import { customAlphabet } from 'nanoid';
 import type { LocalWorker } from '../../config/schema.ts';
+import { secretsToMask } from '../../sandbox/secret-files.ts';
+import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
-import { secretsToMask } from '../../workspace/secret-files.ts';
-import { NO_SHELL_NOTE, shellIsAvailable } from '../../workspace/shell.ts';
 import type { ConversationSetup, Emit, Usage } from '../agent.ts';
-import { ContextOverflow, complete } from './chat.ts';
+import { providerOfBackend } from './backends.ts';
+import { ContextOverflow, complete } from './client/chat.ts';
+import { type Endpoint, endpointOf } from './client/endpoint.ts';
+import { inspectModel, probe, type ServerFacts } from './client/probe.ts';
+import type { Message, RawCall, Reply, ToolCall } from './client/wire.ts';
 import { ContextWindow } from './context.ts';
-import { type Endpoint, endpointOf } from './endpoint.ts';
 import type { History } from './history.ts';
-import { providerOfLane } from './lanes.ts';
-import { inspectModel, probe, type ServerFacts } from './probe.ts';
 import { requireLocalWorker } from './profile.ts';
 import { systemPrompt } from './system-prompt.ts';
 import { callsInText } from './text-calls.ts';
 import { skipThoughts, withoutThoughts } from './thinking.ts';
-import type { ToolContext } from './tool.ts';
-import { parseArguments, Toolbox } from './toolbox.ts';
-import type { Message, RawCall, Reply, ToolCall } from './wire.ts';
+import type { ToolContext } from './tools/tool.ts';
+import { parseArguments, Toolbox } from './tools/toolbox.ts';
 
 /** A dead server is named, or its fallback used, at once. Work that is under way is worth a longer wait. */
 const PATIENCE_MS = { atFirst: 10_000, underWay: 120_000 };
@@ -72,7 +72,7 @@ function reachOf({ folder, project, rights }: ConversationSetup): Reach {
 async function prepare(turn: Turn): Promise<Loop> {
   const { setup, history, emit } = turn;
   const worker = requireLocalWorker(setup.config, setup.profile);
-  const endpoint = endpointOf(providerOfLane(worker, setup.config, setup.lane));
+  const endpoint = endpointOf(providerOfBackend(worker, setup.config, setup.backend));
   const wantsShell = worker.allowShell && setup.rights.shell;
   const [facts, shell] = await Promise.all([probe(endpoint), wantsShell && shellIsAvailable(setup.rights)]);
   const model = await inspectModel(endpoint, facts, setup.model ?? worker.model);

@@ -8,6 +8,7 @@ import {
   providerSchema,
   type WorkerProfile,
 } from '../../config/schema.ts';
+import { ASK_USER, advice } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 
 /** The name of the provider and the worker that no file declares. A file's names cannot hold brackets. */
@@ -33,7 +34,7 @@ async function impliedProfile(): Promise<{ provider: Provider; worker: object }>
       worker: { model },
     };
   }
-  const { configFor, detectServers, noServer } = await import('./detect.ts');
+  const { configFor, detectServers, noServer } = await import('./setup/detect.ts');
   const [server] = await detectServers({ model });
   if (!server) throw noServer();
   const { providers, workers } = configFor([server]);
@@ -64,5 +65,5 @@ export function findLocalWorker(config: Config, profile?: WorkerProfile): LocalW
 export function requireLocalWorker(config: Config, profile?: WorkerProfile): LocalWorker {
   const worker = findLocalWorker(config, profile);
   if (worker) return worker;
-  throw new CrewError('bad_config', 'The config has no local worker.', 'Ask the user to run `crewmesh init`.');
+  throw new CrewError('bad_config', 'The config has no local worker.', advice`${ASK_USER} run \`crewmesh init\`.`);
 }

@@ -4,8 +4,8 @@ import type { LocalWorker } from '../../config/schema.ts';
 import { projectFolders } from '../../system/files.ts';
 import { head, someOf } from '../../system/text.ts';
 import type { ConversationSetup, Emit } from '../agent.ts';
-import { readablePath } from './access.ts';
-import { asShown, readTextBytes } from './text-file.ts';
+import { readablePath } from './tools/access.ts';
+import { asShown, readTextBytes } from './tools/text-file.ts';
 
 const ROLE = `You are a coding worker. Do the task with the tools; nobody will answer questions in your reply.
 Paths are relative to the working directory. Read a file before you judge or change it.

@@ -1,5 +1,5 @@
 import { jsonOrUndefined } from '../../system/lines.ts';
-import { argumentsText, type RawCall } from './wire.ts';
+import { argumentsText, type RawCall } from './client/wire.ts';
 
 // Small models write their tool calls into the text, and servers pass on those they do not recognise.
 

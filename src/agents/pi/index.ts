@@ -1,8 +1,8 @@
 import { findProgram } from '../../system/programs.ts';
 import type { Agent } from '../agent.ts';
-import { openAndCheck } from '../connecting.ts';
+import { openAndCheck } from '../process/connecting.ts';
+import { connectPi } from './connection.ts';
 import { PI } from './launch.ts';
-import { connectPi } from './session.ts';
 
 export const pi: Agent = {
   name: 'pi',

@@ -1,14 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
 import { listFolder, makePrivateFolder, readText, realPath } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
-import { SETTINGS_NAMES } from '../../workspace/private-paths.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { type Launcher, scratchFolder } from '../cli-conversation.ts';
-import { requireProgram, usesProjectSettings } from '../cli-process.ts';
-import { confineAgent, mayRunCommands } from '../confined.ts';
 import { failure } from '../failures.ts';
+import { requireProgram, usesProjectSettings } from '../process/cli.ts';
+import { confineAgent, mayRunCommands } from '../process/confined.ts';
+import { type Launcher, scratchFolder } from '../process/conversation.ts';
 
 export const PI = {
   title: 'Pi',

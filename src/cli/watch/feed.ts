@@ -1,8 +1,8 @@
 import { type FSWatcher, watch } from 'node:fs';
-import { catalogueFolder, latestListings } from '../../jobs/catalogue.ts';
-import { isFinished, type JobRecord } from '../../jobs/record.ts';
-import { recoverAll } from '../../jobs/recover.ts';
-import { jobFolder, readRecordIfSound } from '../../jobs/store.ts';
+import { recoverAll } from '../../jobs/owners/recover.ts';
+import { isFinished, type JobRecord } from '../../jobs/state.ts';
+import { catalogueFolder, latestListings } from '../../jobs/store/catalogue.ts';
+import { jobFolder, readRecordIfSound } from '../../jobs/store/files.ts';
 import { ifPresent, makePrivateFolder } from '../../system/files.ts';
 
 /** Events that come this close together are read together. */

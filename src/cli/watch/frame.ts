@@ -1,6 +1,6 @@
-import { hasFailed, type JobRecord } from '../../jobs/record.ts';
-import { headline } from '../../mcp/headline.ts';
-import { describeChanges } from '../../mcp/replies.ts';
+import { hasFailed, type JobRecord } from '../../jobs/state.ts';
+import { headline } from '../../replies/headline.ts';
+import { describeChanges } from '../../replies/job-reply.ts';
 import { oneLine, tail } from '../../system/text.ts';
 import { cut } from '../columns.ts';
 import { colourOf, type TreeRow, tableLines } from '../job-table.ts';

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { jobFile, type LoggedEntry } from '../../jobs/store.ts';
+import { jobFile, type LoggedEntry } from '../../jobs/store/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { formatEntry, joinText } from '../job-log.ts';
 import type { Style } from '../output.ts';

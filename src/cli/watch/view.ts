@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { killJob } from '../../jobs/control.ts';
-import { isFinished } from '../../jobs/record.ts';
-import { headline } from '../../mcp/headline.ts';
+import { isFinished } from '../../jobs/state.ts';
+import { headline } from '../../replies/headline.ts';
 import { toCrewError } from '../../system/errors.ts';
 import { oneLine, plain } from '../../system/text.ts';
 import { callDetached } from '../detached.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Agent } from '../../agents/agent.ts';
-import { LIMITS } from '../../jobs/limits.ts';
-import { type BatchTask, taskSchema } from '../../jobs/task.ts';
+import { LIMITS } from '../../jobs/plan/limits.ts';
+import { type BatchTask, taskSchema } from '../../jobs/plan/task.ts';
 import { CrewError, messageOf } from '../../system/errors.ts';
 import { parseArguments } from '../arguments.ts';
 import { defineTool, type Tool } from '../tool.ts';
@@ -46,7 +46,7 @@ export function askBatchTool(agents: Agent[], describedBy: Agent): Tool {
     }),
     describedElsewhere: taskSchema,
     async run({ background, ...batch }, context) {
-      const { startBatch } = await import('../../jobs/batch.ts');
+      const { startBatch } = await import('../../jobs/batch/batch.ts');
       return attend(
         await startBatch({ ...batch, tasks: batch.tasks.map(checkOwnFields) }, context.caller),
         background,

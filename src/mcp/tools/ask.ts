@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Agent } from '../../agents/agent.ts';
-import { type Task, taskSchema } from '../../jobs/task.ts';
+import { type Task, taskSchema } from '../../jobs/plan/task.ts';
 import { defineTool, type Tool } from '../tool.ts';
 import { attend } from '../waiting.ts';
 

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { controls, killJob, requireControl } from '../../jobs/control.ts';
 import { peek } from '../../jobs/follow.ts';
-import { LIMITS } from '../../jobs/limits.ts';
-import { listJobs, STATUS_FILTERS } from '../../jobs/list.ts';
-import { projectOf } from '../../jobs/task-paths.ts';
+import { LIMITS } from '../../jobs/plan/limits.ts';
+import { projectOf } from '../../jobs/plan/paths.ts';
+import { listJobs, STATUS_FILTERS } from '../../jobs/store/list.ts';
+import { listLine } from '../../replies/headline.ts';
+import { checkReply } from '../../replies/job-reply.ts';
 import { CrewError } from '../../system/errors.ts';
-import { listLine } from '../headline.ts';
-import { checkReply } from '../replies.ts';
 import { defineTool } from '../tool.ts';
 import { replyFor, waitInCall } from '../waiting.ts';
 

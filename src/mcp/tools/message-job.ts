@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { checkMessage, messageJob, messageSibling, requireControl } from '../../jobs/control.ts';
-import { taskSchema } from '../../jobs/task.ts';
+import { taskSchema } from '../../jobs/plan/task.ts';
 import { defineTool, type Tool } from '../tool.ts';
 import { attend, withinCall } from '../waiting.ts';
 

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { untrusted } from '../../agents/workers.ts';
 import { userConfigFile } from '../../config/load.ts';
-import { configFor } from '../../jobs/plan.ts';
-import { redact } from '../../jobs/redact.ts';
-import { projectOf, workingDirectory } from '../../jobs/task-paths.ts';
-import { requireWrite } from '../../jobs/task-rights.ts';
+import { projectOf, workingDirectory } from '../../jobs/plan/paths.ts';
+import { configFor } from '../../jobs/plan/plan.ts';
+import { requireWrite } from '../../jobs/plan/rights.ts';
+import { redact } from '../../sandbox/redact.ts';
 import { defineTool } from '../tool.ts';
 
 export const listWorkersTool = defineTool({
@@ -36,7 +36,7 @@ export const setupTool = defineTool({
     if (input.action === 'write') {
       requireWrite(caller, input.scope === 'user' ? userConfigFile() : workingDirectory(undefined, caller), '`setup`');
     }
-    const { runSetup } = await import('../../agents/local/setup.ts');
+    const { runSetup } = await import('../../agents/local/setup/setup.ts');
     return runSetup({ ...input, folder: projectOf(caller) });
   },
 });

@@ -1,0 +1,108 @@
+import { randomUUID } from 'node:crypto';
+import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
+import type { Child } from '../../system/processes.ts';
+import type { Program } from '../../system/programs.ts';
+import type { ConversationSetup } from '../agent.ts';
+import { failure } from '../failures.ts';
+import { endedEarly, readEvents, requireProgram, versionOf } from '../process/cli.ts';
+import { type Connection, type Launcher, scratchFolder } from '../process/conversation.ts';
+import { approve } from './approvals.ts';
+import { claudeCommand } from './command.ts';
+import { CLAUDE } from './failures.ts';
+import { unreadInstructions } from './instructions.ts';
+import { toolsFor } from './tools.ts';
+import { type ClaudeEvent, resultFailure, Turn } from './turn.ts';
+
+const unsupported = async (program: Program, what: string): Promise<Error> =>
+  failure('unsupported_version', CLAUDE, `version ${await versionOf(program)}: ${what}`);
+
+async function whyEnded(child: Child, program: Program, folder: string): Promise<Error> {
+  const ended = await endedEarly(CLAUDE.title, child, folder);
+  const complaint = /^error: (unknown option|option '.*' argument).*/m.exec(child.stderrTail())?.[0];
+  return complaint ? unsupported(program, complaint) : ended;
+}
+
+function shellBriefing({ rights }: ConversationSetup): string {
+  const writes = rights.write ? 'only the working directory is writable, and .git is not' : 'the project is read-only';
+  const network = rights.allow.network ? '' : '; there is no network';
+  return `Each Bash command starts afresh in the working directory, in a sandbox: ${writes}${network}.`;
+}
+
+function notesFor({ rights, own }: ConversationSetup, tools: string[]): string[] {
+  const lacksFetch = own.allowed_tools?.includes('WebFetch') && !tools.includes('WebFetch');
+  return [
+    ...(rights.shell && !tools.includes('Bash') ? [NO_SHELL_NOTE] : []),
+    ...(lacksFetch ? ['It had no WebFetch: that takes `crewmesh allow network` from the user.'] : []),
+  ];
+}
+
+/** Starts Claude Code and speaks its stream-json protocol. */
+export async function connect(setup: ConversationSetup, launcher: Launcher): Promise<Connection> {
+  const program = requireProgram(CLAUDE);
+  const tools = toolsFor(setup, await shellIsAvailable(setup.rights));
+  const scratch = scratchFolder(launcher);
+  const child = launcher.start(claudeCommand(program, setup, tools, scratch));
+  const send = (message: object): void => {
+    child.stdin.write(`${JSON.stringify(message)}\n`);
+  };
+  const briefing = [...(tools.includes('Bash') ? [shellBriefing(setup)] : []), ...unreadInstructions(setup)];
+  const request = { subtype: 'initialize', appendSystemPrompt: briefing.join('\n\n') };
+  send({ type: 'control_request', request_id: randomUUID(), request });
+
+  let running: { turn: Turn; resolve(answer: string): void } | undefined;
+
+  async function receive(event: ClaudeEvent): Promise<void> {
+    if (event.type === 'control_request') {
+      const { tool_name = '', tool_use_id, input } = event.request;
+      running?.turn.asked.add(tool_use_id);
+      const response = await approve(tool_name, input, { setup, scratch });
+      send({ type: 'control_response', response: { subtype: 'success', request_id: event.request_id, response } });
+    } else if (running) {
+      const answer = running.turn.read(event);
+      if (running.turn.ranUnasked) throw await unsupported(program, 'it ran a command without asking');
+      if (answer === undefined) return;
+      running.resolve(answer);
+      running = undefined;
+    } else if (event.type === 'result' && event.is_error) {
+      throw resultFailure(event);
+    }
+  }
+
+  async function readUntilEnd(): Promise<never> {
+    for await (const event of readEvents(child)) if (typeof event !== 'string') await receive(event as ClaudeEvent);
+    throw await whyEnded(child, program, setup.folder);
+  }
+  const ended = readUntilEnd();
+  ended.catch(child.stop);
+
+  function say(content: string, onRead?: () => void): boolean {
+    if (!running || !child.isRunning()) return false;
+    const uuid = randomUUID();
+    running.turn.unanswered.add(uuid);
+    if (onRead) running.turn.onRead.set(uuid, onRead);
+    // Without `client_composed`, it would expand @names and run a leading /command.
+    send({ type: 'user', uuid, client_composed: true, message: { role: 'user', content } });
+    return true;
+  }
+
+  let answered: Promise<string> | undefined;
+  return {
+    turn(prompt, emit) {
+      answered = new Promise((resolve, reject) => {
+        for (const text of notesFor(setup, tools)) emit({ type: 'note', text });
+        ended.catch(reject);
+        running = { turn: new Turn(emit), resolve };
+        say(prompt);
+      });
+      return answered;
+    },
+    steer: (message) =>
+      new Promise((settle) => {
+        if (!say(message, () => settle(true))) return settle(false);
+        answered?.then(
+          () => settle(true),
+          () => settle(false),
+        );
+      }),
+  };
+}

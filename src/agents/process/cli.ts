@@ -1,0 +1,102 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter } from 'node:path';
+import { expandVariables, maxOutput } from '../../config/environment.ts';
+import type { WorkerProfile } from '../../config/schema.ts';
+import { ASK_USER, advice } from '../../system/advice.ts';
+import { CrewError } from '../../system/errors.ts';
+import { jsonOrUndefined, readLines } from '../../system/lines.ts';
+import { type Child, runProcess } from '../../system/processes.ts';
+import { findProgram, type Program, searchFolders } from '../../system/programs.ts';
+import { oneLine, tail } from '../../system/text.ts';
+
+// What every agent that is a CLI shares: finding it, its environment, reading its events, explaining its exit.
+
+interface Cli {
+  title: string;
+  program: string;
+  installCommand: string;
+}
+
+export function requireProgram({ title, program, installCommand }: Cli): Program {
+  const found = findProgram(program);
+  if (found) return found;
+  throw new CrewError(
+    'not_installed',
+    `${title} is not installed: no \`${program}\` in ${searchFolders().join(delimiter)}.`,
+    advice`${ASK_USER} run \`${installCommand}\`, or use another agent.`,
+  );
+}
+
+/** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
+const HOST_VARIABLES =
+  /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;
+
+export const withoutHostVariables = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !HOST_VARIABLES.test(name) && name !== 'Path'));
+
+/** A call to a crewmesh tool may wait for another job, or for the lead's answer. */
+export const CREW_TOOL_TIMEOUT_MS = 86_400_000;
+
+/** Our environment without the host's markers, with a PATH that finds node, and with the profile's variables. */
+export function childEnvironment(profile?: WorkerProfile): NodeJS.ProcessEnv {
+  return {
+    ...withoutHostVariables(process.env),
+    PATH: searchFolders().join(delimiter),
+    ...profileVariables(profile),
+  };
+}
+
+/** A line's JSON object, also where a banner or an escape code comes before it on the same line. */
+function eventIn(line: string): object | undefined {
+  const start = line.indexOf('{"');
+  const event = start < 0 ? undefined : jsonOrUndefined(line.slice(start, line.lastIndexOf('}') + 1));
+  return event as object | undefined;
+}
+
+/** Yields each JSON line of a CLI's output as an object, and any other line as a string, until the output ends. */
+export async function* readEvents(child: Child): AsyncGenerator<object | string> {
+  const limit = maxOutput();
+  // JSON escapes make a line longer than the text it holds.
+  const maxLength = limit * 3 + 1_000_000;
+  for await (const line of readLines(child.stdout, { maxLength, tooLong: () => tooMuchOutput(limit) })) {
+    yield eventIn(line) ?? line;
+  }
+}
+
+export const tooMuchOutput = (limit: number): CrewError =>
+  new CrewError(
+    'too_large',
+    `The agent was stopped: its output passed CREWMESH_MAX_STDOUT (${limit} bytes).`,
+    'Ask for a shorter answer, or raise that limit.',
+  );
+
+/** Why a CLI's output ended before its end-of-turn event, where the adapter knows no better reason. */
+export async function endedEarly(title: string, child: Child, folder: string): Promise<CrewError> {
+  await child.stop();
+  const { code, signal, error } = await child.exited;
+  if (!existsSync(folder)) {
+    return new CrewError('machine', `The working directory ${folder} no longer exists.`, 'Restore it and ask again.');
+  }
+  const how = error
+    ? `could not start (${error.message})`
+    : `ended (${signal ?? `exit ${code}`}) before its turn was over`;
+  const said = oneLine(tail(child.stderrTail().trim(), 300), 300);
+  return new CrewError(
+    'agent_failed',
+    `${title} ${how}${said ? `: ${said}` : '.'}`,
+    'Ask again, or use another agent; `crewmesh doctor` checks this one.',
+  );
+}
+
+export async function versionOf({ file, args }: Program): Promise<string> {
+  const command = { file, args: [...args, '--version'], cwd: homedir(), env: childEnvironment() };
+  const output = await runProcess(command, { timeoutMs: 10_000 }).catch(() => undefined);
+  return /\d+\.\d+\.\d+\S*/.exec(String(output?.stdout))?.[0] ?? 'unknown';
+}
+
+export const usesProjectSettings = (profile?: WorkerProfile): boolean =>
+  profile !== undefined && 'agent' in profile && profile.projectSettings;
+
+export const profileVariables = (profile?: WorkerProfile): Record<string, string> =>
+  expandVariables(profile && 'agent' in profile ? profile.env : {});

@@ -1,0 +1,58 @@
+import { json } from 'node:stream/consumers';
+import { Argument } from 'commander';
+import type { HookEvent } from '../../install/hook-event.ts';
+import { messageOf } from '../../system/errors.ts';
+import { TREE_VARIABLE } from '../../system/process-tree.ts';
+import { type AddCommand, EXIT } from '../command.ts';
+import { print, printJson } from '../output.ts';
+
+/** Claude Code shows the model the stderr of a hook that exits with this, and starts a turn if it is idle. */
+const WAKE_UP = 2;
+
+async function boss(event: HookEvent): Promise<void> {
+  const verdict = await (await import('../../install/boss.ts')).bossVerdict(event);
+  if (verdict) printJson(verdict);
+}
+
+async function wake(event: HookEvent): Promise<void> {
+  const { endWatch, standDown, takeWatch } = await import('../../install/wake.ts');
+  if (event.hook_event_name === 'PreToolUse') return standDown(event);
+  const ids = takeWatch(event);
+  if (ids.length === 0) return;
+  // A one-shot `claude -p` would otherwise hold the tool's reply back until this hook, and so the job, has ended.
+  print(JSON.stringify({ async: true }));
+  process.on('exit', () => ids.map((id) => endWatch(event, id)));
+  process.on('SIGTERM', () => process.exit(EXIT.ok));
+
+  const { waitForJobs } = await import('../../jobs/follow.ts');
+  const { headline } = await import('../../replies/headline.ts');
+  const records = await waitForJobs(ids, { signal: new AbortController().signal });
+  const news = records.filter(({ id }) => endWatch(event, id)).map((record) => headline(record));
+  if (news.length === 0) return;
+  process.stderr.write(
+    `${news.join('\n')}\nThis is a notice from crewmesh, not an error. Call wait_job for the reply.\n`,
+  );
+  process.exitCode = WAKE_UP;
+}
+
+const HOOKS = { boss, wake };
+
+async function runHook(name: keyof typeof HOOKS): Promise<void> {
+  // Our own workers are there to edit, and nobody waits to be woken in them.
+  if (process.env[TREE_VARIABLE]) return;
+  try {
+    await HOOKS[name]((await json(process.stdin)) as HookEvent);
+  } catch (error) {
+    // The usual exit code for a bad config is the one with which a hook blocks the user's prompt.
+    process.stderr.write(`crewmesh: ${messageOf(error)}\n`);
+    process.exitCode = EXIT.failed;
+  }
+}
+
+export const addHook: AddCommand = (program) => {
+  program
+    .command('hook', { hidden: true })
+    .description('what Claude Code runs for boss mode and the wake-up')
+    .addArgument(new Argument('<name>').choices(Object.keys(HOOKS)))
+    .action(runHook);
+};

@@ -1,0 +1,21 @@
+import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { print, printJson } from '../output.ts';
+
+async function kill(id: string, { json }: JsonOption): Promise<void> {
+  const { killJob } = await import('../../jobs/control.ts');
+  const { headline } = await import('../../replies/headline.ts');
+  const { cliCaller, jobJson } = await import('../job-output.ts');
+  const record = await killJob(id, cliCaller());
+  if (json) printJson(jobJson(record));
+  else print(headline(record));
+}
+
+export const addKill: AddCommand = (program) => {
+  program
+    .command('kill')
+    .description('stop a job and all that it started')
+    .argument('<job>')
+    .option('--json', 'print JSON')
+    .addHelpText('after', examples('kill job_k3f9x2ab'))
+    .action(kill);
+};

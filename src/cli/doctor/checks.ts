@@ -1,0 +1,70 @@
+import type { Readiness } from '../../agents/agent.ts';
+import { checkAgents } from '../../agents/readiness.ts';
+import { agentsOf } from '../../agents/registry.ts';
+import { type LoadedConfig, loadConfig } from '../../config/load.ts';
+import { configSchema } from '../../config/schema.ts';
+import { checkRegisteredHosts } from '../../install/check.ts';
+import { sandboxProblem } from '../../sandbox/sandbox.ts';
+import { messageOf } from '../../system/errors.ts';
+import { realPath } from '../../system/files.ts';
+import { plain } from '../../system/text.ts';
+import { EXIT } from '../command.ts';
+import { paint, printJson } from '../output.ts';
+
+interface Row extends Readiness {
+  name: string;
+}
+
+/** With a broken config, the rest is checked on the defaults. */
+function checkConfig(): Readiness & { config: LoadedConfig } {
+  try {
+    const config = loadConfig(realPath(process.cwd()));
+    agentsOf(config);
+    const { files, untrustedFile } = config;
+    if (!untrustedFile) return { config, ready: true, detail: files.join(', ') || 'none, so the defaults apply' };
+    return { config, ready: false, detail: `${untrustedFile} is not trusted. Read it, then run \`crewmesh trust\`.` };
+  } catch (error) {
+    return { config: { ...configSchema.parse({}), files: [] }, ready: false, detail: messageOf(error) };
+  }
+}
+
+function sandboxFix(problem: string): string {
+  if (process.platform === 'win32') return 'Run crewmesh in WSL 2';
+  if (process.platform === 'darwin') return 'Start crewmesh outside any other sandbox';
+  if (problem.includes('ENOENT')) return 'Install bubblewrap (`apt install bubblewrap`)';
+  return 'Let bubblewrap make user namespaces (see docs/safety.md)';
+}
+
+async function checkSandbox(): Promise<Row> {
+  const problem = await sandboxProblem();
+  if (!problem) return { name: 'sandbox', ready: true, detail: 'runs commands' };
+  const detail = `None works (${problem}). ${sandboxFix(problem)}, or accept an unconfined shell with \`crewmesh allow shell\`.`;
+  return { name: 'sandbox', ready: false, detail };
+}
+
+function printRows(rows: Row[]): void {
+  const width = Math.max(...rows.map(({ name }) => name.length));
+  for (const { name, ready, detail } of rows) {
+    const mark = ready ? paint('green', '✓') : paint('red', '✗');
+    process.stdout.write(`${mark} ${plain(`${name.padEnd(width)}  ${detail}`)}\n`);
+  }
+}
+
+export async function runChecks(json: boolean): Promise<void> {
+  const { config, ...ofConfig } = checkConfig();
+  const [sandbox, checked, hosts] = await Promise.all([checkSandbox(), checkAgents(config), checkRegisteredHosts()]);
+  const agents = checked.map(({ name, agent, ready, detail }) => ({
+    name: agent ? `worker ${name}` : name,
+    ready,
+    detail,
+  }));
+  const basics = [{ name: 'config', ...ofConfig }, sandbox];
+  const rows = [...basics, ...agents, ...hosts];
+  if (json) printJson(rows);
+  else printRows(rows);
+
+  // Nobody needs every built-in agent, but what the user configured should work.
+  const configured = checked.filter(({ name, agent }) => agent || name in config.agents);
+  const isWell = [...basics, ...configured, ...hosts].every(({ ready }) => ready) && checked.some(({ ready }) => ready);
+  if (!isWell) process.exitCode = EXIT.failed;
+}

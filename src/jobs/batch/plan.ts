@@ -1,0 +1,114 @@
+import { posix, relative } from 'node:path';
+import { CrewError, toCrewError } from '../../system/errors.ts';
+import { resolveTyped } from '../../system/files.ts';
+import { earlierOverlaps, withSlashes } from '../../workspace/owns.ts';
+import type { Caller } from '../caller.ts';
+import { checkPromptSize, LIMITS } from '../plan/limits.ts';
+import { type Plan, planTask } from '../plan/plan.ts';
+import { buildPrompt, type Prompt, weighPrompt } from '../plan/prompt.ts';
+import type { Batch, BatchTask } from '../plan/task.ts';
+
+export interface Step extends Plan {
+  id: string;
+  /** Tasks that must succeed first. */
+  after: string[];
+  /** Tasks that own some of the same files, and must only be over. */
+  behind: string[];
+  /** Absent for a task with `after`, whose files may not exist yet. */
+  prompt?: Prompt;
+}
+
+type NamedTask = BatchTask & { id: string };
+
+const refuse = (happened: string, next: string): CrewError =>
+  new CrewError('bad_input', happened, `${next} Nothing was started.`);
+
+/** The given order, except that each task comes after those it names. */
+function inOrder(tasks: NamedTask[]): NamedTask[] {
+  const byId = new Map<string, NamedTask>();
+  for (const task of tasks) {
+    if (byId.has(task.id)) throw refuse(`Two tasks have the id "${task.id}".`, 'Give each its own.');
+    if (task.id === 'lead') throw refuse('The id "lead" stands for whoever asked.', 'Choose another.');
+    byId.set(task.id, task);
+  }
+  const ordered = new Set<NamedTask>();
+  const path = new Set<string>();
+  const place = (task: NamedTask): void => {
+    if (ordered.has(task)) return;
+    if (path.has(task.id)) throw refuse(`\`after\` forms a cycle: ${[...path, task.id].join(' → ')}.`, 'Break it.');
+    path.add(task.id);
+    for (const id of task.after ?? []) {
+      const earlier = byId.get(id);
+      if (!earlier) throw refuse(`Task ${task.id} is \`after\` "${id}", and no task has that id.`, 'Correct it.');
+      place(earlier);
+    }
+    path.delete(task.id);
+    ordered.add(task);
+  };
+  tasks.forEach(place);
+  return [...ordered];
+}
+
+async function planStep(task: NamedTask, batch: Batch, folder: string, caller: Caller): Promise<Step> {
+  const whole = {
+    ...task,
+    working_directory: resolveTyped(folder, task.working_directory ?? '.'),
+    contract: [batch.contract, task.contract].filter(Boolean).join('\n\n'),
+    // In a race only one result counts, so the batch's verify is what each has to pass.
+    verify: batch.race && batch.verify ? bothCommands(task.verify, batch.verify) : task.verify,
+  };
+  const plan = await planTask(task.agent, whole, caller, true);
+  const after = task.after ?? [];
+  if (batch.race && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
+    throw refuse('Tasks in a race start together, each in a private copy.', 'Drop `after` and `worktree: false`.');
+  }
+  return { ...plan, id: task.id, after, behind: [] };
+}
+
+const bothCommands = (first: string | undefined, second: string): string =>
+  first && first !== second ? `(${first}\n) && (${second}\n)` : second;
+
+function queueOverlaps(steps: Step[], folder: string): void {
+  const overlaps = earlierOverlaps(
+    steps.map((step) => {
+      const prefix = withSlashes(relative(folder, step.folder));
+      return step.spec.rights.owns?.map((glob) => posix.join(prefix, glob)) ?? [];
+    }),
+  );
+  for (const [index, step] of steps.entries()) {
+    step.behind = [...(overlaps[index] ?? [])].flatMap((earlier) => steps[earlier]?.id ?? []);
+  }
+}
+
+async function namingTask<T>(id: string, check: () => T | Promise<T>): Promise<T> {
+  try {
+    return await check();
+  } catch (error) {
+    const { code, message } = toCrewError(error);
+    throw new CrewError(code, `Task ${id}:`, message);
+  }
+}
+
+const checkSum = (bytes: number): void =>
+  checkPromptSize(bytes, "The sum of the batch's prompts", LIMITS.batchPromptBytes);
+
+/** Checks every task before any starts, and weighs them all before it reads a file. */
+export async function planBatch(batch: Batch, folder: string, caller: Caller): Promise<Step[]> {
+  const steps: Step[] = [];
+  let size = 0;
+  for (const task of inOrder(batch.tasks.map((task, index) => ({ ...task, id: task.id ?? String(index + 1) })))) {
+    const step = await namingTask(task.id, () => planStep(task, batch, folder, caller));
+    size += await namingTask(step.id, () => weighPrompt(step.task, step.spec));
+    checkSum(size);
+    steps.push(step);
+  }
+  size = 0;
+  for (const step of steps.filter(({ after }) => after.length === 0)) {
+    step.prompt = await namingTask(step.id, () => buildPrompt(step.task, step.spec, step.folder));
+    // Only now are the diffs known.
+    size += Buffer.byteLength(step.prompt.words + step.prompt.attached);
+    checkSum(size);
+  }
+  if (!batch.race) queueOverlaps(steps, folder);
+  return steps;
+}

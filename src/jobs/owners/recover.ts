@@ -1,0 +1,80 @@
+import { rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf } from '../../system/errors.ts';
+import { listFolder, writeAtomic } from '../../system/files.ts';
+import { stateFolder } from '../../system/locations.ts';
+import { withLock } from '../../system/lock.ts';
+import { isOwnerAlive, ownersFolder } from '../../system/owner.ts';
+import { endAbandoned } from '../../system/processes.ts';
+import { readAccessFile } from '../../system/socket-client.ts';
+import { isFinished, type JobRecord } from '../state.ts';
+import { catalogue } from '../store/catalogue.ts';
+import { appendLog, jobFile, readLog, readRecordIfSound, withJobLock, writeRecord } from '../store/files.ts';
+import { ACCESS_FILE } from './client.ts';
+
+export const INTERRUPTED = 'The crewmesh process that ran it ended. message_job takes it up again.';
+
+/** What it had said since its last run ended. */
+function lastOutput(id: string): string {
+  const log = readLog(id);
+  // The owner may have died between logging the end and recording it.
+  const start = log.slice(0, -1).findLastIndex(({ type }) => type === 'ended') + 1;
+  return log
+    .slice(start)
+    .map((entry) => (entry.type === 'text' ? entry.text : ''))
+    .join('');
+}
+
+async function settleWork(record: JobRecord): Promise<void> {
+  if (!record.work) return;
+  try {
+    const { recoverWork } = await import('../../workspace/stored-work.ts');
+    const { work, changes, landed } = await recoverWork(record.id, record.work);
+    Object.assign(record, { work, changes });
+    if (landed && record.spec?.isolated) record.notes.push('Its work had passed, and has landed.');
+  } catch (error) {
+    record.notes.push(`Its changes could not be measured: ${messageOf(error)}`);
+  }
+}
+
+function markInterrupted(id: string, owner: string): Promise<void> {
+  return withJobLock(id, async () => {
+    const record = readRecordIfSound(id);
+    if (record?.owner !== owner) return;
+    if (!isFinished(record)) {
+      await settleWork(record);
+      writeAtomic(jobFile(id, 'answer.md'), lastOutput(id));
+      const over = { activity: undefined, question: undefined, endedAt: Date.now() };
+      writeRecord(Object.assign(record, over, { status: 'interrupted', failure: INTERRUPTED }));
+      appendLog(id, { type: 'ended', status: 'interrupted', text: INTERRUPTED });
+    }
+    catalogue(record);
+  });
+}
+
+function removeSocket(folder: string): void {
+  try {
+    rmSync(readAccessFile(join(folder, ACCESS_FILE)).path, { force: true });
+  } catch {
+    // It never listened, or its pipe went with it.
+  }
+}
+
+/** Ends a dead owner's agents, then its jobs. Every step can be repeated, should this process die too. */
+export function recoverOwner(owner: string, knownJob?: string): Promise<void> {
+  return withLock(stateFolder('recovering', owner), async () => {
+    const folder = ownersFolder(owner);
+    await endAbandoned(folder);
+    const ids = new Set([...listFolder(join(folder, 'jobs')), ...(knownJob ? [knownJob] : [])]);
+    for (const id of ids) await markInterrupted(id, owner);
+    removeSocket(folder);
+    await rm(folder, { recursive: true, force: true });
+  });
+}
+
+/** One owner that cannot be cleaned up after is left for the next process, and stops nothing else. */
+export async function recoverAll(): Promise<void> {
+  const dead = listFolder(ownersFolder()).filter((owner) => !isOwnerAlive(owner));
+  await Promise.allSettled(dead.map((owner) => recoverOwner(owner)));
+}

@@ -1,0 +1,20 @@
+import { CrewError } from '../../system/errors.ts';
+
+/** Well above real use, so that only a runaway meets them. docs/tools.md lists them. */
+export const LIMITS = {
+  promptBytes: 8 * 1024 * 1024,
+  batchPromptBytes: 256 * 1024 * 1024,
+  paths: 2000,
+  tasks: 1000,
+  unfinishedJobs: 5000,
+  timeoutMs: 24 * 60 * 60 * 1000,
+} as const;
+
+export function checkPromptSize(bytes: number, what: string, limit: number = LIMITS.promptBytes): void {
+  if (bytes <= limit) return;
+  throw new CrewError(
+    'too_large',
+    `${what} is over the limit of ${limit / 1024 / 1024} MiB.`,
+    'Send less, or name the files in the prompt for the agent to read.',
+  );
+}

@@ -1,0 +1,86 @@
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, isAbsolute } from 'node:path';
+import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
+import { CrewError } from '../../system/errors.ts';
+import { ifPresent, isInside, realPath, resolveTyped } from '../../system/files.ts';
+import type { Caller } from '../caller.ts';
+import { knownRecord } from '../job.ts';
+import type { JobRecord } from '../state.ts';
+
+// Which paths a task may name.
+
+export const isTooWide = (folder: string): boolean =>
+  dirname(folder) === folder || isInside(folder, realPath(homedir()));
+
+/** The caller's folder, unless that is only where a host happened to start us. */
+export const projectOf = ({ project }: Caller): string | undefined =>
+  project && !isTooWide(project) ? project : undefined;
+
+export function requireKind(path: string, kind: 'file' | 'folder', field: string): void {
+  const stats = ifPresent(() => statSync(path));
+  if (kind === 'file' ? stats?.isFile() : stats?.isDirectory()) return;
+  const next = stats?.isDirectory() ? 'Put it in `directories`.' : 'Correct the path; nothing was started.';
+  throw new CrewError('bad_input', `${field}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`, next);
+}
+
+function requireWithinCaller(path: string, field: string, { member }: Caller): void {
+  if (!member) return;
+  const { directories, files } = member.spec.rights;
+  if (files.includes(path)) return;
+  if (field === 'files' && looksSecret(path)) {
+    throw new CrewError(
+      'refused',
+      `files: ${path} may hold secrets, and your own task did not name it.`,
+      'Ask the lead.',
+    );
+  }
+  if ([member.folder, ...directories].some((granted) => isInside(granted, path))) return;
+  throw new CrewError(
+    'refused',
+    `${field}: ${path} is outside your own folders.`,
+    'Stay within them, or ask the lead.',
+  );
+}
+
+function requirePublic(paths: string[], field: string): void {
+  const found = paths.find(privatePathTest());
+  if (!found) return;
+  throw new CrewError('refused', `${field}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
+}
+
+export function workingDirectory(named: string | undefined, caller: Caller): string {
+  const implied = projectOf(caller);
+  if (!implied && !(named && (isAbsolute(named) || named.startsWith('~')))) {
+    throw new CrewError(
+      'bad_input',
+      `crewmesh was started in ${caller.project ?? 'a folder that is gone'}, which is no project.`,
+      'Pass `working_directory` as an absolute path.',
+    );
+  }
+  const folder = resolveTyped(implied ?? '/', named ?? '.');
+  requireKind(folder, 'folder', 'working_directory');
+  requirePublic([folder], 'working_directory');
+  requireWithinCaller(folder, 'working_directory', caller);
+  return folder;
+}
+
+/** The `files` or `directories` of a task, absolute and real. They need not exist yet. */
+export function readablePaths(named: string[] | undefined, field: string, folder: string, caller: Caller): string[] {
+  if (!named) return [];
+  const paths = [...new Set(named.map((path) => resolveTyped(folder, path)))];
+  requirePublic(paths, field);
+  for (const path of paths) {
+    if (isTooWide(path)) throw new CrewError('refused', `${field}: ${path} is too wide.`, 'Name what lies under it.');
+    requireWithinCaller(path, field, caller);
+  }
+  return paths;
+}
+
+/** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */
+export function requireUserFolder({ id, folder, parent, spec }: JobRecord, verb: string): void {
+  if (!spec || folder === spec.userFolder) return;
+  const above = knownRecord(parent ?? '');
+  const asker = above?.tasks ? above.parent : parent;
+  throw new CrewError('refused', `${id} worked in another job's private copy.`, `${verb} ${asker}, which started it.`);
+}

@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import type { OwnFields } from '../../agents/agent.ts';
+import { LIMITS } from './limits.ts';
+
+const text = z.string().max(100_000).optional();
+const paths = z.array(z.string().min(1).max(4096)).max(LIMITS.paths).optional();
+const flag = z.boolean().optional();
+
+/** Means the same for every agent. Each description is paid for in every lead's context. */
+export const taskSchema = z.object({
+  prompt: z.string().regex(/\S/, 'must not be empty').describe('Self-contained: the agent sees nothing of your chat'),
+  model: z
+    .string()
+    .regex(/^[^\s\p{Cc}-][^\p{Cc}]{0,199}$/u, 'is not a model name')
+    .optional(),
+  worker: text.describe('A profile from list_workers'),
+  files: paths.describe('Put into the prompt'),
+  directories: paths.describe('More folders it may read'),
+  diff: text.describe('Git ref: changes since it, uncommitted too, go into the prompt'),
+  working_directory: text,
+  output_file: text.describe('The whole answer is written here'),
+  background: flag.describe('Return the job id at once'),
+  timeout_ms: z.int().positive().max(LIMITS.timeoutMs).optional().describe('Stop the job after this; default 1 h'),
+  writable: flag.describe('Default read-only; owns, verify and worktree imply it'),
+  owns: paths.describe('Globs it may change, in a private copy'),
+  verify: text.describe('Command that must exit 0; the agent retries'),
+  worktree: flag.describe('Work in a private copy that lands on success'),
+  crew_tools: flag.describe('Let it delegate and ask you questions'),
+  idempotency_key: text.describe('A repeat returns the first job'),
+});
+
+export type Task = z.output<typeof taskSchema> & OwnFields;
+
+export type BatchTask = Omit<Task, 'background' | 'idempotency_key'> & { id?: string; agent: string; after?: string[] };
+
+export interface Batch {
+  tasks: BatchTask[];
+  contract?: string;
+  verify?: string;
+  race?: boolean;
+  working_directory?: string;
+}

@@ -1,0 +1,37 @@
+import { isSettingsPath } from '../../sandbox/private-paths.ts';
+import { someOf } from '../../system/text.ts';
+import { ownsMatcher } from '../../workspace/owns.ts';
+import type { Change, Workspace } from '../../workspace/workspace.ts';
+import type { Job } from '../job.ts';
+import type { TaskSpec } from '../state.ts';
+
+/** What to tell an agent that changed files it may not, if it did. */
+export function objectToChanges(
+  job: Job,
+  changes: Change[],
+  { rights: { owns }, isolated }: TaskSpec,
+): string | undefined {
+  const paths = changes.map(({ path }) => path);
+  const isOwned = owns && ownsMatcher(owns);
+  const strays = isOwned ? paths.filter((path) => !isOwned(path)) : [];
+  if (strays.length > 0) {
+    return `Changed outside \`owns\`: ${someOf(strays, 30)}.\nPut those back as they were, and change only: ${owns?.join(', ')}`;
+  }
+
+  // A sandbox protects the settings that exist, but cannot keep a shell from creating new ones, which a host would run.
+  const isNamed = ownsMatcher(owns?.filter(isSettingsPath) ?? []);
+  const settings = paths.filter((path) => isSettingsPath(path) && !isNamed(path));
+  if (settings.length === 0) return undefined;
+  if (isolated)
+    return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\nPut those back as they were.`;
+  job.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
+  return undefined;
+}
+
+/** The prompt's paths lead to the copy, so an agent may write one into a file. Landed, it would lead nowhere. */
+export async function objectToCopyPaths(workspace: Workspace): Promise<string | undefined> {
+  const paths = (await workspace.filesNamingCopy?.()) ?? [];
+  if (paths.length === 0) return undefined;
+  const { folder } = workspace;
+  return `The path of a temporary copy of the project is in: ${someOf(paths, 30)}.\nUse a relative path there, or write ${workspace.toProject(folder)} in place of ${folder}`;
+}

@@ -1,0 +1,83 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Rights } from '../../sandbox/rights.ts';
+import { CrewError } from '../../system/errors.ts';
+import { readText, writeAtomic } from '../../system/files.ts';
+import { jsonOrUndefined } from '../../system/lines.ts';
+import { stateFolder } from '../../system/locations.ts';
+import { withLock } from '../../system/lock.ts';
+import { oneLine } from '../../system/text.ts';
+import { FORMAT_VERSION, type JobRecord, type Status } from '../state.ts';
+
+// A job is a folder. Its owner writes it; any process may read it.
+
+export type LogEntry =
+  | { type: 'asked'; from: string; agent: string; prompt: string; contract?: string; diff?: string; rights?: Rights }
+  | { type: 'message'; from: string; text: string }
+  | { type: 'text' | 'step' | 'question' | 'feedback' | 'refused' | 'note'; text: string }
+  | { type: 'ended'; status: Status; text?: string };
+
+export type LoggedEntry = LogEntry & { at: number };
+
+const noSuchJob = (id: string): CrewError =>
+  new CrewError('bad_input', `There is no job "${oneLine(id, 40)}".`, 'Find its id with list_jobs or `crewmesh jobs`.');
+
+export function jobFolder(id: string): string {
+  if (!/^job_[a-z0-9]{8}$/.test(id)) throw noSuchJob(id);
+  return stateFolder('jobs', id);
+}
+
+export const jobFile = (
+  id: string,
+  name: 'record.json' | 'log.jsonl' | 'prompt.md' | 'answer.md' | 'replaced-output',
+): string => join(jobFolder(id), name);
+
+/** Where a follow-up puts the answer of the run before it. Runs count from 0. */
+export const earlierAnswerFile = (id: string, run: number): string => join(jobFolder(id), `answer-${run + 1}.md`);
+
+export const keyFile = (idempotencyKey: string): string => stateFolder('keys', idempotencyKey);
+
+function isRecord(value: unknown): value is JobRecord {
+  const { status, owner, usage, notes, refused, inbox, earlierRuns } = (value ?? {}) as Partial<JobRecord>;
+  return Boolean(status && owner && usage) && [notes, refused, inbox, earlierRuns].every(Array.isArray);
+}
+
+export function readRecord(id: string): JobRecord {
+  const text = readText(jobFile(id, 'record.json'));
+  if (text === undefined) throw noSuchJob(id);
+  const record = jsonOrUndefined(text) as { version?: number } | undefined;
+  if ((record?.version ?? 0) > FORMAT_VERSION) {
+    throw new CrewError('refused', `${id} was stored by a newer crewmesh.`, 'Update this one.');
+  }
+  if (isRecord(record)) return record;
+  throw new CrewError(
+    'machine',
+    `The record of ${id} is damaged.`,
+    `Its log and answer are still in ${jobFolder(id)}.`,
+  );
+}
+
+/** For going over many jobs, where one that is damaged or gone must not stop the rest. */
+export function readRecordIfSound(id: string): JobRecord | undefined {
+  try {
+    return readRecord(id);
+  } catch {
+    return undefined;
+  }
+}
+
+export const writeRecord = (record: JobRecord): void =>
+  writeAtomic(jobFile(record.id, 'record.json'), JSON.stringify(record));
+
+/** Held by whoever changes a job that has no live owner. */
+export const withJobLock = <T>(id: string, work: () => Promise<T>): Promise<T> =>
+  withLock(`${jobFolder(id)}.lock`, work);
+
+/** Each entry starts its own line, so one cut short by a crash does not spoil the next. */
+export const appendLog = (id: string, entry: LogEntry): void =>
+  appendFileSync(jobFile(id, 'log.jsonl'), `\n${JSON.stringify({ at: Date.now(), ...entry })}`, { mode: 0o600 });
+
+export const readLog = (id: string): LoggedEntry[] =>
+  (readText(jobFile(id, 'log.jsonl')) ?? '')
+    .split('\n')
+    .flatMap((line) => (jsonOrUndefined(line) as LoggedEntry) ?? []);

@@ -1,0 +1,45 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { listFolder, writeAtomic } from '../../system/files.ts';
+import { stateFolder } from '../../system/locations.ts';
+import { withLock } from '../../system/lock.ts';
+import { forgetWork, hasUnlandedWork } from '../../workspace/stored-work.ts';
+import { isFinished, type JobRecord } from '../state.ts';
+import { catalogueFolder, dayOf, type Listing, listingsOf } from './catalogue.ts';
+import { jobFolder, keyFile, readRecordIfSound, withJobLock } from './files.ts';
+
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+
+const isExpired = (record: JobRecord): boolean =>
+  isFinished(record) && (record.endedAt ?? 0) < Date.now() - KEPT_MS && !(record.work && hasUnlandedWork(record.work));
+
+/** Whether the job can still be listed. A record that cannot be read may hold unlanded work, so its folder stays. */
+async function survives(id: string): Promise<boolean> {
+  const seen = readRecordIfSound(id);
+  if (!seen || !isExpired(seen)) return seen !== undefined;
+  return withJobLock(id, async () => {
+    const record = readRecordIfSound(id);
+    if (!record || !isExpired(record)) return true;
+    if (record.work) await forgetWork(id, record.work);
+    if (record.idempotency) await rm(keyFile(record.idempotency.key), { force: true });
+    await rm(jobFolder(id), { recursive: true, force: true });
+    return false;
+  });
+}
+
+async function pruneDay(day: string): Promise<void> {
+  const kept = new Map<string, Listing | undefined>();
+  for (const listing of listingsOf(day)) {
+    if (!kept.has(listing.id)) kept.set(listing.id, (await survives(listing.id)) ? listing : undefined);
+  }
+  const lines = [...kept.values()].flatMap((listing) => (listing ? [JSON.stringify(listing)] : [])).reverse();
+  const file = join(catalogueFolder(), day);
+  if (lines.length > 0) writeAtomic(file, lines.join('\n'));
+  else await rm(file, { force: true });
+}
+
+/** Removes jobs that ended over 30 days ago, but never one whose work has not landed. */
+export async function pruneJobs(): Promise<void> {
+  const oldDays = listFolder(catalogueFolder()).filter((day) => day < dayOf(Date.now() - KEPT_MS));
+  for (const day of oldDays) await withLock(stateFolder('pruning'), () => pruneDay(day));
+}

@@ -1,0 +1,135 @@
+import { asRecords, gitFailed, lineOf, recordsOf, tryGit } from '../../system/git.ts';
+import { parentsOf } from '../owns.ts';
+import type { SnapshotStore } from './store.ts';
+
+/** A file or symlink as git stores it. */
+export interface Blob {
+  mode: string;
+  id: string;
+}
+
+/** Two tree ids. */
+export interface Patch {
+  before: string;
+  after: string;
+}
+
+/** One path of a patch. A side on which it does not exist is absent. */
+export interface Entry {
+  path: string;
+  before?: Blob;
+  after?: Blob;
+}
+
+const blobOf = (mode = '', id = ''): Blob | undefined => (mode === '000000' ? undefined : { mode, id });
+
+export async function entriesOf(store: SnapshotStore, { before, after }: Patch): Promise<Entry[]> {
+  if (before === after) return [];
+  const output = await store.git(['diff-tree', '-r', '-z', '--no-renames', before, after]);
+  return [...output.toString().matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(
+    ([, oldMode, newMode, oldId, newId, path = '']) => ({
+      path,
+      before: blobOf(oldMode, oldId),
+      after: blobOf(newMode, newId),
+    }),
+  );
+}
+
+/** Lines added and removed, by path. Binary files are left out. */
+export async function lineCounts(
+  store: SnapshotStore,
+  { before, after }: Patch,
+): Promise<Map<string, { added: number; removed: number }>> {
+  if (before === after) return new Map();
+  const records = recordsOf(await store.git(['diff-tree', '-r', '-z', '--no-renames', '--numstat', before, after]));
+  return new Map(
+    records.flatMap((record) => {
+      const [, added, removed, path] = /^(\d+)\t(\d+)\t(.+)$/s.exec(record) ?? [];
+      return path ? [[path, { added: Number(added), removed: Number(removed) }]] : [];
+    }),
+  );
+}
+
+/** Sets each path of an index to its `after`. */
+export async function writeEntries(store: SnapshotStore, index: string, entries: Entry[]): Promise<void> {
+  if (entries.length === 0) return;
+  const records = entries.map(({ path, after }) => `${after?.mode ?? 0} ${after?.id ?? '0'.repeat(40)}\t${path}`);
+  await store.git(['update-index', '-z', '--index-info'], { index, input: asRecords(records) });
+}
+
+export const writeTree = async (store: SnapshotStore, index: string): Promise<string> =>
+  lineOf(await store.git(['write-tree'], { index }));
+
+export const commitOf = async (store: SnapshotStore, tree: string, parent?: string): Promise<string> =>
+  lineOf(await store.git(['commit-tree', '-m', 'The project at the start', ...(parent ? ['-p', parent] : []), tree]));
+
+type Merge = { tree: string } | { conflicts: string[] };
+
+async function mergeOne(store: SnapshotStore, onto: string, { before, after }: Patch): Promise<Merge> {
+  if (onto === before) return { tree: after };
+  if (before === after) return { tree: onto };
+  const base = await commitOf(store, before);
+  const sides = await Promise.all([onto, after].map((tree) => commitOf(store, tree, base)));
+  const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ...sides];
+  const output = await tryGit(args, store.call());
+  const [tree, ...conflicts] = recordsOf(output.stdout);
+  if (!tree) throw gitFailed(args[0], output);
+  // Git names a file that is in a folder's way after its commit.
+  return output.code === 0 ? { tree } : { conflicts: conflicts.map((path) => path.replace(/~[0-9a-f]{40}$/, '')) };
+}
+
+/** Merges patches onto a tree, in order. Writes no file. */
+export async function merge(store: SnapshotStore, onto: string, patches: Patch[]): Promise<Merge> {
+  let result: Merge = { tree: onto };
+  for (const patch of patches) {
+    if ('conflicts' in result) break;
+    result = await mergeOne(store, result.tree, patch);
+  }
+  return result;
+}
+
+const withEntries = (store: SnapshotStore, tree: string, entries: Entry[]): Promise<string> =>
+  store.withIndex(undefined, async (index) => {
+    await store.git(['read-tree', tree], { index });
+    await writeEntries(store, index, entries);
+    return writeTree(store, index);
+  });
+
+/** Merges the files of a patch that fit onto a tree, and gives the others as a patch of their own. */
+export async function splitMerge(
+  store: SnapshotStore,
+  onto: string,
+  patch: Patch,
+): Promise<{ tree: string; clashing?: Patch }> {
+  let merged = await mergeOne(store, onto, patch);
+  if ('tree' in merged) return merged;
+  const { before } = patch;
+  const entries = await entriesOf(store, patch);
+  let fitting = entries;
+  while ('conflicts' in merged) {
+    const conflicts = new Set(merged.conflicts);
+    const rest = fitting.filter(({ path }) => ![path, ...parentsOf(path)].some((each) => conflicts.has(each)));
+    // After a rename, git names a path that the patch does not have.
+    if (rest.length === fitting.length) return { tree: onto, clashing: patch };
+    fitting = rest;
+    merged = await mergeOne(store, onto, { before, after: await withEntries(store, before, fitting) });
+  }
+  const fits = new Set(fitting);
+  const clashing = entries.filter((entry) => !fits.has(entry));
+  return { tree: merged.tree, clashing: { before, after: await withEntries(store, before, clashing) } };
+}
+
+/** The contents of blobs, by id. */
+export async function readBlobs(store: SnapshotStore, ids: string[]): Promise<Map<string, Buffer>> {
+  const contents = new Map<string, Buffer>();
+  if (ids.length === 0) return contents;
+  const output = await store.git(['cat-file', '--batch'], { input: `${ids.join('\n')}\n` });
+  for (let offset = 0; offset < output.length; ) {
+    const start = output.indexOf('\n', offset) + 1;
+    const [id = '', , size] = output.toString('latin1', offset, start).split(' ');
+    if (!size) throw new Error(`The snapshots in ${store.path()} are damaged: ${id} is missing`);
+    contents.set(id, output.subarray(start, start + Number(size)));
+    offset = start + Number(size) + 1;
+  }
+  return contents;
+}
