@@ -17,6 +17,7 @@ export type ErrorCode =
   | 'max_steps'
   | 'agent_failed'
   | 'conflict'
+  | 'busy'
   | 'machine';
 
 /** Says what happened and what to do next. Its reader is usually a model; code branches on `code`, never on wording. */

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import {
+  chmodSync,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -10,6 +12,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { errnoOf } from './errors.ts';
@@ -47,6 +50,30 @@ export function writeAtomic(path: string, content: string | Uint8Array, mode = 0
     throw error;
   }
 }
+
+/** Lets the owner empty every folder under `path`. Follows no symlink, and leaves files alone: they may be hard links. */
+function unlockFolders(path: string): void {
+  if (!ifPresent(() => lstatSync(path))?.isDirectory()) return;
+  ifPresent(() => chmodSync(path, 0o700));
+  for (const name of listFolder(path)) unlockFolders(join(path, name));
+}
+
+/** Removes a file or folder of ours, if it is there. Commands leave read-only folders behind, as Go's module cache is. */
+export function removeTree(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    unlockFolders(path);
+    rmSync(path, { recursive: true, force: true });
+  }
+}
+
+/** As `removeTree`, for a tree so large that removing it would hold up other work. */
+export const removeLargeTree = (path: string): Promise<void> =>
+  rm(path, { recursive: true, force: true }).catch(() => {
+    unlockFolders(path);
+    return rm(path, { recursive: true, force: true });
+  });
 
 /** Whether `path` is `folder` or lies under it. Both must be absolute, with symlinks already resolved. */
 export function isInside(folder: string, path: string): boolean {

@@ -1,5 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
+import { parse } from 'node:path';
+import { oneLine } from './text.ts';
 
 export interface ProcessEntry {
   pid: number;
@@ -7,6 +9,8 @@ export interface ProcessEntry {
   group: number;
   /** Tells this process from a later one with the same pid. */
   started: string;
+  /** Stopped by a signal, as by Ctrl-Z. */
+  isSuspended: boolean;
 }
 
 export type ProcessId = Pick<ProcessEntry, 'pid' | 'started'>;
@@ -29,22 +33,22 @@ function fromProc(pid: number): ProcessEntry[] {
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   if (!stat || fields[0] === 'Z' || fields[0] === 'X') return [];
   bootId ??= readProc('sys/kernel/random/boot_id').slice(0, 8);
-  return [{ pid, parent: Number(fields[1]), group: Number(fields[2]), started: `${bootId}x${fields[19]}` }];
+  const started = `${bootId}x${fields[19]}`;
+  return [{ pid, parent: Number(fields[1]), group: Number(fields[2]), started, isSuspended: fields[0] === 'T' }];
 }
 
+const ps = (args: string[]): string =>
+  orNothing(() => execFileSync('/bin/ps', args, { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } }));
+
 function fromPs(selection: string[]): ProcessEntry[] {
-  const table = orNothing(() =>
-    execFileSync('/bin/ps', [...selection, '-o', 'pid=,ppid=,pgid=,state=,lstart='], {
-      encoding: 'utf8',
-      env: { LC_ALL: 'C', TZ: 'UTC' },
-    }),
-  );
-  return [...table.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+[^Z\s]\S*\s+(.+)$/gm)].map(
-    ([, pid, parent, group, start]) => ({
+  const table = ps([...selection, '-o', 'pid=,ppid=,pgid=,state=,lstart=']);
+  return [...table.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+([^Z\s])\S*\s+(.+)$/gm)].map(
+    ([, pid, parent, group, state, start]) => ({
       pid: Number(pid),
       parent: Number(parent),
       group: Number(group),
       started: (start ?? '').replace(/\W/g, ''),
+      isSuspended: state === 'T',
     }),
   );
 }
@@ -53,7 +57,7 @@ function fromPs(selection: string[]): ProcessEntry[] {
 function fromSignal(pid: number): ProcessEntry[] {
   try {
     process.kill(pid, 0);
-    return [{ pid, parent: 0, group: 0, started: 'unknown' }];
+    return [{ pid, parent: 0, group: 0, started: 'unknown', isSuspended: false }];
   } catch {
     return [];
   }
@@ -75,3 +79,13 @@ export function listProcesses(): ProcessEntry[] {
 /** Whether a process was started with `NAME=value` in its environment. Known on Linux only. */
 export const startedWith = (pid: number, variable: string): boolean =>
   readProc(`${pid}/environ`).includes(`${variable}\0`);
+
+/** A Node script and its first argument, such as "crewmesh run". Later arguments may hold a prompt. Empty on Windows. */
+export function commandOf(pid: number): string {
+  const words =
+    process.platform === 'linux'
+      ? readProc(`${pid}/cmdline`).split('\0')
+      : ps(['-p', String(pid), '-o', 'args=']).split(/\s+/);
+  const [script = '', first = ''] = words.slice(1).filter((word) => !word.startsWith('-'));
+  return oneLine(`${parse(script).name} ${first}`, 40);
+}
