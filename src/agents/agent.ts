@@ -25,17 +25,26 @@ export type AgentEvent =
   | { type: 'refused'; what: string }
   /** One short sentence that the lead should see, such as that there was no shell. */
   | { type: 'note'; text: string }
+  /** It is waiting out a passing fault. The job shows `text` as its activity. */
+  | { type: 'waiting'; text: string }
   /** The end of the CLI's stderr, sent before a turn fails. */
   | { type: 'stderr'; text: string };
 
 export type Emit = (event: AgentEvent) => void;
 
+export interface Image {
+  /** image/png, image/jpeg, image/gif or image/webp. */
+  mediaType: string;
+  bytes: Buffer;
+}
+
 export interface Conversation {
   /**
    * Sends a prompt, unchanged, and resolves to the final answer on the agent's own end-of-turn event. Rejects with a
-   * CrewError that names the cause, start-up failures included. One turn at a time.
+   * CrewError that names the cause, start-up failures included. One turn at a time. A question that the agent could not
+   * put is the answer's last line: see blocked.ts.
    */
-  turn(prompt: string, emit: Emit): Promise<string>;
+  turn(prompt: string, emit: Emit, images?: Image[]): Promise<string>;
   /**
    * Hands a message to the running turn, and settles by that turn's end. True: it is in the conversation, where a kill
    * cannot lose it. False: it was not delivered, and the caller sends it later.
@@ -95,6 +104,12 @@ export interface Readiness {
   ready: boolean;
   /** Its version and login, or what is wrong and how to mend it. Never a key. */
   detail: string;
+  /** Which login pays, such as "Claude Max subscription" or "ANTHROPIC_API_KEY". Never a key. */
+  login?: string;
+  /** The names that `model` takes, where the CLI lists them. */
+  models?: string[];
+  /** What is left of its tightest quota, where the CLI says. `resetsAt` is in milliseconds since 1970. */
+  headroom?: { percentLeft: number; resetsAt?: number };
 }
 
 export interface Agent {

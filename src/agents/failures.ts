@@ -1,5 +1,5 @@
 import { type Advice, ASK_USER, advice, field } from '../system/advice.ts';
-import { CrewError } from '../system/errors.ts';
+import { CrewError, type Outlook } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
 
 const LOG_IN = (login: string): Advice => advice`${ASK_USER} ${login}, or use another agent.`;
@@ -9,6 +9,7 @@ const FAILURES = {
   bad_key: ['had its key or login rejected', LOG_IN],
   bad_model: ['does not know that model', advice`Name another ${field('model')}, or leave it out.`],
   quota: ['is out of quota or rate-limited', 'Try later, or use another agent.'],
+  overloaded: ["found its model's server overloaded or failing", 'Try in a few minutes, or use another agent.'],
   no_connection: ['could not reach its model', 'Check the network, proxy and base URL, or use another agent.'],
   lost_conversation: ['has lost this conversation', 'Start a new job, and give it the context it needs.'],
   unsupported_version: [
@@ -28,18 +29,20 @@ export interface Vendor {
 }
 
 /** One wording of each kind of failure for all agents. `detail` is the vendor's own message. */
-export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''): CrewError {
+export function failure(kind: FailureKind, { title, login }: Vendor, detail = '', outlook?: Outlook): CrewError {
   const [happened, next] = FAILURES[kind];
   const said = detail && ` (${oneLine(detail, 400)})`;
-  return new CrewError(kind, `${title} ${happened}${said}.`, typeof next === 'function' ? next(login) : next);
+  return new CrewError(kind, `${title} ${happened}${said}.`, typeof next === 'function' ? next(login) : next, outlook);
 }
 
 export function kindOfStatus(httpStatus: number | undefined): FailureKind {
   if (httpStatus === 401 || httpStatus === 403) return 'bad_key';
-  if (httpStatus === 402 || httpStatus === 429 || httpStatus === 529) return 'quota';
+  if (httpStatus === 402 || httpStatus === 429) return 'quota';
   if (httpStatus === 404) return 'bad_model';
   if (httpStatus === 413) return 'too_large';
-  return httpStatus !== undefined && httpStatus >= 502 ? 'no_connection' : 'agent_failed';
+  // A gateway says with these that it could not reach the server behind it.
+  if (httpStatus === 502 || httpStatus === 504) return 'no_connection';
+  return httpStatus !== undefined && httpStatus >= 500 ? 'overloaded' : 'agent_failed';
 }
 
 /** How long a CLI may retry a failing request. Left alone it goes on for minutes before it names the cause. */

@@ -43,8 +43,8 @@ test('each failure is named, and a key is never repeated', async () => {
     [httpError(307, {}, { location: elsewhere.url }), /redirects to/, 1],
     [{ raw: (response) => response.end('<html>Log in</html>') }, /no chat completion: <html>/, 1],
     [events(chunk({ content: 'Half' }, 'content_filter')), /content filter/, 1],
-    [{ status: 500, message: 'out of memory', headers: AT_ONCE }, /failed \(out of memory/, 5],
-    [{ status: 503, message: 'Loading model', headers: AT_ONCE }, /could not reach its model \(Loading/, 5],
+    [{ status: 500, message: 'out of memory', headers: AT_ONCE }, /overloaded or failing \(out of memory/, 5],
+    [{ status: 503, message: 'Loading model', headers: AT_ONCE }, /overloaded or failing \(Loading/, 5],
   ];
   for (const [reply, words, tries] of cases) {
     crew.model.script = () => reply;

@@ -28,6 +28,17 @@ export function requireProgram({ title, program, installCommand }: Cli): Program
   );
 }
 
+/** Throws for a version below the CLI's minimum. One that cannot be read passes. */
+export function requireVersion(cli: Cli & { minVersion: string }, version: string): void {
+  const release = /^\d+\.\d+\.\d+/.exec(version)?.[0];
+  if (!release || release.localeCompare(cli.minVersion, 'en', { numeric: true }) >= 0) return;
+  throw new CrewError(
+    'unsupported_version',
+    `${cli.title} ${version} is too old: crewmesh needs ${cli.minVersion} or later.`,
+    advice`${ASK_USER} run \`${cli.installCommand}\`, or use another agent.`,
+  );
+}
+
 /** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
 const HOST_VARIABLES =
   /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;

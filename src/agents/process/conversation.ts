@@ -49,11 +49,11 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
   connected.catch(close);
 
   return {
-    async turn(prompt, emit) {
+    async turn(prompt, emit, images) {
       try {
         connection = await connected;
         if (closing) throw stopped(title);
-        return await connection.turn(prompt, emit);
+        return await connection.turn(prompt, emit, images);
       } catch (error) {
         const stderr = plain(child?.stderrTail() ?? '').trim();
         if (stderr) emit({ type: 'stderr', text: stderr });

@@ -11,6 +11,7 @@ const FALLBACK_CAUSES: Partial<Record<ErrorCode, string>> = {
   not_logged_in: 'is not logged in',
   bad_key: 'had its key rejected',
   quota: 'was out of quota',
+  overloaded: 'was overloaded',
 };
 
 /** Who does a run's work, in which slot, and who takes over. */

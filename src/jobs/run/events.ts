@@ -52,6 +52,8 @@ export function recordEvents(job: Job, toProject: (text: string) => string): { e
         return job.progress({ model: oneLine(event.name) });
       case 'usage':
         return job.progress({ usage: addUsage(record.usage, event.usage) });
+      case 'waiting':
+        return job.progress({ activity: event.text });
       case 'note':
         return job.note(event.text);
       case 'stderr':
