@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../src/config/load.ts';
 import { blameSandbox } from '../src/sandbox/diagnosis.ts';
-import { isSecretVariable } from '../src/sandbox/secret-variables.ts';
 import { runShell } from '../src/sandbox/shell.ts';
+import { isSecretVariable } from '../src/system/secrets.ts';
 import { CREWMESH, REPO, startWorld } from './rig/index.ts';
 
 afterEach(() => vi.unstubAllEnvs());

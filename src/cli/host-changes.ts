@@ -36,7 +36,7 @@ function reporting<T>(host: Host, work: () => T): T | undefined {
   } catch (error) {
     const { code, message } = toCrewError(error);
     print(`${host.title}: failed. ${message}`);
-    process.exitCode = code === 'machine' ? EXIT.failed : EXIT.refused;
+    process.exitCode = code === 'machine' || code === 'internal' ? EXIT.failed : EXIT.refused;
     return undefined;
   }
 }

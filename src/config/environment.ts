@@ -1,6 +1,6 @@
 import { CrewError } from '../system/errors.ts';
+import { isSecret, noteKeyVariable } from '../system/secrets.ts';
 import type { Config } from './schema.ts';
-import { isSecret } from './secrets.ts';
 
 export function numberFromEnvironment(name: string): number | undefined {
   const value = process.env[name]?.trim();
@@ -32,15 +32,13 @@ export function expandVariables(values: Record<string, string> = {}): Record<str
   );
 }
 
-const keyVariables = new Set<string>();
-
 /** Remembers the variables that a config reads keys from, so that commands never see them, whatever their names. */
 export function noteKeyVariables({ providers, workers, agents }: Config): void {
   const note = (text: string): void => {
-    for (const [, name = ''] of text.matchAll(/\$\{?(\w+)/g)) keyVariables.add(name);
+    for (const [, name = ''] of text.matchAll(/\$\{?(\w+)/g)) noteKeyVariable(name);
   };
   for (const { apiKeyEnv, headers = {} } of Object.values(providers)) {
-    if (apiKeyEnv) keyVariables.add(apiKeyEnv);
+    if (apiKeyEnv) noteKeyVariable(apiKeyEnv);
     note(Object.values(headers).join());
   }
   for (const entry of [...Object.values(workers), ...Object.values(agents)]) {
@@ -49,5 +47,3 @@ export function noteKeyVariables({ providers, workers, agents }: Config): void {
     for (const [name, value] of Object.entries(env)) if (isSecret(name, '') && !value.includes('/')) note(value);
   }
 }
-
-export const isKeyVariable = (name: string): boolean => keyVariables.has(name);

@@ -1,8 +1,8 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
+import { isSecret } from '../system/secrets.ts';
 import { oneLine, someOf } from '../system/text.ts';
 import { type Config, configSchema } from './schema.ts';
-import { isSecret } from './secrets.ts';
 
 // What is wrong with a config, in words. No message repeats a value that could be a key.
 

@@ -1,11 +1,8 @@
-import { isKeyVariable } from '../config/environment.ts';
 import type { Allowances } from '../config/schema.ts';
-import { isSecret } from '../config/secrets.ts';
+import { isSecretVariable } from '../system/secrets.ts';
 
 /** Git refuses to run with only some of its GIT_CONFIG_ variables, and they often carry a token. */
 const NOT_FOR_COMMANDS = /^(CREWMESH_|GIT_CONFIG_(COUNT|KEY_|VALUE_))/;
-
-export const isSecretVariable = (name: string, value = ''): boolean => isSecret(name, value) || isKeyVariable(name);
 
 /** `env` without its secrets, but for those that the user allowed. */
 export function withoutSecrets(env: NodeJS.ProcessEnv, allow: Allowances): NodeJS.ProcessEnv {

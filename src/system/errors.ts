@@ -1,4 +1,8 @@
+import { constants } from 'node:os';
 import { type Advice, advice, worded } from './advice.ts';
+import { faultLog, logFault } from './fault-log.ts';
+import { redact } from './secrets.ts';
+import { oneLine } from './text.ts';
 
 export type ErrorCode =
   | 'bad_input'
@@ -19,7 +23,8 @@ export type ErrorCode =
   | 'agent_failed'
   | 'conflict'
   | 'busy'
-  | 'machine';
+  | 'machine'
+  | 'internal';
 
 /** What is known of how long a fault will last. */
 export interface Outlook {
@@ -55,9 +60,24 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 
 export const errnoOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
-/** Anything we did not foresee is most often the machine: a full disk, a read-only or vanished folder. */
+/** A full disk, a read-only or vanished folder, a dropped connection. */
+const isSystemError = (error: unknown): boolean =>
+  error instanceof Error && ('syscall' in error || Object.hasOwn(constants.errno, errnoOf(error) ?? ''));
+
+/** Logs a fault in crewmesh itself, and gives the error that tells of it. */
+export function reportFault(error: unknown): CrewError {
+  return new CrewError(
+    'internal',
+    `crewmesh met a fault of its own: ${oneLine(redact(messageOf(error)), 200).replace(/\.$/, '')}.`,
+    logFault(error) ? `Please report it, with the stack in ${faultLog()}.` : 'Please report it.',
+    { cause: error },
+  );
+}
+
+/** Whatever was foreseen is a CrewError already. Anything else that the operating system did not cause is our fault. */
 export function toCrewError(error: unknown): CrewError {
   if (error instanceof CrewError) return error;
+  if (!isSystemError(error)) return reportFault(error);
   return new CrewError('machine', `${messageOf(error)}.`, 'Mend that and try again; `crewmesh doctor` may help.', {
     cause: error,
   });

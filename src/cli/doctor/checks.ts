@@ -6,8 +6,9 @@ import { configSchema } from '../../config/schema.ts';
 import { checkRegisteredHosts } from '../../install/check.ts';
 import { sandboxProblem } from '../../sandbox/sandbox.ts';
 import { messageOf } from '../../system/errors.ts';
+import { faultLog, lastFaultTime } from '../../system/fault-log.ts';
 import { realPath } from '../../system/files.ts';
-import { plain } from '../../system/text.ts';
+import { localTime, plain } from '../../system/text.ts';
 import { EXIT } from '../command.ts';
 import { paint, printJson } from '../output.ts';
 
@@ -42,6 +43,15 @@ async function checkSandbox(): Promise<Row> {
   return { name: 'sandbox', ready: false, detail };
 }
 
+/** A fault in crewmesh is shown, but says nothing against this machine's set-up. */
+function checkFaults(): Row[] {
+  const time = lastFaultTime();
+  if (!time) return [];
+  const when = localTime(time).replace('T', ' ');
+  const detail = `crewmesh last met a fault of its own on ${when}. Please report it with ${faultLog()}, then delete that file.`;
+  return [{ name: 'faults', ready: false, detail }];
+}
+
 function printRows(rows: Row[]): void {
   const width = Math.max(...rows.map(({ name }) => name.length));
   for (const { name, ready, detail } of rows) {
@@ -59,7 +69,7 @@ export async function runChecks(json: boolean): Promise<void> {
     detail,
   }));
   const basics = [{ name: 'config', ...ofConfig }, sandbox];
-  const rows = [...basics, ...agents, ...hosts];
+  const rows = [...basics, ...agents, ...hosts, ...checkFaults()];
   if (json) printJson(rows);
   else printRows(rows);
 
