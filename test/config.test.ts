@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../src/config/load.ts';
+import { readText } from '../src/system/files.ts';
 import { NO_ENDPOINT, startWorker } from './local/helpers.ts';
 import { REPO, startCrew, startWorld } from './rig/index.ts';
 
@@ -48,13 +49,33 @@ test('a byte order mark, CRLF, comments and trailing commas change nothing', asy
   expect(load(`\uFEFF// Mine\r\n{${GPU},\r\n/* one */ "workers": {"a": {"provider": "gpu",},},\r\n}`)).toEqual(clean);
 });
 
+test('a config in another encoding is refused by name, but a log that a crash cut short opens', async () => {
+  const load = await startLoader();
+  const world = await startWorld();
+  const text = '{ "copyIgnored": ["données/**"] }';
+  expect(load(`\uFEFF${text}`).copyIgnored).toEqual(['données/**']);
+  for (const saved of [
+    Buffer.from(text, 'latin1'),
+    Buffer.from(`\uFEFF${text}`, 'utf16le'),
+    Buffer.from('{}', 'utf16le'),
+  ]) {
+    expect(() => load(saved)).toThrow(/config.json is not UTF-8 text.*Windows-1252 or UTF-16. Save it as UTF-8/);
+  }
+  load('{}');
+  world.write('crewmesh.config.json', Buffer.from(text, 'latin1'));
+  expect(loadConfig(world.project).untrustedFile).toBe(world.path('crewmesh.config.json'));
+  expect((await world.cli(['trust', '--yes'])).stderr).toContain('crewmesh.config.json is not UTF-8');
+
+  world.write('log.jsonl', Buffer.from('first\né').subarray(0, -1));
+  expect(readText(world.path('log.jsonl'))).toBe('first\n\uFFFD');
+});
+
 test('an error names the file, the line and the cause', async () => {
   const load = await startLoader();
   const worker = (fields) => `{${GPU},\n"workers": {"a": {\n${fields}}}}`;
   const cases = [
     ['{\n"maxDepth": 1\n"boss": true}', 'line 3: not valid JSON (comma expected)'],
     ["{\n'boss': true}", 'line 2: JSON needs straight double quotes'],
-    [Buffer.from('\uFEFF{}', 'utf16le'), 'line 1: the file is UTF-16'],
     ['[]', 'line 1: the whole file: expected object'],
     ['{"boss": true,\n"boss": false}', 'line 2: "boss" is set twice'],
     ['{\n"version": 2, "future": 1}', 'line 2: version: 2 is for a newer crewmesh, so update'],

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { applyEdits, type JSONPath, modify } from 'jsonc-parser';
-import { makePrivateFolder, readText, realPath, writeAtomic } from '../system/files.ts';
+import { makePrivateFolder, readSavedText, realPath, writeAtomic } from '../system/files.ts';
 import { userConfigFile } from './load.ts';
 import { parseConfig } from './parse.ts';
 
@@ -19,7 +19,7 @@ export function editedConfig(file: string, before: string, changes: { path: JSON
 /** Sets one value in the user's config, or removes it with `undefined`, keeping a symlinked file. */
 export function editUserConfig(path: JSONPath, value: unknown): void {
   const file = realPath(userConfigFile());
-  const after = editedConfig(file, readText(file) ?? '{}\n', [{ path, value }]);
+  const after = editedConfig(file, readSavedText(file) ?? '{}\n', [{ path, value }]);
   makePrivateFolder(dirname(file));
   writeAtomic(file, after);
 }

@@ -1,7 +1,7 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { isInside, readText, resolveTyped } from '../system/files.ts';
+import { decodeText, isInside, readSavedText, resolveTyped } from '../system/files.ts';
 import { configFolder } from '../system/locations.ts';
 import { noteKeyVariables } from './environment.ts';
 import { type ConfigFile, configError, parseConfig, type Source } from './parse.ts';
@@ -28,21 +28,26 @@ export function findProjectConfig(folder: string): string | undefined {
 }
 
 /** A repo's file may be a link to a device, or huge, and it is read before anyone has trusted it. */
-export function readProjectConfig(path: string): string | undefined {
+function readProjectBytes(path: string): Buffer | undefined {
   const stats = statSync(path);
-  return stats.isFile() && stats.size <= MAX_PROJECT_FILE_BYTES ? readText(path) : undefined;
+  return stats.isFile() && stats.size <= MAX_PROJECT_FILE_BYTES ? readFileSync(path) : undefined;
+}
+
+export function readProjectConfig(path: string): string | undefined {
+  const bytes = readProjectBytes(path);
+  return bytes && decodeText(bytes, path);
 }
 
 function namedFile(): Source | undefined {
   if (!process.env.CREWMESH_CONFIG) return undefined;
   const path = resolveTyped('.', process.env.CREWMESH_CONFIG);
-  const text = readText(path);
+  const text = readSavedText(path);
   if (text !== undefined) return { path, text };
   throw new CrewError('bad_config', `CREWMESH_CONFIG names ${path}, which does not exist.`, 'Correct or unset it.');
 }
 
 function userFile(): Source | undefined {
-  const text = readText(userConfigFile());
+  const text = readSavedText(userConfigFile());
   return text === undefined ? undefined : { path: userConfigFile(), text };
 }
 
@@ -90,8 +95,10 @@ export function loadConfig(folder?: string): LoadedConfig {
   const named = namedFile();
   const path = !named && folder && findProjectConfig(folder);
   if (!path) return load(named);
-  const text = readProjectConfig(path);
-  return text !== undefined && isTrusted(path, text) ? load({ path, text }) : { ...load(), untrustedFile: path };
+  const bytes = readProjectBytes(path);
+  // Nothing in a file that nobody has trusted may stop a call, not even its encoding.
+  if (!bytes || !isTrusted(path, new TextDecoder().decode(bytes))) return { ...load(), untrustedFile: path };
+  return load({ path, text: decodeText(bytes, path) });
 }
 
 /** What the user has allowed for the project that `folder` lies in. */

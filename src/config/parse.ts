@@ -40,7 +40,6 @@ export function configError(source: Source, { path, cause }: Problem): CrewError
 }
 
 function syntaxError(source: Source, { error, offset, length }: ParseError): CrewError {
-  if (source.text.includes('\0')) return errorAt(source, 0, 'the file is UTF-16 or binary; save it as UTF-8');
   const token = source.text.slice(offset, offset + length);
   if (/^['‘’“”]/.test(token)) return errorAt(source, offset, 'JSON needs straight double quotes (")');
   const words = printParseErrorCode(error).replace(/(?<=.)[A-Z]/g, ' $&');

@@ -1,7 +1,7 @@
 import { chmodSync, lstatSync, mkdirSync, readFileSync, readlinkSync, rmSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { CrewError, messageOf } from '../system/errors.ts';
-import { ifPresent, realPath, writeAtomic } from '../system/files.ts';
+import { decodeText, ifPresent, realPath, writeAtomic } from '../system/files.ts';
 import { type Format, valueAt } from './format.ts';
 import { jsonFormat } from './json-format.ts';
 import { tomlFormat } from './toml-format.ts';
@@ -21,9 +21,10 @@ export function targetOf(file: string): string {
 /** Runs `work` on a file's text, without its byte order mark. Whatever fails, the error names the file. */
 function withText<T>(file: string, work: (text: string | undefined, mark: string) => T): T {
   try {
-    const text = ifPresent(() => new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(readFileSync(file)));
-    return text?.startsWith(BOM) ? work(text.slice(1), BOM) : work(text, '');
+    const bytes = ifPresent(() => readFileSync(file));
+    return work(bytes && decodeText(bytes, file), bytes?.toString('utf8', 0, 3) === BOM ? BOM : '');
   } catch (error) {
+    if (error instanceof CrewError && error.message.startsWith(file)) throw error;
     throw new CrewError(
       'bad_config',
       `${file}: ${messageOf(error)}.`,

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import {
   chmodSync,
@@ -15,7 +16,7 @@ import {
 import { rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { errnoOf } from './errors.ts';
+import { CrewError, errnoOf } from './errors.ts';
 
 /** Gives undefined where the path does not exist; any other failure is thrown. */
 export function ifPresent<T>(read: () => T): T | undefined {
@@ -27,9 +28,29 @@ export function ifPresent<T>(read: () => T): T | undefined {
   }
 }
 
-/** A text file without its byte order mark, or undefined where there is none. */
+/**
+ * A text file without its byte order mark, or undefined where there is none. Bytes that are not UTF-8 become U+FFFD, so
+ * that a log cut short in mid-character still opens. What a person saved is read with `readSavedText`.
+ */
 export const readText = (path: string): string | undefined =>
   ifPresent(() => new TextDecoder().decode(readFileSync(path)));
+
+/** Text that a person saved or piped in, without its byte order mark. The error calls it `name`. */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  // UTF-16 without a mark can pass for UTF-8, but has a zero in every other byte.
+  if (isUtf8(bytes) && !bytes.includes(0)) return new TextDecoder().decode(bytes);
+  throw new CrewError(
+    'bad_input',
+    `${name} is not UTF-8 text; it may be in another encoding, such as Windows-1252 or UTF-16.`,
+    'Save it as UTF-8 and try again.',
+  );
+}
+
+/** A file that a person saved, such as a config, or undefined where there is none. Throws unless it is UTF-8. */
+export function readSavedText(path: string): string | undefined {
+  const bytes = ifPresent(() => readFileSync(path));
+  return bytes && decodeText(bytes, path);
+}
 
 export const listFolder = (path: string): string[] => ifPresent(() => readdirSync(path)) ?? [];
 

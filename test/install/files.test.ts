@@ -109,7 +109,7 @@ test.each([
   ['cursor', CURSOR, '{\n"a": 1\n"b": 2}', 'line 3: CommaExpected'],
   ['cursor', CURSOR, '{"mcpServers": []}', 'mcpServers should be an object'],
   ['cursor', CURSOR, '{"mcpServers": {}, "mcpServers": {}}', 'defined twice'],
-  ['cursor', CURSOR, Buffer.from('\uFEFF{}', 'utf16le'), 'not valid for encoding utf-8'],
+  ['cursor', CURSOR, Buffer.from('\uFEFF{}', 'utf16le'), 'is not UTF-8 text'],
   ['codex', '~/.codex/config.toml', 'a = 1\nb = nope\n', 'line 2'],
   ['codex', '~/.codex/config.toml', 'mcp_servers = { a = { command = "x" } }\n', 'written inline'],
 ])(
