@@ -102,15 +102,15 @@ describe('a sandboxed command', () => {
     };
     const world = await startShell({ files });
     vi.stubEnv('npm_config_cache', undefined);
-    world.write('~/.cache/tool/kept', 'old');
+    world.write('~/.cache/pip/kept', 'old');
 
     const { code, output } = await world.sh(
-      'cat ~/.cache/tool/kept; echo new > ~/.cache/tool/kept; npm pack ./dep && npm install --offline ./dep-1.0.0.tgz',
+      'cat ~/.cache/pip/kept; echo new > ~/.cache/pip/kept; npm pack ./dep && npm install --offline ./dep-1.0.0.tgz',
     );
 
     expect({ code, output }).toMatchObject({ code: 0, output: expect.stringMatching(/^old/) });
     expect(['node_modules/dep', '~/.npm'].map(world.exists)).toEqual([true, false]);
-    expect(world.read('~/.cache/tool/kept')).toBe('old');
+    expect(world.read('~/.cache/pip/kept')).toBe('old');
   });
 
   test('works in a subfolder of a repo under /tmp, and sees nothing else there', async () => {
@@ -137,7 +137,7 @@ describe('a sandboxed command', () => {
       CREWMESH,
       'doctor',
       '--verify',
-      'test $(id -u) != 0 && touch a && ! touch ~/b',
+      'test $(id -u) != 0 && touch a && ! touch /b',
     ];
 
     expect((await world.run(file, args)).stdout).toContain('It passes in a private copy, in the sandbox.');
@@ -210,12 +210,11 @@ describe('the sandbox is blamed, with a line that mends it, for', () => {
 
   test('a write outside', async () => {
     const world = await startShell();
-    const folder = world.path('~/.tool');
-    const command = 'mkdir -p ~/.tool && echo x > ~/.tool/log';
-
-    expect((await world.sh(command)).mend).toBe(`mkdir ${folder} && crewmesh allow write ${folder}`);
+    const folder = world.path('../tool');
+    const command = `echo x > ${folder}/log`;
     mkdirSync(folder);
-    expect((await world.sh(command)).mend).toBe(`crewmesh allow write ${folder}`);
+
+    expect((await world.sh(command, { directories: [folder] })).mend).toBe(`crewmesh allow write ${folder}`);
     expect((await world.sh(command, { allow: { write: [folder] }, write: false })).code).toBe(1);
     expect((await world.sh(command, { allow: { write: [folder] } })).code).toBe(0);
   });

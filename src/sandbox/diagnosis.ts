@@ -3,8 +3,9 @@ import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { isInside, readText, realPath } from '../system/files.ts';
 import { shellQuote } from '../system/text.ts';
+import { commandEnvironment } from './environment.ts';
 import { isSettingsPath, privatePathTest } from './private-paths.ts';
-import { commandEnvironment, type View } from './sandbox.ts';
+import type { View } from './view.ts';
 
 // Blame ends a job's retries, so words alone are not enough: wherever it can, a rule also checks on this machine that
 // the command would have fared better outside.
@@ -69,7 +70,7 @@ const withheldVariable: Rule = (line, { rights }) => {
     return undefined;
   }
   const named = line.match(/\b[A-Z][A-Z0-9_]{2,}\b/g)?.filter((word) => process.env[word]);
-  const name = named?.find((word) => !(word in commandEnvironment(rights)));
+  const name = named?.find((word) => !(word in commandEnvironment(rights.allow)));
   return name ? { cause: `it needs the variable ${name}`, mend: `crewmesh allow env ${name}` } : undefined;
 };
 

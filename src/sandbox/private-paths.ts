@@ -65,8 +65,18 @@ export const SETTINGS_NAMES = [
 export const isSettingsPath = (path: string): boolean =>
   path.split(/[/\\]/).some((part) => SETTINGS_NAMES.includes(part.toLowerCase()));
 
-const SECRET_NAME =
-  /^(\.env(\..+|rc)?|.+\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate)|\.(npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)|id_(rsa|dsa|ecdsa|ed25519)|(credentials|secrets?)\.(json|ya?ml|toml))$/i;
+const SECRET_NAME = new RegExp(
+  `^(${[
+    /\.env([._-].+|rc)?|.+\.env(\.(local|dev|development|prod|production|staging))?|\.dev\.vars(\..+)?|\.secrets?/,
+    /.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|tfvars(\.json)?|tfstate(\.backup)?|kubeconfig)|kubeconfig/,
+    /\.(npmrc|netrc|pypirc|pgpass|git-credentials|htpasswd|s3cfg|vault[-_]pass(word)?)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*/,
+    /(.*[._-])?(credentials|secrets?)(\.\w+)?\.(json|ya?ml|toml|ini|txt|properties)/,
+    /.*(service[-_]?account|firebase-adminsdk|client_secret).*\.json/,
+  ]
+    .map(({ source }) => source)
+    .join('|')})$`,
+  'i',
+);
 const SAMPLE_NAME = /(^|\.)(example|sample|template|dist)(\.|$)/i;
 
 /** Whether a file's name is one that people keep keys under. */

@@ -1,4 +1,4 @@
-import type { Allowances } from '../config/schema.ts';
+import type { Allowances } from '../config/allowances.ts';
 
 /** All that a job may do. Made once from a task's arguments and its caller's own rights; nothing else widens it. */
 export interface Rights {
@@ -12,6 +12,8 @@ export interface Rights {
   directories: string[];
   /** Files that the task named, absolute and real. Only these may be read even though they look like secrets. */
   files: string[];
+  /** The config's `copyIgnored`: globs of more ignored paths that it is shown. */
+  ignored?: string[];
   /** What the user granted this project with `crewmesh allow`. */
   allow: Allowances;
 }

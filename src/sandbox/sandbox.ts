@@ -1,126 +1,199 @@
-import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { allowancesSchema } from '../config/schema.ts';
-import { messageOf } from '../system/errors.ts';
-import { ownFolder } from '../system/owner.ts';
-import { type Command, runProcess } from '../system/processes.ts';
-import { findProgram, searchFolders } from '../system/programs.ts';
-import { oneLine } from '../system/text.ts';
-import { throwAwayCaches } from './caches.ts';
-import type { Rights } from './rights.ts';
-import { withoutSecrets } from './secret-variables.ts';
-import { existing, type PathRule, pathRules, type View } from './view.ts';
+import { join, relative, resolve } from 'node:path';
+import { ASK_USER, advice } from '../system/advice.ts';
+import { CrewError } from '../system/errors.ts';
+import { ifPresent, isInside } from '../system/files.ts';
+import type { Command } from '../system/processes.ts';
+import { findProgram } from '../system/programs.ts';
+import { type Abilities, abilities } from './abilities.ts';
+import { confining, remounting } from './bubblewrap.ts';
+import { commandEnvironment } from './environment.ts';
+import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
+import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
+import { surveyProject } from './project.ts';
+import { commandRules, copyRules, coverRules, inOrder } from './rules.ts';
+import type { Survey, Withheld } from './survey.ts';
+import { emptyCaches } from './toolchains.ts';
+import { moved, seenTop, topOf, type View } from './view.ts';
 
+export { sandboxProblem, sandboxWorks } from './abilities.ts';
+export { confineIf } from './old.ts';
 export type { View };
 
-const isMac = process.platform === 'darwin';
-
-/** Overlays take bubblewrap 0.10 and Linux 5.11. Known once the sandbox has been tried. */
-let canOverlay = false;
-
-/** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
-function maskFile(): string {
-  const file = join(ownFolder(), 'mask');
-  if (!existsSync(file))
-    writeFileSync(file, '# Hidden: it may hold secrets, and the task did not name it in `files`.\n');
-  return file;
+export interface CommandOptions {
+  /** It is started by a CLI that `cli` started. */
+  insideCli?: boolean;
+  /** Joins stderr to stdout through a real pipe. Node hands a child sockets, on which /dev/stderr does not open. */
+  joinOutput?: boolean;
 }
 
-function mount({ path, access }: PathRule): string[] {
-  if (access === 'read') return ['--ro-bind-try', path, path];
-  if (access === 'write') return ['--bind', path, path];
-  if (access === 'masked') return ['--ro-bind', maskFile(), path];
-  if (access === 'scratch') return ['--overlay-src', path, '--tmp-overlay', path];
-  return statSync(path).isDirectory() ? ['--tmpfs', path] : ['--dev-bind', '/dev/null', path];
-}
+/** `path` is as the job sees it, with links resolved. `real` is where this process finds it. */
+export type Access = { path: string; real: string; refusal?: undefined } | { path: string; refusal: string };
 
-function bubblewrap(rules: PathRule[], { rights }: View): string[] {
-  return [
-    findProgram('bwrap')?.file ?? 'bwrap',
-    ...['--ro-bind', '/', '/', '--dev', '/dev', '--proc', '/proc'],
-    ...rules.flatMap(mount),
-    // Root would otherwise keep the capability to undo these mounts.
-    ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
-    ...(rights.allow.network ? ['--share-net'] : []),
-    '--',
-  ];
-}
+/** A view, with what it withholds at one moment. Commands, CLIs and file tools are all held to it. */
+export class Sandbox {
+  readonly view: View;
+  /** False where no sandbox works. Commands then run bare, and only if the user allowed a shell. */
+  readonly confines: boolean;
+  /** Whether `cli` hides what is withheld. If not, the CLI's own rules have to. */
+  readonly coversCli: boolean;
+  /** In the project and in `directories`, by the paths that the job sees. */
+  readonly withheld: Withheld[];
+  /** Of two sandboxes with equal views, the older is still current if the stamps are equal. */
+  readonly stamp: string;
+  readonly #abilities: Abilities;
+  readonly #shown: string[];
+  #isPrivate: ((path: string) => boolean) | undefined;
 
-function sandboxExec(rules: PathRule[], { rights }: View, temporary: string): string[] {
-  const rule = ({ path, access }: PathRule): string => {
-    const under = `(subpath ${JSON.stringify(path)})`;
-    if (access === 'hidden' || access === 'masked') return `(deny file-read-data file-write* ${under})`;
-    return `(allow file-read-data ${under}) (${access === 'write' ? 'allow' : 'deny'} file-write* ${under})`;
-  };
-  const profile = [
-    '(version 1) (allow default) (deny file-write* network* appleevent-send lsopen signal)',
-    '(allow signal (target same-sandbox)) (deny mach-lookup (global-name "com.apple.SecurityServer"))',
-    '(allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|fd/|std)"))',
-    '(allow network-bind network-inbound (local ip "localhost:*")) (allow network-outbound (remote ip "localhost:*"))',
-    rights.allow.network ? '(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))' : '',
-    ...[...rules, { path: temporary, access: 'write' as const }].map(rule),
-  ];
-  return ['/usr/bin/sandbox-exec', '-p', profile.join('\n')];
-}
+  constructor(view: View, able: Abilities, project: Survey, others: Survey[]) {
+    const { copy } = view;
+    this.view = view;
+    this.#abilities = able;
+    this.confines = able.problem === undefined;
+    this.coversCli = able.mounts;
+    this.#shown = project.shown.map((path) => join(copy?.project ?? seenTop(view), path));
+    // A copy never had the user's ignored files or git settings. What it has under those names is the job's own.
+    const inProject = copy
+      ? project.withheld
+          .filter(({ why }) => why === 'secret')
+          .map((entry) => ({ ...entry, path: moved(entry.path, copy.project, seenTop(view)) }))
+      : project.withheld;
+    this.withheld = [...inProject, ...others.flatMap(({ withheld }) => withheld)];
+    for (const path of view.masked ?? []) this.withheld.push({ path, isFolder: false, why: 'secret' });
+    this.stamp = [project, ...others].map(({ key }) => key).join();
+  }
 
-/** Our environment as a command may see it: no keys, and a PATH that finds node. */
-export function commandEnvironment({ allow }: Rights): NodeJS.ProcessEnv {
-  const { Path: _windowsSpelling, ...env } = withoutSecrets(process.env, allow);
-  return { ...env, PATH: searchFolders().join(delimiter) };
-}
+  /** The variables of a command. */
+  environment(): Record<string, string> {
+    const { copy, rights } = this.view;
+    const entries = Object.entries(commandEnvironment(rights.allow))
+      // A proxy is out of reach, and would take the requests that a test sends to its own server.
+      .filter(([name]) => !this.confines || rights.allow.network || !/^(https?|all)_proxy$/i.test(name))
+      .map(([name, value]) => [name, copy && !copy.mounted ? replacePath(value, copy.project, copy.tree) : value]);
+    if (!this.confines) return Object.fromEntries(entries);
+    return { ...Object.fromEntries(entries), ...(!this.#abilities.overlays && emptyCaches('/tmp')), TMPDIR: '/tmp' };
+  }
 
-/** `argv` as a command that runs in the sandbox: no keys, no network, private paths hidden. */
-function confine(argv: string[], view: View): Command {
-  const temporary = isMac ? ownFolder('tmp') : '/tmp';
-  const caches = throwAwayCaches(canOverlay, temporary);
-  const rules = pathRules(view, caches.overlaid);
-  const [file = '', ...args] = isMac ? sandboxExec(rules, view, temporary) : bubblewrap(rules, view);
-  // A proxy is out of reach, and would take the requests that a test sends to its own server.
-  const inherited = Object.entries(commandEnvironment(view.rights)).filter(
-    ([name]) => view.rights.allow.network || !/^(https?|all)_proxy$/i.test(name),
-  );
-  // Version managers put links on the PATH that live in the hidden /run or /tmp.
-  const PATH = searchFolders()
-    .flatMap((path) => (/^\/(run|tmp)\//.test(path) ? existing([path]) : path))
-    .join(delimiter);
-  const env = { ...Object.fromEntries(inherited), ...caches.variables, PATH, TMPDIR: temporary };
-  return { file, args: [...args, ...argv], cwd: view.folder, env };
-}
+  /** `argv` as a command that sees only the view. All that it starts ends with it. */
+  command(argv: string[], { insideCli = false, joinOutput = false }: CommandOptions = {}): Command {
+    const { view } = this;
+    const { folder, rights } = view;
+    const env = this.environment();
+    if (!this.confines) {
+      if (!rights.allow.shell) throw noSandbox(this.#abilities.problem);
+      return { file: argv[0] ?? '', args: argv.slice(1), cwd: folder, env };
+    }
+    const { program, overlays: canOverlay } = this.#abilities;
+    const venvs = this.#shown.filter((path) => existsSync(join(path, 'pyvenv.cfg')));
+    const rules = commandRules(view, this.withheld, venvs, insideCli && this.coversCli);
+    const confined = [
+      program,
+      ...confining(rules, { cwd: folder, network: rights.allow.network, canOverlay }),
+      ...argv,
+    ];
+    const bash = joinOutput && findProgram('bash')?.file;
+    // The pipe is outside the sandbox, so that it closes when the sandbox ends.
+    const piped = bash ? [bash, '--norc', '-c', '"$@" 2>&1 | cat; exit $PIPESTATUS', 'bash'] : [];
+    const [file = '', ...args] = [...piped, ...confined];
+    return { file, args, cwd: '/', env };
+  }
 
-/** Where there is no sandbox, the command runs bare, but still without keys. */
-export function confineIf(sandboxed: boolean, argv: string[], view: View): Command {
-  if (sandboxed) return confine(argv, view);
-  const [file = '', ...args] = argv;
-  return { file, args, cwd: view.folder, env: commandEnvironment(view.rights) };
-}
+  /** A line for the shell. It travels in a variable, so that it is never quoted and does not show in the list of processes. */
+  shell(text: string, options?: CommandOptions): Command {
+    const argv =
+      process.platform === 'win32'
+        ? [process.env.ComSpec ?? 'cmd.exe', '/d', '/s', '/c', '%CREWMESH_COMMAND%']
+        : [findProgram('bash')?.file ?? '/bin/sh', '-c', 'exec 2>&1; eval "unset CREWMESH_COMMAND; $CREWMESH_COMMAND"'];
+    const command = this.command(argv, { joinOutput: true, ...options });
+    return { ...command, env: { ...command.env, NO_COLOR: '1', CREWMESH_COMMAND: text } };
+  }
 
-async function failureToRun(): Promise<string | undefined> {
-  const rights = { write: false, shell: true, directories: [], files: [], allow: allowancesSchema.parse({}) };
-  try {
-    const command = confine(['/bin/sh', '-c', ':'], { folder: existing([homedir()])[0] ?? '/usr', rights });
-    const { code, stderr } = await runProcess(command, { timeoutMs: 20_000 });
-    return code === 0 ? undefined : oneLine(stderr, 200) || `exit ${code}`;
-  } catch (error) {
-    return messageOf(error);
+  /**
+   * A vendor's CLI, which keeps its home, keys and network, but sees the project as the job does. It holds the copy's
+   * overlays until it ends: meanwhile only commands that it starts, made with `insideCli`, may run in this view.
+   */
+  cli(command: Command): Command {
+    const rules = this.coversCli ? [...copyRules(this.view), ...coverRules(this.view, this.withheld)] : [];
+    if (rules.length === 0) return command;
+    const args = [...remounting(inOrder(rules), command.cwd ?? this.view.folder), command.file, ...command.args];
+    return { ...command, file: this.#abilities.program, args, cwd: '/' };
+  }
+
+  /** Whether a file tool may read a path, given as the model typed it. */
+  read(typed: string): Access {
+    const { view } = this;
+    const path = this.#resolve(typed);
+    const refusal = this.whyHidden(path);
+    return refusal ? { path, refusal } : { path, real: placeOf(view, path) };
+  }
+
+  /** Whether a file tool may write a path. `owns` is not checked here. */
+  write(typed: string): Access {
+    const { view } = this;
+    const path = this.#resolve(typed);
+    if (!view.rights.write) return { path, refusal: 'this task is read-only' };
+    if (!isInside(view.folder, path)) return { path, refusal: 'it is outside the working directory' };
+    if (isSettingsPath(relative(view.folder, path)))
+      return { path, refusal: "it is part of git's or an agent's settings" };
+    const [real] = layersOf(view, path);
+    // Resolving leaves only a link that leads nowhere, and a write would follow it.
+    if (ifPresent(() => lstatSync(real))?.isSymbolicLink()) return { path, refusal: 'it is a link to a missing file' };
+    const refusal = this.whyHidden(path);
+    return refusal ? { path, refusal } : { path, real };
+  }
+
+  /** The names that show in a folder, given by the `path` of an `Access`. */
+  list = (folder: string): string[] => namesIn(this.view, folder).filter((name) => !this.whyHidden(join(folder, name)));
+
+  /** Why a path without links may not be seen, if it may not. It touches no file, so a search can ask about each. */
+  whyHidden(path: string): string | undefined {
+    const { rights } = this.view;
+    if (rights.files.includes(path)) return undefined;
+    const roots = [seenTop(this.view), ...rights.directories, ...(rights.allow.read ?? [])];
+    const root = roots.find((folder) => isInside(folder, path));
+    if (!root) return 'it is outside the working directory';
+    this.#isPrivate ??= privatePathTest();
+    const found = this.withheld.find((entry) => path.startsWith(entry.path) && isInside(entry.path, path));
+    if (found?.why === 'ignored' && !looksSecret(path))
+      return 'git ignores it, and the task did not name it in `files`';
+    if (found || this.#isPrivate(path)) return 'it may hold secrets, and the task did not name it in `files`';
+    return undefined;
+  }
+
+  #resolve(typed: string): string {
+    const absolute = resolve(
+      this.view.folder,
+      typed.replace(/^~(?=$|[/\\])/, () => homedir()),
+    );
+    return resolveLinks(this.view, absolute);
   }
 }
 
-async function tryOut(): Promise<string | undefined> {
-  if (process.platform === 'win32') return 'Windows has none';
-  canOverlay = !isMac;
-  const problem = await failureToRun();
-  if (!problem || !canOverlay) return problem;
-  canOverlay = false;
-  return failureToRun();
+/** Replaces a folder's path in a text, but not where it is only a part of another path. */
+function replacePath(text: string, from: string, to: string): string {
+  const pattern = from.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  return text.replace(new RegExp(`(?<=^|[\\s:;="']|-[IL])${pattern}(?=$|[\\s/\\\\:;"'])`, 'g'), () => to);
 }
 
-let trial: Promise<string | undefined> | undefined;
+export const noSandbox = (problem: string | undefined): CrewError =>
+  new CrewError(
+    'refused',
+    `No sandbox works here (${problem}), so a model's code is not run.`,
+    advice`${ASK_USER} run \`crewmesh doctor\`, which says how to get one, or \`crewmesh allow shell\` to do without.`,
+  );
 
-/** Why there is no sandbox here, found by running it, once a process. */
-export function sandboxProblem(): Promise<string | undefined> {
-  trial ??= tryOut();
-  return trial;
+/** A view's sandbox as of now. While the project's folders are unchanged, this reads none and starts no process. */
+export async function openSandbox(view: View): Promise<Sandbox> {
+  const { copy, folder, rights } = view;
+  const top = copy?.project ?? topOf(folder);
+  const others = rights.directories.filter(
+    (path) => !isInside(top, path) && !isInside(seenTop(view), path) && existsSync(path),
+  );
+  const [able, project, ...surveys] = await Promise.all([
+    abilities(),
+    surveyProject(top, rights, copy ? moved(folder, copy.tree, top) : folder),
+    ...others.map((path) => surveyProject(path, { ...rights, ignored: [] })),
+  ]);
+  return new Sandbox(view, able, project, surveys);
 }
-
-export const sandboxWorks = async (): Promise<boolean> => (await sandboxProblem()) === undefined;

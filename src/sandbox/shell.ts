@@ -1,10 +1,11 @@
 import { finished } from 'node:stream/promises';
 import { CrewError } from '../system/errors.ts';
-import { type Command, startProcess } from '../system/processes.ts';
-import { findProgram } from '../system/programs.ts';
+import { startProcess } from '../system/processes.ts';
 import { head, plain, tail } from '../system/text.ts';
+import { sandboxWorks } from './abilities.ts';
 import type { Rights } from './rights.ts';
-import { confineIf, sandboxWorks, type View } from './sandbox.ts';
+import { openSandbox, type Sandbox } from './sandbox.ts';
+import type { View } from './view.ts';
 
 export interface ShellResult {
   code: number | null;
@@ -21,17 +22,6 @@ const KEPT_AT_END = 40_000;
 
 export const shellIsAvailable = async (rights: Rights): Promise<boolean> =>
   rights.shell && (rights.allow.shell || (await sandboxWorks()));
-
-/** The command travels in a variable, so that it is never quoted and does not show in the list of processes. */
-function shellArguments(): string[] {
-  if (process.platform === 'win32') return [process.env.ComSpec ?? 'cmd.exe', '/d', '/s', '/c', '%CREWMESH_COMMAND%'];
-  return [findProgram('bash')?.file ?? '/bin/sh', '-c', 'exec 2>&1; eval "unset CREWMESH_COMMAND; $CREWMESH_COMMAND"'];
-}
-
-function shellCommand(text: string, view: View, sandboxed: boolean): Command {
-  const command = confineIf(sandboxed, shellArguments(), view);
-  return { ...command, env: { ...command.env, NO_COLOR: '1', CREWMESH_COMMAND: text } };
-}
 
 /** Keeps the start and the end of an output of any length, in bounded memory. */
 function boundedOutput(): { add(chunk: string): void; text(): string } {
@@ -50,17 +40,20 @@ function boundedOutput(): { add(chunk: string): void; text(): string } {
   };
 }
 
-/**
- * Runs a command in the sandbox where there is one, else bare but without keys, and leaves no process. An abort ends
- * it like the time limit does, with a `code` of null.
- */
-export async function runShell(
-  command: string,
-  { signal, timeoutMs, ...view }: View & { signal: AbortSignal; timeoutMs: number },
-): Promise<ShellResult> {
-  const sandboxed = await sandboxWorks();
+interface Limits {
+  signal: AbortSignal;
+  timeoutMs: number;
+}
+
+/** Runs one command in a view as it is now. */
+export const runShell = async (command: string, { signal, timeoutMs, ...view }: View & Limits): Promise<ShellResult> =>
+  runIn(await openSandbox(view), command, { signal, timeoutMs });
+
+/** Runs a command and leaves no process. An abort ends it like the time limit does, with a `code` of null. */
+export async function runIn(sandbox: Sandbox, command: string, { signal, timeoutMs }: Limits): Promise<ShellResult> {
+  const { view, confines: sandboxed } = sandbox;
   if (signal.aborted) return { code: null, timedOut: false, sandboxed, output: '' };
-  const child = startProcess(shellCommand(command, view, sandboxed));
+  const child = startProcess(sandbox.shell(command));
   child.stdin.end();
   const output = boundedOutput();
   for (const stream of [child.stdout.setEncoding('utf8'), child.stderr]) stream.on('data', output.add);

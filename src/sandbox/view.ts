@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { isInside, readText, realPath, repoTop } from '../system/files.ts';
 import { copiesFolder, snapshotsFolder } from '../system/locations.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
@@ -18,11 +18,14 @@ export interface CopyLayout {
   mounted: boolean;
   /** The project's ignored folders that show in a mounted copy. `path` is relative to the top; `upper` takes the writes. */
   overlays: { path: string; upper: string; work: string }[];
+  /** What it reads from elsewhere, such as git's objects. `source` shows at `target`; in a moved copy they are equal. */
+  borrowed?: { source: string; target: string }[];
 }
 
+/** What a job sees of the machine. Plain data: equal views are equal as JSON. */
 export interface View {
   copy?: CopyLayout;
-  /** Writable only if `rights.write`. */
+  /** Where it works, as it sees that path: under `copy.project` in a mounted copy. Writable only if `rights.write`. */
   folder: string;
   rights: Rights;
   /** What the confined program itself needs, whatever the rights. */
@@ -96,3 +99,20 @@ export function pathRules({ folder, rights, own, masked = [] }: View, caches: st
     ...rules('masked', masked),
   ].sort((a, b) => a.path.length - b.path.length);
 }
+
+export const isTooWide = (folder: string): boolean =>
+  dirname(folder) === folder || isInside(folder, realPath(homedir()));
+
+/** The top of the project that a folder lies in. A repo of dotfiles does not make the whole home a project. */
+export function topOf(folder: string): string {
+  const top = repoTop(folder);
+  return top && !isTooWide(top) ? top : folder;
+}
+
+/** The top of the project, as the job sees that path. */
+export const seenTop = ({ copy, folder }: View): string =>
+  copy ? (copy.mounted ? copy.project : copy.tree) : topOf(folder);
+
+/** `path`, carried over from one folder to another if it lies in the first. */
+export const moved = (path: string, from: string, to: string): string =>
+  isInside(from, path) ? join(to, relative(from, path)) : path;

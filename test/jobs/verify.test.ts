@@ -103,9 +103,10 @@ test('where the output names no address, the agent and the lead are told that th
   expect(crew.model.requests.at(-1).prompt).toContain('leave the code as it is');
 });
 
-test('a folder that Node cannot make in home is blamed on the sandbox', async () => {
+test('a tool may make its folder in the home, and the real home stays as it was', async () => {
   const crew = await startCrew();
   const verify = `node -e 'fs.promises.mkdir(os.homedir() + "/.tool/store", { recursive: true })'`;
   const reply = await crew.call('ask_local', { prompt: 'hi', verify });
-  expect(reply.text).toContain(`crewmesh allow write ${crew.path('~/.tool')}\``);
+  expect(reply.text).toContain('verify: passed');
+  expect(crew.exists('~/.tool')).toBe(false);
 });

@@ -1,0 +1,38 @@
+import type { Rule } from './rules.ts';
+
+function mount(rule: Rule, canOverlay: boolean): string[] {
+  const { path } = rule;
+  switch (rule.access) {
+    case 'read':
+      return ['--ro-bind-try', rule.source ?? path, path];
+    case 'write':
+      return ['--bind', rule.source ?? path, path];
+    case 'empty':
+      return ['--tmpfs', path];
+    case 'replaced':
+      return ['--ro-bind', rule.source, path];
+    case 'cache':
+      return canOverlay ? ['--overlay-src', path, '--tmp-overlay', path] : ['--ro-bind-try', path, path];
+    case 'overlay':
+      // A source is looked up outside the sandbox, where this path is still the user's folder.
+      return ['--overlay-src', path, '--overlay', rule.upper, rule.work, path];
+  }
+}
+
+/** The arguments for a sandbox that holds only what the rules show. */
+export const confining = (rules: Rule[], options: { cwd: string; network: boolean; canOverlay: boolean }): string[] => [
+  ...['--dev', '/dev', '--proc', '/proc'],
+  ...rules.flatMap((rule) => mount(rule, options.canOverlay)),
+  ...['--remount-ro', '/', '--chdir', options.cwd],
+  // Root would otherwise keep the capability to undo these mounts.
+  ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
+  ...(options.network ? ['--share-net'] : []),
+  '--',
+];
+
+/** The arguments for the machine as it is, but for what the rules change. */
+export const remounting = (rules: Rule[], cwd: string): string[] => [
+  ...['--dev-bind', '/', '/'],
+  ...rules.flatMap((rule) => mount(rule, true)),
+  ...['--chdir', cwd, '--'],
+];

@@ -1,0 +1,28 @@
+import { isSecret } from '../system/secrets.ts';
+
+const IN_URL = /(\bhttps?:\/\/)[^\s/"'<>]*@|(:\/\/)[^\s/:@"'<>]*:[^\s/"'<>]*@/gi;
+const XML_SECRET =
+  /<(servers|proxies|packageSourceCredentials|apikeys|[\w.-]*(?:password|passphrase|token|secret|key))>.*?<\/\1>/gis;
+const SETTING = /^\s*(?:\[[^\]]*\]\s*)?["']?(.+?)["']?\s*(?:=|:\s|\s+")\s*(.*)$/;
+/** Names that hold a login without saying so. Bundler names a host's login after the host. */
+const LOGIN = /extraheader|^helper$|AuthIdent|^BUNDLE_\w+__(COM|ORG|IO|NET|DEV)$/i;
+
+function holdsCredential(line: string): boolean {
+  // A key that is no longer in use is often kept as a comment.
+  if (/^\s*[#;]/.test(line)) return true;
+  const [, name = '', value = ''] = SETTING.exec(line) ?? [];
+  const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/\W/g, '_');
+  if (/^(true|false)\s*$/.test(value)) return false;
+  return LOGIN.test(name) || isSecret(words, value.replace(/^["']/, '')) || /\b(token|password)\s*=/i.test(value);
+}
+
+/** A tool's settings (INI, TOML, YAML, properties or XML) without the logins in them. */
+export function withoutCredentials(settings: string): string {
+  const text = settings.replace(IN_URL, '$1$2');
+  if (text.trimStart().startsWith('<')) return text.replace(/<!--.*?-->/gs, '').replace(XML_SECRET, '');
+  // A line that ends in a backslash goes on in the next.
+  return text
+    .split(/(?<=(?<!\\\r?)\n)/)
+    .filter((line) => !holdsCredential(line.replace(/\\\r?\n/g, ' ').trimEnd()))
+    .join('');
+}

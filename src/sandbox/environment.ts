@@ -1,0 +1,48 @@
+import { delimiter } from 'node:path';
+import type { Allowances } from '../config/allowances.ts';
+import { searchFolders } from '../system/programs.ts';
+import { isSecretVariable } from '../system/secrets.ts';
+
+// A command gets the variables that toolchains use, and those that plainly hold no secret.
+
+const OF_TOOLCHAINS =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|TZ|CC|CXX|AR|LD|\w*FLAGS|\w+_(OPTS|OPTIONS)|GO[A-Z0-9]+|(LC|XDG|NODE|NPM_CONFIG|YARN|PNPM|COREPACK|NVM|PIP|UV|POETRY|CONDA|PYENV|PYTEST|CARGO|RUSTUP|RUSTC?|CGO|JAVA|MAVEN|GRADLE|CMAKE|DOTNET|BUNDLE|GEM|MISE|ASDF|NIX|GIT_AUTHOR|GIT_COMMITTER)_\w+|PYTHON\w+|(HTTPS?|ALL|NO)_PROXY)$/i;
+
+/** These belong to us or to the host, lead to the user's desktop, or would point git at the user's index. */
+const NOT_FOR_COMMANDS =
+  /^(CREWMESH_.*|GIT_(CONFIG_(COUNT|KEY_.*|VALUE_.*|PARAMETERS)|DIR|WORK_TREE|INDEX_FILE|COMMON_DIR)|BASH_ENV|ENV|BASH_FUNC_.*|XDG_RUNTIME_DIR|DBUS_.*|(WAYLAND_)?DISPLAY|PWD|OLDPWD|Path|_)$/;
+
+const PASSWORD_INSIDE =
+  /(pass(word|wd|phrase)?|pwd|secret|token|key|sig)["']?\s*[=:]|:\/\/[^\s/]*@|\S:\S+@|\b(Bearer|Basic) /i;
+const PATH_LIKE = /^(\/|~\/|\.\/|[A-Z]:\\)[^=\n]*$/;
+const PLAIN_WORDS = /^[\p{L}\d .,:/_+*-]{0,200}$/u;
+
+/** Keys are long, and mix letters with digits or change case all the time. */
+const looksRandom = (value: string): boolean =>
+  (value.match(/[A-Za-z\d]{10,}/g) ?? []).some(
+    (run) => run.length >= 24 || (run.match(/\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]/g) ?? []).length >= 3,
+  );
+
+function isHarmless(name: string, value: string): boolean {
+  if (NOT_FOR_COMMANDS.test(name) || isSecretVariable(name, value) || /(^|_)(PW|SALT|PIN)$/i.test(name)) return false;
+  if (/^(PATH|HOME)$/.test(name)) return true;
+  if (PASSWORD_INSIDE.test(value)) return false;
+  // Windows cannot start a program without variables of its own, which hold lists and brackets.
+  if (OF_TOOLCHAINS.test(name) || /^(PATHEXT|PROCESSOR_\w+)$/.test(name)) return true;
+  return (
+    value.split(delimiter).every((part) => PATH_LIKE.test(part)) || (PLAIN_WORDS.test(value) && !looksRandom(value))
+  );
+}
+
+/** Our environment as a command may see it, with a PATH that finds node. */
+export function commandEnvironment(allow: Allowances): Record<string, string> {
+  const passed = Object.entries(process.env).flatMap(([name, value = '']) =>
+    allow.env.includes(name) || isHarmless(name, value) ? [[name, value]] : [],
+  );
+  return { ...Object.fromEntries(passed), PATH: searchFolders().join(delimiter) };
+}
+
+export function withheldVariables(allow: Allowances): string[] {
+  const passed = commandEnvironment(allow);
+  return Object.keys(process.env).filter((name) => !(name in passed) && !NOT_FOR_COMMANDS.test(name));
+}

@@ -1,0 +1,184 @@
+import { existsSync, lstatSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, join, resolve, sep } from 'node:path';
+import { digest, ifPresent, isInside, readText, realPath } from '../system/files.ts';
+import { ownFolder } from '../system/owner.ts';
+import { withoutCredentials } from './credentials.ts';
+import { alternatesOf, gitFoldersOf, valuesIn } from './git-folders.ts';
+import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
+import type { Withheld } from './survey.ts';
+import { cachePaths, SYSTEM, SYSTEM_SECRETS, settingsFiles, toolchainPaths } from './toolchains.ts';
+import { existing, moved, seenTop, type View } from './view.ts';
+
+// A view as rules for paths, whichever sandbox enforces them. What no rule shows is not there.
+
+export type Rule = { path: string } & (
+  | { access: 'read' | 'write'; source?: string }
+  /** An empty folder that takes writes and forgets them. */
+  | { access: 'empty' }
+  /** Its content shows, and writes to it are thrown away. */
+  | { access: 'cache' }
+  /** The file `source` shows in its place. */
+  | { access: 'replaced'; source: string }
+  | { access: 'overlay'; upper: string; work: string }
+);
+
+/** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
+const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
+
+function fileHolding(content: string): string {
+  const file = join(ownFolder('stand-ins'), digest(content));
+  if (!existsSync(file)) writeFileSync(file, content);
+  return file;
+}
+
+const replaced = (path: string, content = NOTICE): Rule => ({ path, access: 'replaced', source: fileHolding(content) });
+
+const hidden = (path: string): Rule => (statSync(path).isDirectory() ? { path, access: 'empty' } : replaced(path));
+
+const isUnder = (folder: string, path: string): boolean => path === folder || path.startsWith(folder + sep);
+
+const outermost = (paths: string[]): string[] =>
+  [...new Set(paths)].filter((path, _, all) => !all.some((other) => other !== path && isUnder(other, path)));
+
+/** A rule for a deeper path comes later and wins. For the same path, the later rule does. */
+export const inOrder = (rules: Rule[]): Rule[] => rules.toSorted((a, b) => a.path.length - b.path.length);
+
+/** Where a path of the job's lies on the disk, leaving overlays aside. */
+const onDisk = ({ copy }: View, path: string): string => (copy?.mounted ? moved(path, copy.project, copy.tree) : path);
+
+/** Covers what is withheld. A mount would make a path that is gone, so those are left out. */
+export function coverRules(view: View, withheld: Withheld[]): Rule[] {
+  const { copy } = view;
+  const overlaid = copy?.overlays.map(({ path }) => join(copy.project, path)) ?? [];
+  return withheld.flatMap(({ path, isFolder, standIn }): Rule[] => {
+    const stats = ifPresent(() =>
+      lstatSync(overlaid.some((folder) => isUnder(folder, path)) ? path : onDisk(view, path)),
+    );
+    if (!stats || stats.isSymbolicLink() || stats.isDirectory() !== isFolder) return [];
+    if (isFolder) return [{ path, access: 'empty' }];
+    // The registry that it names is needed to install anything.
+    const settings = basename(path) === '.npmrc' ? withoutCredentials(readText(onDisk(view, path)) ?? '') : undefined;
+    return [replaced(path, standIn ?? settings)];
+  });
+}
+
+/** Puts a private copy at the project's path. */
+export function copyRules({ copy }: View): Rule[] {
+  if (!copy?.mounted) return [];
+  return [
+    { path: copy.project, access: 'write', source: copy.tree },
+    ...copy.overlays.map(
+      ({ path, upper, work }): Rule => ({ path: join(copy.project, path), access: 'overlay', upper, work }),
+    ),
+    ...(copy.borrowed ?? []).map(({ source, target }): Rule => ({ path: target, access: 'read', source })),
+  ];
+}
+
+/** Through these, git would run a job's code outside the sandbox, or read from where the job points it. */
+const GIT_SETTINGS = ['config', 'config.worktree', 'commondir', 'hooks', 'info/attributes', 'objects/info'];
+
+/** Git's and the agents' settings, with a hooks folder that the repo has moved and its submodules' links. */
+function settingsIn(view: View): string[] {
+  const { copy, folder } = view;
+  const top = seenTop(view);
+  const repo = join(top, '.git');
+  const paths = [
+    ...SETTINGS_NAMES.map((name) => join(folder, name)).filter((path) => !copy || path !== repo),
+    ...(copy ? GIT_SETTINGS.map((name) => join(repo, name)) : []),
+    ...valuesIn(onDisk(view, join(repo, 'config')), 'hooksPath').map((path) => resolve(top, path)),
+    ...valuesIn(onDisk(view, join(top, '.gitmodules')), 'path').map((path) => resolve(top, path, '.git')),
+  ];
+  // A link that came with the repo must not bring a hidden path back into view.
+  return existing(paths.map((path) => onDisk(view, path)))
+    .filter((path) => isInside(onDisk(view, top), path))
+    .map((path) => moved(path, onDisk(view, top), top))
+    .filter((path) => path !== folder && path !== top);
+}
+
+/** `isMounted`: the command starts where `copyRules` already hold. */
+function projectRules(view: View, isMounted: boolean): Rule[] {
+  const { copy, folder, rights } = view;
+  const top = seenTop(view);
+  const rule = (access: 'read' | 'write', path: string): Rule => ({
+    path,
+    access,
+    source: isMounted ? path : onDisk(view, path),
+  });
+  const access = rights.write ? 'write' : 'read';
+  const settings = rights.write ? settingsIn(view).map((path) => rule('read', path)) : [];
+  if (!copy) {
+    const repo = gitFoldersOf(top);
+    const ofGit = repo ? existing([repo.own, repo.common, ...alternatesOf(repo.common)]) : [];
+    const readable = outermost([top, ...ofGit]).filter((path) => path !== folder);
+    return [...readable.map((path) => rule('read', path)), rule(access, folder), ...settings];
+  }
+  const borrowed = (copy.borrowed ?? []).map(({ target }) => rule('read', target));
+  return [
+    // A build in one package of a workspace writes to its siblings. What may land is decided afterwards.
+    ...(copy.mounted && !isMounted ? copyRules(view) : [rule('write', top), ...borrowed]),
+    // As a mount point it cannot be swapped for a repo with other settings.
+    ...(existsSync(join(copy.tree, '.git')) ? [rule('write', join(top, '.git'))] : []),
+    ...settings,
+  ];
+}
+
+/** The system, and of the home only what builds need. */
+function machineRules(venvs: string[], isInProject: (path: string) => boolean): Rule[] {
+  const present = (paths: string[]): string[] =>
+    paths.filter((path) => existsSync(path) && !isInProject(path) && !isInProject(realPath(path)));
+  const secrets = existing(privatePaths());
+  const tools = outermost(present(toolchainPaths(venvs))).filter((path) => !secrets.includes(realPath(path)));
+  const shown = [...present(SYSTEM), ...tools];
+  const caches = outermost(present(cachePaths()));
+  // Inside a folder that shows, a link is still a link, and a mount has to go where it leads.
+  const mountPoint = (path: string): string =>
+    [...shown, ...caches].some((folder) => folder !== path && isUnder(folder, path)) ? realPath(path) : path;
+  const settings = present([...new Set(settingsFiles())]).filter((path) => statSync(path).isFile());
+  return [
+    ...[...new Set(['/tmp', '/var/tmp', realPath(homedir()), homedir()])]
+      .filter((path) => path !== '/')
+      .map((path): Rule => ({ path, access: 'empty' })),
+    ...[...shown, ...existing(['/etc/resolv.conf']).filter((path) => !isUnder('/etc', path))].map(
+      (path): Rule => ({ path, access: 'read' }),
+    ),
+    ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
+    ...(process.getuid?.() === 0 ? existing(SYSTEM_SECRETS).map(hidden) : []),
+    ...settings.map((path) => replaced(mountPoint(path), withoutCredentials(readText(path) ?? ''))),
+  ];
+}
+
+/** Every rule of a command's sandbox. `withheld` is by the paths that the job sees. */
+export function commandRules(view: View, withheld: Withheld[], venvs: string[], isMounted: boolean): Rule[] {
+  const { copy, rights, own } = view;
+  const top = seenTop(view);
+  const isInProject = (path: string): boolean =>
+    isUnder(top, path) || (copy !== undefined && isUnder(copy.project, path));
+  const outside = (paths: string[]): string[] => existing(paths).filter((path) => !isInProject(path));
+  const readable = outside([...rights.directories, ...rights.files, ...(rights.allow.read ?? [])]);
+  const writable = [...(rights.write ? outside(rights.allow.write) : []), ...existing(own?.writable ?? [])];
+  const showing = [
+    ...machineRules(venvs, isInProject),
+    ...readable.map((path): Rule => ({ path, access: 'read' })),
+    ...projectRules(view, isMounted),
+  ];
+  const isShown = (path: string): boolean =>
+    inOrder(showing)
+      .findLast((rule) => isUnder(rule.path, path))
+      ?.access.match(/read|write|cache/) != null;
+  const original = copy && !copy.mounted ? [copy.project] : [];
+  return inOrder([
+    ...showing,
+    // A command that still reaches for the original of a moved copy must fail, not pass on the user's files.
+    ...existing([...privatePaths(), ...original])
+      .filter(isShown)
+      .map(hidden),
+    ...writable.map((path): Rule => ({ path, access: 'write' })),
+    // These keep their names, so that a link in a hidden folder still leads to its file.
+    ...(own?.readable ?? []).filter((path) => existsSync(path)).map((path): Rule => ({ path, access: 'read' })),
+    ...coverRules(
+      view,
+      withheld.filter(({ path }) => !writable.includes(path)),
+    ),
+  ]);
+}

@@ -1,0 +1,291 @@
+import { createHash } from 'node:crypto';
+import { type Dirent, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, join, relative, sep } from 'node:path';
+import picomatch from 'picomatch';
+import { CrewError } from '../system/errors.ts';
+import { digest, isInside, readText, realPath, stampOf } from '../system/files.ts';
+import { type GitCall, git, recordsOf, tryGit } from '../system/git.ts';
+import { ownFolder } from '../system/owner.ts';
+import { findProgram } from '../system/programs.ts';
+import { withoutCredentials } from './credentials.ts';
+import { configsIn, gitFoldersOf } from './git-folders.ts';
+import { isDependencyName, isNeededFile, isSecretOrData, kindOfFolder } from './ignored-paths.ts';
+import { looksSecret } from './private-paths.ts';
+
+// Sorts the paths of a project into those that a job is shown and those that are withheld from it.
+
+export interface Withheld {
+  /** Absolute and real. */
+  path: string;
+  isFolder: boolean;
+  /** `ignored`: by git, and no build needs it, so a copy lacks it. The others may lie in a copy too. */
+  why: 'ignored' | 'secret' | 'socket' | 'credentials';
+  /** What shows in its place: the committed version, or the settings without their logins. */
+  standIn?: string;
+}
+
+export interface Survey {
+  /** The ignored paths that are shown, relative to the top, with forward slashes. None lies inside another. */
+  shown: string[];
+  withheld: Withheld[];
+  /** Differs whenever a sandbox that was started earlier would no longer hide the right things. */
+  key: string;
+}
+
+/** What the user or the task asked to show. */
+export interface Named {
+  /** Absolute. A file shows whatever its name; a folder shows without the secrets in it. */
+  paths: string[];
+  /** Relative to the top. */
+  globs: string[];
+}
+
+const MOST_FOLDERS = 200_000;
+/** Inside the ignored folders that are shown, secrets are looked for in so many folders, shallow ones first. */
+const MOST_OUTPUT_FOLDERS = 500;
+const MOST_COMPARED_BYTES = 1_000_000;
+/** A file system's clock runs behind ours by up to a tick. */
+const CLOCK_TICK_MS = 20;
+
+/** What cannot be read here cannot be read in a sandbox either. */
+function orNothing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+const entriesOf = (folder: string): Dirent[] => orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+
+/** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
+function gitCallIn(top: string): GitCall {
+  if (gitFoldersOf(top)) return { cwd: top, config: { 'safe.directory': top } };
+  const empty = ownFolder('empty.git');
+  for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
+  writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
+  return { cwd: top, env: { GIT_DIR: empty, GIT_WORK_TREE: top } };
+}
+
+async function ignoredIn(top: string): Promise<string[]> {
+  if (!findProgram('git')) return [];
+  const listed = await git(
+    ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'],
+    gitCallIn(top),
+  );
+  return recordsOf(listed).map((path) => join(top, path.replace(/\/$/, '')));
+}
+
+/** The id of each file in a repo's last commit, by its absolute path. */
+async function committedIn(top: string): Promise<[string, { top: string; id: string }][]> {
+  const { stdout } = await tryGit(['ls-tree', '-rz', 'HEAD'], { cwd: top });
+  return recordsOf(stdout).flatMap((record) => {
+    const [, id = '', path = ''] = /^100\d+ blob (\w+)\t(.*)/s.exec(record) ?? [];
+    return id ? [[join(top, path), { top, id }]] : [];
+  });
+}
+
+/** Worked out here, since git would run the repo's filters. A checkout may have changed the line ends. */
+function blobIdsOf(path: string): string[] {
+  const saved = orNothing(() => statSync(path).size <= MOST_COMPARED_BYTES && readFileSync(path, 'latin1'));
+  if (typeof saved !== 'string') return [];
+  return [saved, saved.replaceAll('\r\n', '\n')].flatMap((content) =>
+    ['sha1', 'sha256'].map((hash) =>
+      createHash(hash).update(`blob ${content.length}\0${content}`, 'latin1').digest('hex'),
+    ),
+  );
+}
+
+class Surveyor {
+  readonly shown: string[] = [];
+  readonly withheld: Withheld[] = [];
+  /** The result holds for as long as none of these changes. */
+  readonly watched: string[] = [];
+  readonly #top: string;
+  readonly #home = realPath(homedir());
+  readonly #named: Named;
+  readonly #matches: (path: string) => boolean;
+  readonly #ignored = new Set<string>();
+  readonly #repos: string[] = [];
+  readonly #suspects = new Set<string>();
+  readonly #output: string[] = [];
+
+  constructor(top: string, named: Named) {
+    this.#top = top;
+    this.#named = named;
+    this.#matches = named.globs.length > 0 ? picomatch(named.globs, { dot: true }) : () => false;
+  }
+
+  async run(): Promise<void> {
+    const folders = [this.#top];
+    for (const folder of folders) {
+      if (folders.length > MOST_FOLDERS) {
+        throw new CrewError('too_large', `${this.#top} has over ${MOST_FOLDERS} folders.`, 'Name a project under it.');
+      }
+      this.watched.push(folder);
+      const entries = entriesOf(folder);
+      if (folder === this.#top || entries.some(({ name }) => name === '.git')) await this.#enterRepo(folder);
+      for (const entry of entries)
+        if (this.#sort(join(folder, entry.name), entry)) folders.push(join(folder, entry.name));
+    }
+    // The list grows as it is read.
+    for (const [index, folder] of this.#output.entries()) if (index < MOST_OUTPUT_FOLDERS) this.#search(folder, true);
+    await this.#judgeSuspects();
+  }
+
+  #relative = (path: string): string => relative(this.#top, path).split(sep).join('/');
+
+  #isNamed = (path: string): boolean => this.#named.paths.includes(path) || this.#matches(this.#relative(path));
+
+  #holdsNamed(folder: string): boolean {
+    const parts = this.#relative(folder).split('/');
+    const leadsOn = (glob: string): boolean => {
+      const pattern = glob.split('/');
+      const free = pattern.indexOf('**');
+      // A glob that starts with ** would open every ignored folder to a search.
+      if (free === 0 || (free < 0 && pattern.length <= parts.length)) return false;
+      return parts
+        .slice(0, free < 0 ? undefined : free)
+        .every((part, index) => picomatch.isMatch(part, pattern[index] ?? '', { dot: true }));
+    };
+    return this.#named.paths.some((path) => isInside(folder, path)) || this.#named.globs.some(leadsOn);
+  }
+
+  async #enterRepo(top: string): Promise<void> {
+    const folders = gitFoldersOf(top);
+    if (!folders && top !== this.#top) return;
+    for (const path of await ignoredIn(top)) this.#ignored.add(path);
+    if (!folders) return;
+    this.#repos.push(top);
+    this.watched.push(join(folders.common, 'info', 'exclude'));
+    this.#cleanConfigs(folders.common);
+  }
+
+  #cleanConfigs(gitFolder: string): void {
+    for (const path of configsIn(gitFolder)) {
+      if (this.watched.includes(path)) continue;
+      this.watched.push(path);
+      const text = readText(path) ?? '';
+      const standIn = withoutCredentials(text);
+      if (standIn !== text) this.withheld.push({ path, isFolder: false, why: 'credentials', standIn });
+    }
+  }
+
+  /** True for a folder whose entries are to be sorted in turn. */
+  #sort(path: string, entry: Dirent): boolean {
+    const { name } = entry;
+    const isFolder = entry.isDirectory();
+    if (name === '.git') return false;
+    if (name === '.gitignore') this.watched.push(path);
+    if (dirname(path) === this.#home && /^(\.|Library$|AppData$|snap$)/.test(name)) {
+      if (!entry.isSymbolicLink()) this.withheld.push({ path, isFolder, why: 'secret' });
+    } else if (entry.isSocket() || entry.isFIFO()) this.withheld.push({ path, isFolder, why: 'socket' });
+    else if (this.#ignored.has(path) || this.#ignored.has(dirname(path))) return this.#sortIgnored(path, entry);
+    else if (isFolder && name === 'node_modules') this.#search(path, false);
+    else if (isFolder) return true;
+    else if (looksSecret(name)) this.#suspect(path);
+    return false;
+  }
+
+  #sortIgnored(path: string, entry: Dirent): boolean {
+    const isFolder = entry.isDirectory();
+    const isNamed = this.#isNamed(path);
+    if (entry.isSymbolicLink()) {
+      // What it leads to is judged where that lies.
+      if (isNamed || !looksSecret(path)) this.shown.push(this.#relative(path));
+      else this.#suspect(path);
+      return false;
+    }
+    const kind = isFolder ? orNothing(() => kindOfFolder(path)) : undefined;
+    if (isNamed || kind || (!isFolder && orNothing(() => isNeededFile(path)))) {
+      this.shown.push(this.#relative(path));
+      if (kind === 'dependencies') this.#search(path, false);
+      else if (isFolder && !this.#matches(this.#relative(path))) this.#output.push(path);
+      return false;
+    }
+    // Git also lists a folder that merely holds nothing but ignored paths, such as a package that has only its dist/.
+    const holdsListed = (): boolean =>
+      entriesOf(path).some(({ name }) => name !== '.gitignore' && this.#ignored.has(join(path, name)));
+    if (isFolder && (this.#holdsNamed(path) || holdsListed())) {
+      this.#ignored.add(path);
+      return true;
+    }
+    this.withheld.push({ path, isFolder, why: 'ignored' });
+    return false;
+  }
+
+  /** Looks for secrets in a folder that is shown. Deep in dependencies, such names are certificates and fixtures. */
+  #search(folder: string, deep: boolean): void {
+    if (basename(folder) === '__pycache__') return;
+    this.watched.push(folder);
+    for (const entry of entriesOf(folder)) {
+      const path = join(folder, entry.name);
+      if (entry.isSocket()) this.withheld.push({ path, isFolder: false, why: 'socket' });
+      else if (!entry.isDirectory()) {
+        if (isSecretOrData(entry.name)) this.#suspect(path);
+      } else if (entry.name === '.git') this.#cleanConfigs(path);
+      else if (deep && !isDependencyName(entry.name)) this.#output.push(path);
+    }
+  }
+
+  /** A link with a secret's name stands for the file that it leads to. */
+  #suspect(path: string): void {
+    const real = orNothing(() => (statSync(path).isFile() ? realPath(path) : undefined));
+    if (real && isInside(this.#top, real) && !this.#isNamed(path) && !this.#isNamed(real)) this.#suspects.add(real);
+  }
+
+  /** What is committed stays: `git show` would print it anyway, and tests need their fixtures. */
+  async #judgeSuspects(): Promise<void> {
+    if (this.#suspects.size === 0) return;
+    const committed = new Map((await Promise.all(this.#repos.map(committedIn))).flat());
+    const ids = new Set([...committed.values()].map(({ id }) => id));
+    for (const path of this.#suspects) {
+      this.watched.push(path);
+      if (this.withheld.some((other) => isInside(other.path, path))) continue;
+      if (blobIdsOf(path).some((id) => ids.has(id))) continue;
+      const old = committed.get(path);
+      const standIn = old && (await git(['cat-file', 'blob', old.id], { cwd: old.top })).toString();
+      this.withheld.push({ path, isFolder: false, why: 'secret', standIn });
+    }
+  }
+}
+
+/** A mount that covers a path falls away when the path is replaced, as by an editor's save. */
+function identityOf(path: string): unknown {
+  const stats = orNothing(() => lstatSync(path));
+  return stats && [stats.ino, stats.birthtimeMs || stats.ctimeMs];
+}
+
+interface Known {
+  survey: Survey;
+  watched: string[];
+  /** Absent if something changed while it was being made. */
+  stamp?: string;
+}
+
+async function makeSurvey(top: string, named: Named): Promise<Known> {
+  const started = Date.now() - CLOCK_TICK_MS;
+  const surveyor = new Surveyor(top, named);
+  await surveyor.run();
+  const { shown, withheld, watched } = surveyor;
+  const key = digest(JSON.stringify(withheld.map((entry) => [entry, identityOf(entry.path)])));
+  const stamp = stampOf(watched);
+  const isSettled = watched.every((path) => (orNothing(() => statSync(path).ctimeMs) ?? 0) < started);
+  return { survey: { shown, withheld, key }, watched, stamp: isSettled ? stamp : undefined };
+}
+
+const MOST_REMEMBERED = 16;
+const known = new Map<string, Promise<Known>>();
+
+/** The survey of a folder as it is now. While nothing was added or removed, this reads no folder and starts no process. */
+export async function surveyFolder(top: string, named: Named): Promise<Survey> {
+  const id = JSON.stringify([top, named]);
+  const last = await known.get(id)?.catch(() => undefined);
+  if (last?.stamp !== undefined && last.stamp === stampOf(last.watched)) return last.survey;
+  const next = makeSurvey(top, named);
+  known.delete(id);
+  known.set(id, next);
+  for (const old of [...known.keys()].slice(0, -MOST_REMEMBERED)) known.delete(old);
+  return (await next).survey;
+}

@@ -1,0 +1,143 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, delimiter, dirname, isAbsolute, join, sep } from 'node:path';
+import { realPath, resolveTyped } from '../system/files.ts';
+import { searchFolders } from '../system/programs.ts';
+import { userGitConfigs, valuesIn } from './git-folders.ts';
+import { isTooWide } from './view.ts';
+
+// What builds need from outside the project: the system, the user's toolchains, their caches and their settings.
+
+const words = (text: string): string[] => text.trim().split(/\s+/);
+
+export const SYSTEM = words(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap /home/linuxbrew
+  /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/texmf /var/lib/gems /var/lib/ghc /var/cache/fontconfig`);
+
+/** Root owns these, so it would read them. */
+export const SYSTEM_SECRETS = words(
+  '/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/environment',
+);
+
+/** A path that starts with a variable, or with that variable's usual place. */
+const PLACES: Record<string, string> = {
+  CARGO_HOME: '.cargo',
+  GRADLE_USER_HOME: '.gradle',
+  GOPATH: 'go',
+  XDG_CACHE_HOME: '.cache',
+  XDG_CONFIG_HOME: '.config',
+  XDG_DATA_HOME: '.local/share',
+  XDG_STATE_HOME: '.local/state',
+};
+
+function placed(path: string): string[] {
+  const [variable, usual] = Object.entries(PLACES).find(([, start]) => path.startsWith(`${start}/`)) ?? [];
+  const elsewhere = variable && process.env[variable]?.split(delimiter)[0];
+  return [join(homedir(), path), ...(usual && elsewhere ? [join(elsewhere, path.slice(usual.length))] : [])];
+}
+
+const under = (folder: string, names: string): string[] => words(names).map((name) => `${folder}/${name}`);
+
+const TOOLCHAINS = [
+  ...words(`.nvm .fnm .volta .nodenv .pyenv .rbenv .rvm .rubies .goenv .jenv .asdf .sdkman .jdks .rustup .ghcup .opam .elan
+    .nix-profile .local/lib .local/pipx .cargo/bin .conda/envs .virtualenvs .gem/ruby .dotnet .swiftly .proto .pixi/envs
+    .gradle/jdks .config/mise .local/state/mise .local/state/nix .config/git/ignore .config/git/attributes .tool-versions
+    .python-version .nvmrc .mise.toml Library/Python Library/Java Library/Android/sdk Android/Sdk`),
+  ...under('.local/share', 'mise fnm uv/python uv/tools pipx virtualenvs pypoetry hatch pdm gem coursier'),
+  'Library/Application Support/fnm',
+];
+
+const CACHE_NAMES = `pip uv pypoetry pipenv pdm go-build golangci-lint yarn Yarn pnpm node node-gyp typescript deno mise ccache
+  sccache ms-playwright puppeteer Cypress electron prisma composer coursier Coursier zig bazelisk pre-commit`;
+
+/** Builds write to these. A job must not poison the real ones, so its writes are thrown away. */
+const CACHES = [
+  ...words(`.npm/_cacache .npm/_npx .yarn/berry .bun/install .pnpm-store .local/share/pnpm Library/pnpm .cargo/registry
+    .cargo/git go/pkg .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .ivy2/cache .sbt/boot .nuget/packages
+    .pub-cache/hosted .hex/packages .mix/archives .cabal/packages .cabal/store .stack/programs .ccache .conan2/p`),
+  ...under('.cache', CACHE_NAMES),
+  ...under('Library/Caches', CACHE_NAMES),
+];
+const CACHE_VARIABLES =
+  words(`GOCACHE GOMODCACHE PIP_CACHE_DIR UV_CACHE_DIR CCACHE_DIR YARN_CACHE_FOLDER YARN_GLOBAL_FOLDER
+  COREPACK_HOME PNPM_HOME DENO_DIR NUGET_PACKAGES npm_config_cache NPM_CONFIG_CACHE CARGO_TARGET_DIR`);
+
+/** These show without their credentials. */
+const SETTINGS = [
+  ...words(`.npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .condarc .cargo/config.toml .cargo/config .m2/settings.xml
+    .m2/toolchains.xml .gradle/gradle.properties .gemrc .bundle/config .nuget/NuGet/NuGet.Config`),
+  ...under('.config', 'pip/pip.conf uv/uv.toml go/env pnpm/rc pypoetry/config.toml'),
+  'Library/Application Support/go/env',
+];
+const SETTINGS_VARIABLES = words('PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_USERCONFIG npm_config_userconfig GOENV');
+
+/** Variables that name a toolchain, its libraries or the certificates that it trusts. */
+const NAMES_A_TOOLCHAIN = new RegExp(
+  `^(${words(String.raw`(JAVA|JDK|GRAALVM|MAVEN|M2|GRADLE|KOTLIN|SCALA|ANDROID|ANDROID_NDK|RUSTUP|VOLTA|GEM|CUDA|WORKON)_HOME
+    (PYENV|RBENV|NODENV|GOENV|DOTNET|ANDROID_SDK|VCPKG|FLUTTER|BOOST)_ROOT (NVM|FNM|SDKMAN|ASDF|ASDF_DATA|MISE_DATA)_DIR
+    GOROOT VIRTUAL_ENV CONDA_PREFIX PYTHONHOME PYTHONUSERBASE UV_PYTHON_INSTALL_DIR UV_PROJECT_ENVIRONMENT PIP_FIND_LINKS
+    (PYTHON|CLASS|C|NODE_|GEM_|LD_LIBRARY_|LIBRARY_|PKG_CONFIG_|CMAKE_PREFIX_|PLAYWRIGHT_BROWSERS_)PATH
+    \w*SSL_CERT_(FILE|DIR) \w+_CA_(BUNDLE|CERTS) PIP_CERT \w+_CAINFO`).join('|')})$`,
+);
+
+const pathsIn = (value = ''): string[] => value.split(delimiter).filter(isAbsolute);
+
+const isSystem = (path: string): boolean => SYSTEM.some((folder) => path === folder || path.startsWith(folder + sep));
+
+/** A folder of programs, with the installation around it. Not with a checkout or a folder that tools keep logins in. */
+function installationOf(programs: string): string[] {
+  const packages = programs.indexOf(`${sep}node_modules${sep}`);
+  if (packages >= 0) return [join(programs.slice(0, packages), 'node_modules')];
+  const above = dirname(programs);
+  const libraries = ['lib', 'libexec'].map((name) => join(above, name)).filter((path) => existsSync(path));
+  if (!/^(s?bin|condabin)$/.test(basename(programs)) || isTooWide(above)) return [programs];
+  const isShared = basename(above) === '.local' || existsSync(join(above, '.git'));
+  return libraries.length > 0 && !isShared ? [above] : [programs, ...libraries];
+}
+
+/** The folders that the links in a folder of programs lead to, as those of pipx, npm or a venv do. */
+function linkedFrom(folder: string): string[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true })
+      .filter((entry) => entry.isSymbolicLink())
+      .map(({ name }) => dirname(realPath(join(folder, name))));
+  } catch {
+    return [];
+  }
+}
+
+/** `venvs`: Python environments in the project, whose interpreters lie outside it. */
+export function toolchainPaths(venvs: string[]): string[] {
+  const onPath = searchFolders().filter((folder) => existsSync(folder));
+  const own = onPath.filter((folder) => !isSystem(folder) || folder === '/usr/local/bin');
+  const interpreters = venvs.flatMap((venv) => valuesIn(join(venv, 'pyvenv.cfg'), 'home'));
+  const programs = new Set([...own, ...own.map(realPath), ...own.flatMap(linkedFrom), ...interpreters]);
+  const named = Object.entries(process.env).flatMap(([name, value]) =>
+    NAMES_A_TOOLCHAIN.test(name) ? pathsIn(value) : [],
+  );
+  const ofGit = userGitConfigs().flatMap((file) =>
+    valuesIn(file, '(?:excludes|attributes)File').map((path) => resolveTyped(homedir(), path)),
+  );
+  return [...TOOLCHAINS.flatMap(placed), ...[...programs].flatMap(installationOf), ...named, ...ofGit].filter(
+    (path) => !isSystem(path) && !isTooWide(path),
+  );
+}
+
+export const cachePaths = (): string[] =>
+  [...CACHES.flatMap(placed), ...CACHE_VARIABLES.flatMap((name) => pathsIn(process.env[name]))].filter(
+    (path) => !isTooWide(path),
+  );
+
+export const settingsFiles = (): string[] => [
+  ...SETTINGS.flatMap(placed),
+  ...SETTINGS_VARIABLES.flatMap((name) => pathsIn(process.env[name])),
+  ...userGitConfigs(),
+];
+
+/** Where caches can only be read, the tools that cannot work with that get empty ones. */
+export function emptyCaches(temporary: string): Record<string, string> {
+  const names = words(
+    'npm_config_cache GOCACHE GOLANGCI_LINT_CACHE PIP_CACHE_DIR UV_CACHE_DIR CCACHE_DIR ZIG_GLOBAL_CACHE_DIR',
+  );
+  if (process.env.CARGO_TARGET_DIR) names.push('CARGO_TARGET_DIR');
+  return Object.fromEntries(names.map((name) => [name, join(temporary, 'cache', name)]));
+}
