@@ -43,8 +43,8 @@ test('each failure is named, and a key is never repeated', async () => {
     [httpError(307, {}, { location: elsewhere.url }), /redirects to/, 1],
     [{ raw: (response) => response.end('<html>Log in</html>') }, /no chat completion: <html>/, 1],
     [events(chunk({ content: 'Half' }, 'content_filter')), /content filter/, 1],
-    [{ status: 500, message: 'out of memory', headers: AT_ONCE }, /overloaded or failing \(out of memory/, 5],
-    [{ status: 503, message: 'Loading model', headers: AT_ONCE }, /overloaded or failing \(Loading/, 5],
+    [{ status: 500, message: 'out of memory', headers: AT_ONCE }, /overloaded or failing \(out of memory/, 4],
+    [{ status: 503, message: 'Loading model', headers: AT_ONCE }, /overloaded or failing \(Loading/, 4],
   ];
   for (const [reply, words, tries] of cases) {
     crew.model.script = () => reply;
@@ -84,6 +84,28 @@ test('a retry waits for Retry-After', async () => {
   const crew = await startWorker({ script });
   expect((await crew.ask()).status).toBe('done');
   expect(asked[1] - asked[0]).toBeGreaterThan(990);
+});
+
+test('once work is under way, a long rate limit and a restart of the server are waited out, in sight of the lead', async () => {
+  const listing = { tool_calls: [{ index: 0, id: 'c1', function: { name: 'list_files', arguments: '{}' } }] };
+  const limited = httpError(429, [{ error: { message: 'Slow down', details: [{ retryDelay: '6s' }] } }]);
+  const answer = events(chunk({ content: 'Went on.' }, 'stop'));
+  const route = inTurn(events(chunk(listing, 'tool_calls')), limited, answer, httpError(402, {}), answer);
+  const { server, port, url, requests } = await serve({ '/v1/chat/completions': route });
+  const crew = await startWorker({ provider: { baseUrl: url }, worker: { model: 'm' } });
+  const { id } = await crew.ask({ background: true });
+  const status = async () => (await crew.call('check_job', { job_id: id })).text;
+  await expect.poll(status).toContain('waiting out a rate limit');
+  expect((await crew.call('wait_job', { job_id: id })).text).toMatch(/ done .*Went on\.$/s);
+  expect(requests.filter(({ body }) => body.messages)).toHaveLength(3);
+  expect((await crew.call('message_job', { job_id: id, message: 'More.' })).text).toContain('out of quota');
+
+  server.closeAllConnections();
+  server.close();
+  await crew.call('message_job', { job_id: id, message: 'Go on.', background: true });
+  await expect.poll(status).toContain('waiting out a lost connection');
+  server.listen(port, '127.0.0.1');
+  expect((await crew.call('wait_job', { job_id: id })).status).toBe('done');
 });
 
 test('a first byte that comes after every time limit of ours is no error', async () => {

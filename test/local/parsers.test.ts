@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { holdsCallMarkup } from '../../src/agents/local/call-markup.ts';
 import { ollamaWire } from '../../src/agents/local/client/ollama-wire.ts';
 import { openaiWire } from '../../src/agents/local/client/openai-wire.ts';
 import { ServerError } from '../../src/agents/local/client/wire.ts';
@@ -53,6 +54,14 @@ check(
   ),
 );
 
+test("an XML file's own parameter tags stay in the file", () => {
+  const content = '<suite>\n<parameter name="path">a</parameter>\n<param name="b">c</param>\n</suite>';
+  const written = `<invoke name="write_file"><parameter name="content">${content}</parameter><parameter name="path">a.xml</parameter></invoke>`;
+  expect(parsed(callsInText(written, TOOLS).calls)).toEqual([
+    { name: 'write_file', arguments: { content, path: 'a.xml' } },
+  ]);
+});
+
 check(
   'a call that is cut short never has usable arguments',
   fc.property(aCall, fc.nat(), (call, cut) => {
@@ -76,6 +85,7 @@ test.for(['{\n', '[1]\n', '<tool_call>', '<function=a>', ' ', '```\n', '<functio
   (unit) => {
     const text = unit.repeat(2_000_000 / unit.length);
     expect(text.startsWith(callsInText(withoutThoughts(text), TOOLS).text)).toBe(true);
+    expect(holdsCallMarkup(text, TOOLS)).toBe(unit.startsWith('<'));
   },
 );
 

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { reportsResult, runs, steps, writes } from '../rig/index.ts';
-import { call, chunk, events, inTurn, play, startWorker } from './helpers.ts';
+import { call, chunk, events, httpError, inTurn, play, startWorker } from './helpers.ts';
 
+const PATH = '{"path": "README.md"}';
 const READ = '{"name": "read_file", "arguments": {"path": "README.md"}}';
 
 test('a tool call written as text is run, in each form that models use', async () => {
@@ -14,10 +15,47 @@ test('a tool call written as text is run, in each form that models use', async (
     `[TOOL_CALLS][${READ}]`,
     '{"name": "read_file", "parameters": {"path": "README.md"}}',
     '<tool_call>\n<function=read_file>\n<parameter=path>\nREADME.md\n</parameter>\n</function>\n</tool_call>',
+    '<minimax:tool_call>\n<invoke name="read_file">\n<parameter name="path">README.md</parameter>\n</invoke>\n</minimax:tool_call>',
+    '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="read_file">\n<｜DSML｜parameter name="path" string="true">README.md</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
+    '<tool_call>read_file\n<arg_key>path</arg_key>\n<arg_value>README.md</arg_value>\n</tool_call>',
+    `[TOOL_CALLS]read_file[ARGS]${PATH}`,
+    `<|tool_calls_section_begin|><|tool_call_begin|>functions.read_file:0<|tool_call_argument_begin|>${PATH}<|tool_call_end|>`,
+    `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read_file\n\`\`\`json\n${PATH}\n\`\`\`<｜tool▁call▁end｜>`,
+    `<｜tool▁call▁begin｜>read_file<｜tool▁sep｜>${PATH}<｜tool▁call▁end｜>`,
+    `<|channel|>commentary to=functions.read_file <|constrain|>json<|message|>${PATH}<|call|>`,
+    `<|python_tag|>${READ}`,
+    `<|START_ACTION|>[{"tool_name": "read_file", "parameters": ${PATH}}]<|END_ACTION|>`,
+    `<tool_call>${READ}</tool_call>\n<tool_response>Made up.</tool_response>\n<tool_call>${READ}</tool_call>`,
+    call('functions.read_file<|channel|>commentary', PATH),
   ];
   for (const form of forms) {
     expect((await play(crew, [form])).results, form).toEqual(['# A project\n']);
   }
+});
+
+test('a call that cannot be read, here or by the server, is asked for again and is never done', async () => {
+  const crew = await startWorker();
+  const forms = [
+    'Let me look. <|tool_call>call:read_file{path:<|"|>README.md<|"|>}<tool_call|>',
+    '<start_function_call>call:read_file{path:<escape>README.md<escape>}<end_function_call>',
+    '[read_file(path="README.md")]',
+    'I will read it.\n```tool_code\nprint(default_api.read_file(path="README.md"))\n```',
+    'I will read it.\n```xml\n<read_file>\n<path>README.md</path>\n</read_file>\n```',
+    `Thought: I need the file.\nAction: read_file\nAction Input: ${PATH}`,
+    '{"tool": "read_file", "path": "README.md"}',
+    'First this. <acme:tool_use tool="read_file" path="README.md"/>',
+    'Now: <｜DSML｜function_calls',
+    events(chunk({ content: 'I will read it.' }, 'tool_calls')),
+    httpError(400, { error: { code: 'tool_use_failed', failed_generation: 'read it' } }),
+    httpError(500, { error: 'error parsing tool call: raw=…' }),
+  ];
+  for (const form of forms) {
+    crew.model.script = inTurn(form, 'The answer.');
+    expect((await crew.ask()).text, form).toMatch(/\nThe answer\.$/);
+    expect(crew.model.requests.at(-1).prompt).toContain('could not be read');
+  }
+  crew.model.script = () => forms[0];
+  expect(await crew.ask()).toMatchObject({ status: 'error', text: expect.stringContaining('could not be read') });
 });
 
 test('an answer that only shows a call is an answer', async () => {
@@ -26,6 +64,9 @@ test('an answer that only shows a call is an answer', async () => {
     `A call looks like this:\n\`\`\`json\n${READ}\n\`\`\`\nThat is all.`,
     `Qwen writes:\n\`\`\`\n<tool_call>\n${READ}\n</tool_call>\n\`\`\`\nSee?`,
     '{"name": "left-pad", "arguments": {"width": 2}}',
+    'Put a <search> element round the form, and call run(task) later. MiniMax writes `<minimax:tool_call>`.',
+    'Use this:\n```js\nconst found = search(items);\nrun(found);\n```',
+    'One finding.\n```json\n{"findings": [{"quote": "<tool_call>", "proof": "run"}]}\n```',
     'It strips `<think>` and `</think>` tags.',
   ];
   for (const answer of answers) {
@@ -48,7 +89,7 @@ test('broken arguments, wrong fields and unknown tools are explained to the mode
   expect(results).toEqual([
     expect.stringContaining('not a valid JSON object'),
     expect.stringContaining('not a valid JSON object'),
-    expect.stringContaining('read_file takes: path, offset'),
+    expect.stringContaining('read_file takes: path, offset, limit'),
     expect.stringMatching(/no tool "bash".*read_file/),
     '# A project\n',
   ]);

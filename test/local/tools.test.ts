@@ -160,6 +160,18 @@ test('long output is capped and says how to get the rest', async () => {
   expect(Math.max(...results.map(({ length }) => length))).toBeLessThan(20_500);
 });
 
+test('read_file gives no more lines than `limit`', async () => {
+  const crew = await startWorker({ files: { 'a.txt': 'one\ntwo\nthree\nfour\n' } });
+  const moves = [
+    { offset: 2, limit: 2 },
+    { offset: 4, limit: '9' },
+  ].map((range) => call('read_file', { path: 'a.txt', ...range }));
+  expect((await play(crew, moves)).results).toEqual([
+    'two\nthree\n[Lines 2-3 of 4. For the rest, call read_file with offset 4.]',
+    'four\n',
+  ]);
+});
+
 test('listing and searching leave out what git ignores, unless it is asked for', async () => {
   const files = { '.gitignore': 'dist/\n*.log\n', 'src/a.js': 'find(me)\n', 'src/.gitignore': '!keep.log\n' };
   const crew = await startWorker({ files });

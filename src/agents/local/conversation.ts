@@ -1,5 +1,5 @@
 import { CrewError } from '../../system/errors.ts';
-import type { Conversation, ConversationSetup, Emit } from '../agent.ts';
+import type { Conversation, ConversationSetup, Emit, Image } from '../agent.ts';
 import { History } from './history.ts';
 
 export function openConversation(setup: ConversationSetup): Conversation {
@@ -11,10 +11,10 @@ export function openConversation(setup: ConversationSetup): Conversation {
   let takesMessages = false;
   let running: Promise<unknown> | undefined;
 
-  async function turn(prompt: string, emit: Emit): Promise<string> {
+  async function turn(prompt: string, emit: Emit, images?: Image[]): Promise<string> {
     signal.throwIfAborted();
     history ??= new History(setup.jobFolder, setup.resume);
-    history.startTurn(prompt);
+    history.startTurn(prompt, images);
     emit({ type: 'session', id: history.id });
     const onAnswer = (): void => {
       takesMessages = false;
@@ -30,8 +30,8 @@ export function openConversation(setup: ConversationSetup): Conversation {
   }
 
   return {
-    turn(prompt, emit) {
-      const answer = turn(prompt, emit);
+    turn(prompt, emit, images) {
+      const answer = turn(prompt, emit, images);
       running = answer.catch(() => {});
       return Promise.race([answer, stopped]);
     },

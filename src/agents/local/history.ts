@@ -4,6 +4,7 @@ import { nanoid } from 'nanoid';
 import { messageOf } from '../../system/errors.ts';
 import { readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
+import type { Image } from '../agent.ts';
 import { failure } from '../failures.ts';
 import type { Message } from './client/wire.ts';
 
@@ -12,10 +13,18 @@ type Entry = { add: Message } | { queue: string } | { admit: true } | { replace:
 
 const INTERRUPTED = 'Interrupted: this call may or may not have taken effect. Check before you repeat it.';
 
+/** An image takes about a thousand tokens. */
+const IMAGE_SIZE = 3500;
+
 /** In characters, with an allowance for the markers that a chat template puts round it. */
 export function sizeOf(message: Message): number {
-  const calls = message.role === 'assistant' ? (message.tool_calls ?? []) : [];
-  return calls.reduce((sum, call) => sum + call.function.arguments.length + 80, message.content.length + 40);
+  const words = message.content.length + 40;
+  if (message.role === 'user') return words + (message.images?.length ?? 0) * IMAGE_SIZE;
+  if (message.role !== 'assistant') return words;
+  const thoughts = Object.values(message.extra ?? {})
+    .filter((value) => typeof value === 'string')
+    .join('').length;
+  return (message.tool_calls ?? []).reduce((sum, call) => sum + call.function.arguments.length + 80, words + thoughts);
 }
 
 export const totalSize = (messages: Message[]): number => messages.reduce((sum, message) => sum + sizeOf(message), 0);
@@ -52,6 +61,10 @@ export class History {
     this.record({ queue: text });
   }
 
+  hasReply(): boolean {
+    return this.messages.some(({ role }) => role === 'assistant');
+  }
+
   hasQueued(): boolean {
     return this.queued.length > 0;
   }
@@ -65,13 +78,17 @@ export class History {
   }
 
   /** Puts in order what a turn that failed or was killed left behind, and adds the prompt. */
-  startTurn(prompt: string): void {
+  startTurn(prompt: string, attached: Image[] = []): void {
+    let images = attached.map(({ mediaType, bytes }) => ({ mediaType, base64: bytes.toString('base64') }));
     const last = this.messages.at(-1);
     // A message that the model never answered is sent again, at the start of the next prompt.
-    if (last?.role === 'user' && prompt.startsWith(last.content)) this.replace(this.messages.slice(0, -1));
+    if (last?.role === 'user' && prompt.startsWith(last.content)) {
+      this.replace(this.messages.slice(0, -1));
+      if (images.length === 0) images = last.images ?? [];
+    }
     this.closeOpenCalls();
     this.admitQueued();
-    this.add({ role: 'user', content: prompt });
+    this.add({ role: 'user', content: prompt, images: images.length > 0 ? images : undefined });
   }
 
   /** Servers refuse a history in which a call has no result. */

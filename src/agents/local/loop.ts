@@ -6,11 +6,13 @@ import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import type { ConversationSetup, Emit, Usage } from '../agent.ts';
-import { providerOfBackend } from './backends.ts';
+import { backendsOf, providerOfBackend } from './backends.ts';
+import { holdsCallMarkup } from './call-markup.ts';
 import { ContextOverflow, complete } from './client/chat.ts';
 import { type Endpoint, endpointOf } from './client/endpoint.ts';
-import { inspectModel, probe, type ServerFacts } from './client/probe.ts';
-import type { Message, RawCall, Reply, ToolCall } from './client/wire.ts';
+import { inspectModel, type ModelFacts, probe, type ServerFacts } from './client/probe.ts';
+import { withRetries } from './client/retries.ts';
+import type { Message, Reply, ToolCall } from './client/wire.ts';
 import { ContextWindow } from './context.ts';
 import type { History } from './history.ts';
 import { requireLocalWorker } from './profile.ts';
@@ -20,12 +22,13 @@ import { skipThoughts, withoutThoughts } from './thinking.ts';
 import type { ToolContext } from './tools/tool.ts';
 import { parseArguments, Toolbox } from './tools/toolbox.ts';
 
-/** A dead server is named, or its fallback used, at once. Work that is under way is worth a longer wait. */
-const PATIENCE_MS = { atFirst: 10_000, underWay: 120_000 };
 const MAX_BAD_REPLIES = 3;
 
 const SAY = {
   empty: 'Your reply was empty, or its tool call was malformed. Call a tool, or give your answer.',
+  unreadCall: `Your tool call could not be read, so nothing was run. Call the tool again, or write the call as
+<tool_call>{"name": "tool_name", "arguments": {"argument_name": "value"}}</tool_call>
+If you meant it as your answer, put any markup in backticks.`,
   cutCall: 'Your reply hit the length limit, so nothing was run. Think less, and write a large file in smaller parts.',
   cutAnswer: 'Your reply hit the length limit. Go on from exactly where it stopped.',
   brokenCall: 'The arguments were not a valid JSON object, so nothing was run. Call it again.',
@@ -33,6 +36,10 @@ const SAY = {
 
 /** Mistral's chat template takes only ids of nine letters and digits. */
 const newCallId = customAlphabet('abcdefghijklmnopqrstuvwxyz0123456789', 9);
+
+/** Some families leave a namespace or a special token in the name, which servers refuse to take back. */
+const plainName = (written: string): string =>
+  /^\W*(?:functions\.|default_api[.:])?([\w-]{1,64})/.exec(written)?.[1] ?? 'unnamed';
 
 interface Turn {
   setup: ConversationSetup;
@@ -46,8 +53,8 @@ interface Turn {
 interface Loop extends Turn {
   worker: LocalWorker;
   endpoint: Endpoint;
-  kind: ServerFacts['kind'];
-  model: string;
+  server: ServerFacts;
+  model: ModelFacts;
   system: Message;
   toolbox: Toolbox;
   window: ContextWindow;
@@ -69,13 +76,27 @@ function reachOf({ folder, project, rights }: ConversationSetup): Reach {
   };
 }
 
+function patiently<Result>(turn: Turn, worker: LocalWorker, request: () => Promise<Result>): Promise<Result> {
+  const { setup, history, signal, emit } = turn;
+  const mayMove = async (): Promise<boolean> =>
+    (await backendsOf(worker, setup.config)).every(({ name }) => name !== setup.backend);
+  const isPool = [worker.provider].flat().length > 1;
+  return withRetries({ isUnderWay: history.hasReply(), signal, emit, mayMove: isPool ? mayMove : undefined }, request);
+}
+
 async function prepare(turn: Turn): Promise<Loop> {
   const { setup, history, emit } = turn;
   const worker = requireLocalWorker(setup.config, setup.profile);
   const endpoint = endpointOf(providerOfBackend(worker, setup.config, setup.backend));
   const wantsShell = worker.allowShell && setup.rights.shell;
-  const [facts, shell] = await Promise.all([probe(endpoint), wantsShell && shellIsAvailable(setup.rights)]);
-  const model = await inspectModel(endpoint, facts, setup.model ?? worker.model);
+  const inspect = async (): Promise<Pick<Loop, 'server' | 'model'>> => {
+    const server = await probe(endpoint);
+    return { server, model: await inspectModel(endpoint, server, setup.model ?? worker.model) };
+  };
+  const [{ server, model }, shell] = await Promise.all([
+    patiently(turn, worker, inspect),
+    wantsShell && shellIsAvailable(setup.rights),
+  ]);
   emit({ type: 'model', name: model.name });
   if (wantsShell && !shell) emit({ type: 'note', text: NO_SHELL_NOTE });
 
@@ -88,8 +109,8 @@ async function prepare(turn: Turn): Promise<Loop> {
     ...turn,
     worker,
     endpoint,
-    kind: facts.kind,
-    model: model.name,
+    server,
+    model,
     system,
     toolbox,
     window,
@@ -103,26 +124,28 @@ function withCost(usage: Usage, { pricing }: LocalWorker): Usage {
   return { ...usage, costUsd: (inputTokens * pricing.input + outputTokens * pricing.output) / 1e6 };
 }
 
-async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
-  const { endpoint, kind, model, worker, history, window, signal, emit } = loop;
+async function askModel(loop: Loop): Promise<Reply> {
+  const { endpoint, server, model, worker, history, window, signal, emit } = loop;
   window.trimIfFull();
   for (;;) {
     try {
-      const reply = await complete({
-        endpoint,
-        kind,
-        signal,
-        patienceMs: isFirst ? PATIENCE_MS.atFirst : PATIENCE_MS.underWay,
-        listen: () => skipThoughts((text) => emit({ type: 'text', text })),
-        request: {
+      const reply = await patiently(loop, worker, () =>
+        complete({
+          endpoint,
+          server,
           model,
-          worker,
-          messages: [loop.system, ...history.messages],
-          tools: loop.toolbox.offers(),
-          maxTokens: window.replyTokens(worker.maxTokens),
-          contextTokens: window.tokens,
-        },
-      });
+          signal,
+          listen: () => skipThoughts((text) => emit({ type: 'text', text })),
+          request: {
+            model: model.name,
+            worker,
+            messages: [loop.system, ...history.messages],
+            tools: loop.toolbox.offers(),
+            maxTokens: window.replyTokens(worker.maxTokens),
+            contextTokens: window.tokens,
+          },
+        }),
+      );
       window.calibrate(reply.usage.inputTokens);
       emit({ type: 'usage', usage: withCost(reply.usage, worker) });
       return reply;
@@ -132,17 +155,17 @@ async function askModel(loop: Loop, isFirst: boolean): Promise<Reply> {
   }
 }
 
-async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: boolean): Promise<void> {
+async function runCalls(loop: Loop, { text, calls, cutOff, extra }: Reply): Promise<void> {
   const { reach, history, toolbox, window, signal, emit } = loop;
-  const parsed = calls.map(({ id, name, arguments: written }, at) => {
+  const parsed = calls.map(({ id, name, arguments: written, extra }, at) => {
     const isHalf = cutOff && at === calls.length - 1 && !written.trim();
-    return { id: id ?? newCallId(), name: name || 'unnamed', input: isHalf ? undefined : parseArguments(written) };
+    return { id: id ?? newCallId(), name: plainName(name), extra, input: isHalf ? undefined : parseArguments(written) };
   });
   // Broken arguments in the history would make the server refuse every later request.
-  const tool_calls = parsed.map(({ id, name, input = {} }): ToolCall => {
-    return { id, type: 'function', function: { name, arguments: JSON.stringify(input) } };
+  const tool_calls = parsed.map(({ id, name, extra, input = {} }): ToolCall => {
+    return { id, type: 'function', function: { name, arguments: JSON.stringify(input) }, extra };
   });
-  history.add({ role: 'assistant', content: text, tool_calls });
+  history.add({ role: 'assistant', content: text, tool_calls, extra });
 
   const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
   const context = { ...reach, signal, emit, outputLimit };
@@ -155,19 +178,30 @@ async function runCalls(loop: Loop, text: string, calls: RawCall[], cutOff: bool
   }
 }
 
-function gaveUp(cutOff: boolean): CrewError {
+type Flaw = 'empty' | 'unreadCall' | 'cutCall' | 'cutAnswer';
+
+/** Why a reply without a call is no answer either, if it is not. */
+function flawOf({ text, cutOff, lostCall }: Reply, tools: string[]): Flaw | undefined {
+  const meantCall = lostCall || holdsCallMarkup(text, tools);
+  if (cutOff) return meantCall || !text.trim() ? 'cutCall' : 'cutAnswer';
+  if (meantCall) return 'unreadCall';
+  return text.trim() ? undefined : 'empty';
+}
+
+function gaveUp(flaw: Flaw): CrewError {
   const times = `${MAX_BAD_REPLIES} times in a row`;
-  return cutOff
-    ? new CrewError(
-        'too_large',
-        `The local model's reply hit the length limit ${times}.`,
-        "Ask for less, raise the worker's `maxTokens`, or turn its thinking off.",
-      )
-    : new CrewError(
-        'empty_answer',
-        `The local model gave an empty reply ${times}.`,
-        'Reword the task or use another model; `setup` with `check` tests whether this one can call tools.',
-      );
+  if (flaw === 'cutCall' || flaw === 'cutAnswer') {
+    return new CrewError(
+      'too_large',
+      `The local model's reply hit the length limit ${times}.`,
+      "Ask for less, raise the worker's `maxTokens`, or turn its thinking off.",
+    );
+  }
+  return new CrewError(
+    'empty_answer',
+    `The local model ${flaw === 'empty' ? 'gave an empty reply' : 'wrote a tool call that could not be read'} ${times}.`,
+    'Reword the task or use another model; `setup` with `check` tests whether this one can call tools.',
+  );
 }
 
 /** Asks the model and runs its calls until it answers without one. */
@@ -180,23 +214,23 @@ export async function runTurn(turn: Turn): Promise<string> {
   let badReplies = 0;
   for (let step = 0; step < worker.maxSteps; step++) {
     history.admitQueued();
-    const reply = await askModel(loop, step === 0);
-    const spoken = withoutThoughts(reply.text);
-    const { text, calls } = reply.calls.length > 0 ? { ...reply, text: spoken } : callsInText(spoken, toolbox.names());
-    // A call too mangled to name its tool is no more an answer than silence is.
-    const said = /^\s*(<tool_call>|\[TOOL_CALLS\]|$)/.test(text) ? '' : text;
+    const raw = await askModel(loop);
+    const spoken = withoutThoughts(raw.text);
+    const reply = { ...raw, ...(raw.calls.length > 0 ? { text: spoken } : callsInText(spoken, toolbox.names())) };
+    const { text, calls, extra } = reply;
+    const flaw = calls.length > 0 ? undefined : flawOf(reply, toolbox.names());
 
     if (calls.length > 0) {
-      await runCalls(loop, text, calls, reply.cutOff);
-    } else if (reply.cutOff || !said) {
-      if (++badReplies === MAX_BAD_REPLIES) throw gaveUp(reply.cutOff);
-      const advice = said ? SAY.cutAnswer : reply.cutOff ? SAY.cutCall : SAY.empty;
-      history.add({ role: 'assistant', content: said || '(empty)' });
-      history.add({ role: 'user', content: advice });
-      answer += said;
+      await runCalls(loop, reply);
+    } else if (flaw) {
+      // Half a call would only fill the context.
+      history.add({ role: 'assistant', content: (flaw !== 'cutCall' && text.trim() && text) || '(empty)', extra });
+      if (++badReplies === MAX_BAD_REPLIES) throw gaveUp(flaw);
+      history.add({ role: 'user', content: SAY[flaw] });
+      if (flaw === 'cutAnswer') answer += text;
       continue;
     } else {
-      history.add({ role: 'assistant', content: text });
+      history.add({ role: 'assistant', content: text, extra });
       given.push(answer + text);
       if (!history.hasQueued()) {
         turn.onAnswer();

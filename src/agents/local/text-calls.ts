@@ -1,12 +1,45 @@
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { argumentsText, type RawCall } from './client/wire.ts';
 
-// Small models write their tool calls into the text, and servers pass on those they do not recognise.
+// Models write their tool calls into the text, and servers pass on those they do not recognise. The common forms are
+// read here. For any other, see call-markup.ts.
 
-/** A call's start: a tag, or JSON at the start of a line. A tag in backticks is being talked about. */
-const START =
-  /(?<!`)(?:<function=([\w.-]+)>|(?:<tool_call>|<tools>|\[TOOL_CALLS\])\s{0,20}(?=[{[]))|^[ \t]{0,20}(?=[{[])/gm;
-const WRAPPING = /<\/?(?:tool_call|tools)>|```\w*/g;
+const NAME = '[\\w.-]{1,64}';
+/** A namespace before a tag's name, such as `minimax:` or DeepSeek's `｜DSML｜`. */
+const PREFIX = '(?:[\\w-]{1,20}:|[|｜‖]{1,2}DSML[|｜‖]{1,2} ?)?';
+
+/** The starts of a call whose arguments are in tags. Each captures the tool's name. */
+const BEFORE_TAGS = [
+  `<function=(${NAME})>`,
+  `<${PREFIX}(?:invoke|function) name="(${NAME})">`,
+  // GLM
+  `<tool_call>(${NAME})\\s{0,20}(?=<arg_key>|</tool_call>)`,
+];
+/** The starts of a call whose arguments are JSON. Each captures the tool's name. */
+const BEFORE_ARGUMENTS = [
+  // Mistral
+  `\\[TOOL_CALLS\\](${NAME})(?:\\[CALL_ID\\]\\w{1,20})?(?:\\[ARGS\\])?`,
+  // Kimi
+  `<\\|tool_call_begin\\|> ?(?:functions\\.)?(${NAME}):\\d+ ?<\\|tool_call_argument_begin\\|>`,
+  // DeepSeek V3 and V3.1
+  `<｜tool▁call▁begin｜>function<｜tool▁sep｜>(${NAME})\\s\`\`\`json`,
+  `<｜tool▁call▁begin｜>(${NAME})<｜tool▁sep｜>`,
+  // gpt-oss
+  `to=functions\\.(${NAME})[^{}\\n]{0,60}<\\|message\\|>`,
+];
+/** What stands before JSON that holds both the name and the arguments. */
+const BEFORE_CALL =
+  '<\\|?(?:tool_?calls?|tools|function_calls?|python_tag|start_action)\\|?>|\\[TOOL_(?:CALLS|REQUEST)\\]|functools';
+
+/** A call's start: one of the above, or JSON at the start of a line. A tag in backticks is being talked about. */
+const START = new RegExp(
+  `(?<!\`)(?:(?<tags>${BEFORE_TAGS.join('|')})|(?<json>${BEFORE_ARGUMENTS.join('|')})\\s{0,20}(?=\\{)|(?:${BEFORE_CALL})\\s{0,20}(?=[{[]))|^[ \\t]{0,20}(?=\\{|\\[\\s{0,20}\\{)`,
+  'gim',
+);
+const PARAMETER = `<parameter=(${NAME})>|<${PREFIX}param(?:eter)? name="(${NAME})"( string="\\w+")?>|<arg_key>(${NAME})</arg_key>\\s{0,20}<arg_value>`;
+const PARAMETER_END = `</(?:${PREFIX}param(?:eter)?|arg_value)>`;
+const WRAPPING = /<\/?[^<>\s]{1,40}>|```\w*/g;
+const OPEN_WRAPPING = /(?:(?:<[^<>\n/]{1,40}>(?:assistant|commentary)?|```\w{0,20})\s*)+$/;
 
 interface Found {
   calls: RawCall[];
@@ -31,7 +64,8 @@ function endOfJson(text: string, start: number): number {
 function asCall(value: unknown): RawCall | undefined {
   const written = value as Record<string, unknown> | null | undefined;
   const {
-    name,
+    tool_name,
+    name = tool_name,
     arguments: given,
     parameters,
     description,
@@ -54,22 +88,53 @@ function readJson(text: string, start: number): Found {
   return { calls: name ? [{ name, arguments: json }] : [], end };
 }
 
-/** `<function=NAME><parameter=KEY>value</parameter></function>`, or JSON in place of the parameters. */
-function readFunction(text: string, start: number, name: string): Found {
-  const close = text.indexOf('</function>', start);
+/** The tags that open a call's own parameters. An XML file that is being written may hold tags of the same name. */
+function parameterTags(body: string): RegExpExecArray[] {
+  let depth = 0;
+  return [...body.matchAll(new RegExp(`${PARAMETER}|${PARAMETER_END}`, 'g'))].filter(([tag]) => {
+    // Qwen often leaves out the closing tag, and its opening one is no XML.
+    if (tag.startsWith('<parameter=')) depth = 0;
+    const closes = tag.startsWith('</');
+    depth = Math.max(0, depth + (closes ? -1 : 1));
+    return !closes && depth === 1;
+  });
+}
+
+function parameterValue(written: string, stringAttribute: string | undefined): unknown {
+  const value = written.replace(new RegExp(`${PARAMETER_END}\\s*$`), '');
+  // DeepSeek says whether a value is text, and puts no line ends of its own round it.
+  if (stringAttribute) return stringAttribute.includes('false') ? (jsonOrUndefined(value) ?? value) : value;
+  return value.replace(/^\n/, '').replace(/\n$/, '');
+}
+
+/** A tag for each parameter, or JSON in place of them, up to the tag that closes the call. */
+function readTags(text: string, opener: string, start: number, name: string): Found {
+  // Only the call's own closing tag counts: a file that is being written may hold the others.
+  const closer = opener.startsWith('<tool_call>')
+    ? '</tool_call>'
+    : `</${/^<(.*?(?:function|invoke))/i.exec(opener)?.[1]}>`;
+  const close = text.indexOf(closer, start);
   if (close < 0) return { calls: [{ name, arguments: '{' }], end: text.length };
   const body = text.slice(start, close);
-  const parameters = body
-    .split('<parameter=')
-    .slice(1)
-    .map((part): [string, string] => {
-      const [keyEnd, valueEnd] = [part.indexOf('>'), part.lastIndexOf('</parameter>')];
-      const value = part.slice(keyEnd + 1, valueEnd < 0 ? undefined : valueEnd);
-      return [part.slice(0, keyEnd), value.replace(/^\n/, '').replace(/\n$/, '')];
-    });
+  const tags = parameterTags(body);
+  const parameters = tags.map((tag, at): [string, unknown] => {
+    const written = body.slice(tag.index + tag[0].length, tags[at + 1]?.index);
+    const value = parameterValue(written, tag[3]);
+    return [String(tag[1] ?? tag[2] ?? tag[4]), value];
+  });
   const isJson = parameters.length === 0 || body.trimStart().startsWith('{');
   const written = isJson ? body.trim() : JSON.stringify(Object.fromEntries(parameters));
-  return { calls: [{ name, arguments: written }], end: close + '</function>'.length };
+  return { calls: [{ name, arguments: written }], end: close + closer.length };
+}
+
+function readCall(text: string, match: RegExpExecArray): Found {
+  const start = match.index + match[0].length;
+  const { tags, json } = match.groups ?? {};
+  const name = match.slice(1).findLast(Boolean) ?? '';
+  if (tags) return readTags(text, tags, start, name);
+  if (!json) return readJson(text, start);
+  const end = endOfJson(text, start);
+  return { calls: [{ name, arguments: text.slice(start, end) }], end };
 }
 
 /**
@@ -89,11 +154,11 @@ export function callsInText(text: string, tools: string[]): { text: string; call
   };
 
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
-    const [opener, functionName] = match;
+    const [opener] = match;
+    // What follows a result that the model made up rests on that result.
+    if (tagged.length > 0 && text.slice(position, match.index).includes('<tool_response>')) break;
     passOver(match.index);
-    const { calls, end } = functionName
-      ? readFunction(text, pattern.lastIndex, functionName)
-      : readJson(text, pattern.lastIndex);
+    const { calls, end } = readCall(text, match);
     if (opener.trim() && !inFence && calls.length > 0) {
       if (tagged.length === 0) firstTagged = match.index;
       for (const call of calls) tagged.push(call);
@@ -109,5 +174,6 @@ export function callsInText(text: string, tools: string[]): { text: string; call
   const [calls, start] = tagged.length > 0 ? [tagged, firstTagged] : [trailing, firstTrailing];
   if (calls.length === 0) return { text, calls };
   const words = text.slice(0, start).trimEnd();
-  return { text: words.replace(/(<tool_call>|```\w{0,20})$/, '').trimEnd(), calls };
+  const wrapping = OPEN_WRAPPING.exec(words.slice(-200))?.[0] ?? '';
+  return { text: words.slice(0, words.length - wrapping.length).trimEnd(), calls };
 }

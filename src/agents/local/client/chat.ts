@@ -1,20 +1,27 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { advice, field } from '../../../system/advice.ts';
 import { CrewError } from '../../../system/errors.ts';
 import { kindOfStatus } from '../../failures.ts';
-import { type Endpoint, endpointFailure } from './endpoint.ts';
-import { errorText, networkErrorText, readBody, send, wasDropped } from './http.ts';
+import { type Dialect, dialectsAfter } from './dialect.ts';
+import { type Endpoint, endpointFailure, networkFailure } from './endpoint.ts';
+import { errorText, readBody, send } from './http.ts';
 import { ollamaWire } from './ollama-wire.ts';
 import { openaiWire } from './openai-wire.ts';
-import { forgetServer, type ServerFacts } from './probe.ts';
+import { dialectOf, forgetServer, type ModelFacts, type ServerFacts } from './probe.ts';
 import { lowerConcurrency, throttleOf } from './throttle.ts';
-import { type ChatRequest, encodeRequest, type Reply, ServerError } from './wire.ts';
-
-const RETRY_DELAYS_MS = [100, 500, 1500, 4000];
+import { type ChatRequest, encodeRequest, type Reply, ServerError, type Wire } from './wire.ts';
 
 const CACHE_FULL = /context size has been exceeded/i;
-const TOO_LONG = /exceed_context_size|context[ _](length|size|window)|prompt is too long/i;
-const NO_CREDIT = /insufficient_quota/;
+const TOO_LONG =
+  /exceed_context_size|context[ _](length|size|window)|(prompt|input) is too long|input token count.{0,30}exceeds|exceeded model token limit|maximum prompt length/i;
+/** Groq says this of the reply's limit, and mentions the context as it does. */
+const REPLY_TOO_LONG = /tokens` must be less than/;
+const NO_CREDIT = /insufficient.(quota|balance)|exceeded_current_quota/i;
 const UNKNOWN_MODEL = /model_not_found|(invalid|unknown|not a valid) model|model\b.{0,100}\b(not found|not exist)/i;
+const UNREADABLE_CALL =
+  /tool_use_failed|error parsing tool call|failed to parse (input at|tool call)|malformed_function_call/i;
+const NO_IMAGES =
+  /\b(not?|doesn't|unknown variant)\b.{0,60}(image|vision|multi-?modal)|(image|vision|multi-?modal).{0,40}\b(not |only |un)supported/i;
+const MOST_ADJUSTMENTS = 16;
 
 /** The prompt did not fit. The loop answers by trimming the history. */
 export class ContextOverflow extends CrewError {
@@ -32,20 +39,20 @@ export class ContextOverflow extends CrewError {
   }
 }
 
-interface Chat {
+export interface Chat {
   endpoint: Endpoint;
-  kind: ServerFacts['kind'];
+  server: ServerFacts;
+  model: ModelFacts;
   request: ChatRequest;
   signal: AbortSignal;
-  /** How long all the waits between tries may add up to. */
-  patienceMs: number;
   /** Called for each try; gives what takes that try's text. */
   listen(): (piece: string) => void;
 }
 
-async function tryOnce({ endpoint, kind, request, signal, listen }: Chat): Promise<Reply> {
-  const wire = kind === 'Ollama' ? ollamaWire : openaiWire;
-  const body = encodeRequest(wire, request);
+const wireOf = ({ kind }: ServerFacts): Wire => (kind === 'Ollama' ? ollamaWire : openaiWire);
+
+async function post({ endpoint, server, signal, listen }: Chat, body: Buffer): Promise<Reply> {
+  const wire = wireOf(server);
   const response = await send(wire.url(endpoint), { headers: endpoint.headers, body, signal });
   const { statusCode = 500, headers } = response;
   if (statusCode < 300) return wire.read(response, listen());
@@ -54,14 +61,14 @@ async function tryOnce({ endpoint, kind, request, signal, listen }: Chat): Promi
   throw new ServerError(statusCode, text.trim() || `HTTP ${statusCode}`, headers['retry-after']);
 }
 
-/** Gives undefined where the server's cache was full of other requests, and it is worth trying again with fewer. */
-function tryInTurn(chat: Chat): Promise<Reply | undefined> {
+/** Where the server's cache was full of other requests, tries again with fewer at once. */
+async function postThrottled(chat: Chat, body: Buffer): Promise<Reply> {
   const { endpoint } = chat;
   const gate = throttleOf(endpoint.root);
-  return gate(async () => {
+  const reply = await gate(async () => {
     const limit = gate.concurrency;
     try {
-      return await tryOnce(chat);
+      return await post(chat, body);
     } catch (error) {
       if (!(error instanceof ServerError && CACHE_FULL.test(error.message))) throw error;
       if (limit === 1) throw new ContextOverflow(endpoint, error.message);
@@ -69,57 +76,67 @@ function tryInTurn(chat: Chat): Promise<Reply | undefined> {
       return undefined;
     }
   });
+  return reply ?? postThrottled(chat, body);
 }
 
-/** The wait before another try, or undefined where another would not help. */
-function retryDelay(error: unknown, tries: number): number | undefined {
-  const usual = RETRY_DELAYS_MS[tries];
-  if (!(error instanceof ServerError)) return wasDropped(error) ? usual : undefined;
-  const { status, message, retryAfter } = error;
-  const mayPass = status === 408 || status >= 500 || (status === 429 && !NO_CREDIT.test(message));
-  if (!mayPass || usual === undefined) return undefined;
-  const asked = /^[\d.]+$/.test(retryAfter ?? '')
-    ? Number(retryAfter) * 1000
-    : Date.parse(retryAfter ?? '') - Date.now();
-  return Number.isNaN(asked) ? usual : Math.max(0, asked);
+/** From the Retry-After header, or else from the body, where Google puts it. */
+function resetTime({ retryAfter, message }: ServerError): number | undefined {
+  const asked = retryAfter ?? /"retryDelay":\s*"([\d.]+)s"/.exec(message)?.[1] ?? '';
+  return (/^[\d.]+$/.test(asked) ? Date.now() + Number(asked) * 1000 : Date.parse(asked)) || undefined;
 }
 
-function explain(endpoint: Endpoint, error: unknown): CrewError {
-  if (!(error instanceof ServerError)) return endpointFailure('no_connection', endpoint, networkErrorText(error));
+function explain(endpoint: Endpoint, error: ServerError): CrewError {
   const { status, message, retryAfter } = error;
   const said = errorText(message) + (retryAfter ? `; Retry-After: ${retryAfter}` : '');
   if (status === 404 && !/model/i.test(message)) {
-    return endpointFailure('no_connection', endpoint, `HTTP 404, so the base URL may be wrong: ${said}`);
+    return endpointFailure('no_connection', endpoint, `HTTP 404, so the base URL may be wrong: ${said}`, {
+      spent: true,
+    });
   }
-  return endpointFailure(
-    status === 400 && UNKNOWN_MODEL.test(message) ? 'bad_model' : kindOfStatus(status),
-    endpoint,
-    said,
-  );
+  if (status === 400 && UNKNOWN_MODEL.test(message)) return endpointFailure('bad_model', endpoint, said);
+  const outlook = { resetsAt: resetTime(error), spent: status === 402 || (status === 429 && NO_CREDIT.test(message)) };
+  return endpointFailure(status === 408 ? 'overloaded' : kindOfStatus(status), endpoint, said, outlook);
 }
 
-/** One reply from the model, after as many tries as are worth it. */
+const blind = ({ name }: ModelFacts): CrewError =>
+  new CrewError(
+    'bad_model',
+    `${name} takes no images.`,
+    advice`Start a new job with a ${field('model')} that does, or without images in ${field('files')}.`,
+  );
+
+/** One reply from the model, in whatever dialect the server turns out to want. A fault is thrown, and not waited out. */
 export async function complete(chat: Chat): Promise<Reply> {
-  const { endpoint, signal } = chat;
-  let tries = 0;
-  let waited = 0;
-  for (;;) {
+  const { endpoint, server, model, request, signal } = chat;
+  const hasImages = request.messages.some((message) => message.role === 'user' && message.images?.length);
+  // Ollama would leave them out in silence.
+  if (hasImages && model.seesImages === false) throw blind(model);
+  const encode = (dialect: Dialect): Buffer => encodeRequest(wireOf(server), request, dialect);
+  for (let dialect = dialectOf(server, model); ; ) {
+    const body = encode(dialect);
     try {
-      const reply = await tryInTurn(chat);
-      if (reply) return reply;
+      const reply = await postThrottled(chat, body);
+      server.dialects.set(model.name, dialect);
+      return reply;
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof CrewError) throw error;
-      if (error instanceof ServerError && error.status !== 429 && TOO_LONG.test(error.message)) {
-        throw new ContextOverflow(endpoint, error.message);
+      if (!(error instanceof ServerError)) {
+        forgetServer(endpoint);
+        throw networkFailure(endpoint, error);
       }
-      const delay = retryDelay(error, tries++);
-      if (delay === undefined || waited + delay > chat.patienceMs) {
+      const { status, message } = error;
+      if (UNREADABLE_CALL.test(message)) return { text: '', calls: [], cutOff: false, lostCall: true, usage: {} };
+      if (status !== 429 && TOO_LONG.test(message) && !REPLY_TOO_LONG.test(message))
+        throw new ContextOverflow(endpoint, message);
+      if (hasImages && NO_IMAGES.test(message)) throw blind(model);
+      const candidates = dialect.length < MOST_ADJUSTMENTS ? dialectsAfter(dialect, error, body) : [];
+      const next = candidates.find((candidate) => !encode(candidate).equals(body));
+      if (!next) {
         forgetServer(endpoint);
         throw explain(endpoint, error);
       }
-      waited += delay;
-      await sleep(delay, undefined, { signal });
+      dialect = next;
     }
   }
 }

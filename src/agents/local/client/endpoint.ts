@@ -1,6 +1,6 @@
 import { expandVariables } from '../../../config/environment.ts';
 import type { Provider } from '../../../config/schema.ts';
-import type { CrewError } from '../../../system/errors.ts';
+import { type CrewError, errnoOf, messageOf, type Outlook } from '../../../system/errors.ts';
 import { withoutKeys } from '../../../system/text.ts';
 import { type FailureKind, failure } from '../../failures.ts';
 
@@ -34,7 +34,12 @@ export function endpointOf(provider: Provider): Endpoint {
 }
 
 /** `detail` is the server's own message, in which some servers repeat the key. */
-export function endpointFailure(kind: FailureKind, { provider, root, headers }: Endpoint, detail: string): CrewError {
+export function endpointFailure(
+  kind: FailureKind,
+  { provider, root, headers }: Endpoint,
+  detail: string,
+  outlook?: Outlook,
+): CrewError {
   const secrets = Object.values(headers)
     .flatMap((value) => value.split(' '))
     .filter((word) => word.length >= 8);
@@ -42,5 +47,12 @@ export function endpointFailure(kind: FailureKind, { provider, root, headers }: 
     ? `check the key in ${provider.apiKeyEnv}`
     : "give a key, through the provider's `apiKeyEnv` (--key-env) or CREWMESH_API_KEY";
   const said = withoutKeys(detail, secrets);
-  return failure(kind, { title: `The local worker on ${root}`, login }, said);
+  return failure(kind, { title: `The local worker on ${root}`, login }, said, outlook);
+}
+
+/** A connection that could not be made or was lost. Its `cause` is the system's error. */
+export function networkFailure(endpoint: Endpoint, cause: unknown): CrewError {
+  // Where a name has several addresses, Node gives an error with a code and no message.
+  const said = messageOf(cause) || String(errnoOf(cause));
+  return Object.assign(endpointFailure('no_connection', endpoint, said), { cause });
 }

@@ -82,10 +82,12 @@ export async function readBody(response: IncomingMessage): Promise<string> {
 
 /** The words of an error body, in any of the shapes that servers use. */
 export function errorText(body: string): string {
-  const parsed = jsonOrUndefined(body) as { error?: { message?: unknown }; message?: unknown } | null | undefined;
-  const said = parsed?.error?.message ?? parsed?.error ?? parsed?.message;
+  // Google wraps its error in a list.
+  const parsed = [jsonOrUndefined(body)].flat()[0] as
+    | { error?: { message?: unknown; metadata?: { raw?: unknown } }; message?: unknown }
+    | null
+    | undefined;
+  // OpenRouter keeps the provider's own words in `raw`.
+  const said = parsed?.error?.metadata?.raw ?? parsed?.error?.message ?? parsed?.error ?? parsed?.message;
   return typeof said === 'string' ? said : body;
 }
-
-/** Where a name has several addresses, Node gives an error with a code and no message. */
-export const networkErrorText = (error: unknown): string => (error as Error).message || String(errnoOf(error));

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { jsonOrUndefined } from '../../../system/lines.ts';
 import { OLLAMA_CONTEXT_TOKENS } from './probe.ts';
+import { collectThoughts } from './thoughts.ts';
 import {
   argumentsText,
   type Message,
@@ -13,7 +14,9 @@ import {
 
 const call = z.object({ function: z.object({ name: z.string(), arguments: z.unknown().optional() }) });
 const lineSchema = z.object({
-  message: z.object({ content: z.string().nullish(), tool_calls: z.array(call).nullish() }).optional(),
+  message: z
+    .object({ content: z.string().nullish(), thinking: z.string().nullish(), tool_calls: z.array(call).nullish() })
+    .optional(),
   done: z.boolean().optional(),
   done_reason: z.string().optional(),
   prompt_eval_count: z.number().optional(),
@@ -27,11 +30,12 @@ function translate(message: Message, earlier: Message[]): object {
     const calls = earlier.findLast((each) => each.role === 'assistant')?.tool_calls;
     return { ...message, tool_name: calls?.find(({ id }) => id === message.tool_call_id)?.function.name };
   }
-  if (message.role !== 'assistant') return message;
+  if (message.role === 'user') return { ...message, images: message.images?.map(({ base64 }) => base64) };
+  if (message.role === 'system') return message;
   const tool_calls = message.tool_calls?.map(({ id, function: { name, arguments: written } }) => {
     return { id, function: { name, arguments: JSON.parse(written) } };
   });
-  return { ...message, tool_calls };
+  return { role: message.role, content: message.content, thinking: message.extra?.thinking, tool_calls };
 }
 
 /** Ollama's own API. Its /v1 cannot set the context size, and drops the task in silence when a prompt is longer. */
@@ -68,6 +72,7 @@ export const ollamaWire: Wire = {
         reply.text += count(chunk.message.content);
         onText(chunk.message.content);
       }
+      collectThoughts(reply, chunk.message ?? {}, count);
       for (const { function: called } of chunk.message?.tool_calls ?? []) {
         reply.calls.push({ name: called.name, arguments: count(argumentsText(called.arguments)) });
       }

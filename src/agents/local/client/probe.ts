@@ -2,14 +2,17 @@ import * as z from 'zod';
 import { advice, field } from '../../../system/advice.ts';
 import { CrewError } from '../../../system/errors.ts';
 import { jsonOrUndefined } from '../../../system/lines.ts';
-import { type Endpoint, endpointFailure } from './endpoint.ts';
-import { errorText, networkErrorText, readBody, send } from './http.ts';
+import { type Dialect, TOOLS_IN_PROMPT } from './dialect.ts';
+import { type Endpoint, endpointFailure, networkFailure } from './endpoint.ts';
+import { errorText, readBody, send } from './http.ts';
 
 export interface ModelFacts {
   name: string;
   contextTokens?: number;
   /** False where the server says that it cannot call tools. */
   callsTools?: boolean;
+  /** False where the server says that it takes no images. */
+  seesImages?: boolean;
   slots?: number;
 }
 
@@ -20,6 +23,10 @@ export interface ServerFacts {
   models: ModelFacts[];
   /** The server's words, where it would not list its models without a better key. */
   keyRejected?: string;
+  /** The server's words, where it was too busy to list its models or was still loading one. */
+  overloaded?: string;
+  /** What each model's requests have turned out to need. */
+  dialects: Map<string, Dialect>;
 }
 
 const PROBE_TIMEOUT_MS = 5000;
@@ -66,7 +73,7 @@ async function ask(endpoint: Endpoint, url: string, body?: object): Promise<Answ
     return { status: response.statusCode, text: await readBody(response) };
   } catch (error) {
     if (signal.aborted) return { text: '' };
-    throw error instanceof CrewError ? error : endpointFailure('no_connection', endpoint, networkErrorText(error));
+    throw error instanceof CrewError ? error : networkFailure(endpoint, error);
   }
 }
 
@@ -92,6 +99,7 @@ async function fillInFromOllama(endpoint: Endpoint, model: ModelFacts): Promise<
   const chosen = Number(/^num_ctx\s+(\d+)/m.exec(shown.parameters ?? '')?.[1]);
   model.contextTokens = chosen || Math.min(most, OLLAMA_CONTEXT_TOKENS);
   model.callsTools = shown.capabilities?.includes('tools');
+  model.seesImages = shown.capabilities?.includes('vision');
   return model;
 }
 
@@ -144,6 +152,8 @@ async function describe(endpoint: Endpoint): Promise<ServerFacts & { answered: b
     kind,
     models: bestFirst(models),
     keyRejected: status === 401 ? errorText(text) || 'HTTP 401' : undefined,
+    overloaded: status === 429 || status === 503 ? errorText(text) || `HTTP ${status}` : undefined,
+    dialects: new Map(),
     answered: models.length > 0 || status === 404,
   };
 }
@@ -188,12 +198,16 @@ export function chooseModel(endpoint: Endpoint, facts: ServerFacts, name: string
   }
   if (first) return first;
   if (facts.keyRejected) throw endpointFailure('bad_key', endpoint, facts.keyRejected);
+  if (facts.overloaded) throw endpointFailure('overloaded', endpoint, facts.overloaded);
   throw new CrewError(
     'bad_model',
     `The server at ${endpoint.root} lists no model.`,
     advice`Load one (for Ollama: \`ollama pull NAME\`), wait until it has loaded, or name a ${field('model')}.`,
   );
 }
+
+export const dialectOf = ({ dialects }: ServerFacts, { name, callsTools }: ModelFacts): Dialect =>
+  dialects.get(name) ?? (callsTools === false ? [TOOLS_IN_PROMPT] : []);
 
 /** `chooseModel`, with all that the server can tell of that model. */
 export async function inspectModel(

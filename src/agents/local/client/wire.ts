@@ -4,20 +4,30 @@ import type { LocalWorker } from '../../../config/schema.ts';
 import { readLines } from '../../../system/lines.ts';
 import type { Usage } from '../../agent.ts';
 import { tooMuchOutput } from '../../process/cli.ts';
+import type { Dialect } from './dialect.ts';
 import type { Endpoint } from './endpoint.ts';
+import type { Fields } from './thoughts.ts';
 
-// What the two APIs have in common. History is kept in the shape of Chat Completions, which is sent as it is.
+// What the two APIs have in common. History is kept in the shape of Chat Completions.
 
 export interface ToolCall {
   id: string;
   type: 'function';
   function: { name: string; arguments: string };
+  /** Fields that came with it and go back as they came, such as a signature. */
+  extra?: Fields;
+}
+
+export interface EncodedImage {
+  mediaType: string;
+  base64: string;
 }
 
 export type Message =
-  | { role: 'system' | 'user'; content: string }
-  | { role: 'assistant'; content: string; tool_calls?: ToolCall[] }
-  | { role: 'tool'; content: string; tool_call_id: string };
+  | { role: 'system'; content: string }
+  | { role: 'user'; content: string; images?: EncodedImage[] }
+  | { role: 'assistant'; content: string; tool_calls?: ToolCall[]; extra?: Fields }
+  | { role: 'tool'; content: string; tool_call_id: string; name?: string };
 
 export interface ToolOffer {
   type: 'function';
@@ -38,6 +48,7 @@ export interface RawCall {
   id?: string;
   name: string;
   arguments: string;
+  extra?: Fields;
 }
 
 export interface Reply {
@@ -45,13 +56,17 @@ export interface Reply {
   calls: RawCall[];
   /** It ran into the token limit. */
   cutOff: boolean;
+  /** The model made a call that the server could not read. */
+  lostCall?: boolean;
+  /** The model's thoughts, in the server's own fields. */
+  extra?: Fields;
   usage: Usage;
 }
 
 export interface Wire {
   url(endpoint: Endpoint): string;
   /** All of the body but its messages. */
-  settings(request: ChatRequest): object;
+  settings(request: ChatRequest): Fields;
   translate(message: Message, earlier: Message[]): object;
   /** Throws a ServerError for an error inside the stream, and for a stream that stops early. */
   read(stream: Readable, onText: (piece: string) => void): Promise<Reply>;
@@ -60,8 +75,8 @@ export interface Wire {
 const encoded = new WeakMap<Message, { wire: Wire; bytes: Buffer }>();
 
 /** Each message is encoded once, so that a step costs about the same however long the history has grown. */
-export function encodeRequest(wire: Wire, request: ChatRequest): Buffer {
-  const { messages } = request;
+export function encodeRequest(wire: Wire, request: ChatRequest, dialect: Dialect): Buffer {
+  const messages = dialect.reduce((all, change) => change.messages?.(all, request.tools) ?? all, request.messages);
   const parts = messages.map((message, at) => {
     const known = encoded.get(message);
     if (known?.wire === wire) return known.bytes;
@@ -70,8 +85,11 @@ export function encodeRequest(wire: Wire, request: ChatRequest): Buffer {
     return bytes;
   });
   // A null in `extraBody` takes out a field that a server does not accept.
-  const settings = Object.entries(wire.settings(request)).filter(([, value]) => value !== null);
-  const opening = `${JSON.stringify(Object.fromEntries(settings)).slice(0, -1)},"messages":[`;
+  const given: Fields = Object.fromEntries(
+    Object.entries(wire.settings(request)).filter(([, value]) => value !== null),
+  );
+  const settings = dialect.reduce((all, change) => change.settings?.(all) ?? all, given);
+  const opening = `${JSON.stringify(settings).slice(0, -1)},"messages":[`;
   const [first = Buffer.alloc(0), ...rest] = parts;
   return Buffer.concat([Buffer.from(opening), first.subarray(1), ...rest, Buffer.from(']}')]);
 }

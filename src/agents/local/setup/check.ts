@@ -1,7 +1,6 @@
 import type { LoadedConfig } from '../../../config/load.ts';
 import type { LocalWorker, Provider, WorkerProfile } from '../../../config/schema.ts';
-import { advice, field } from '../../../system/advice.ts';
-import { CrewError, messageOf } from '../../../system/errors.ts';
+import { messageOf } from '../../../system/errors.ts';
 import { oneLine, plural, someOf } from '../../../system/text.ts';
 import type { Readiness } from '../../agent.ts';
 import { providersOf } from '../backends.ts';
@@ -28,9 +27,6 @@ export async function examine(
   // Other servers take names that they do not list.
   if ((kind === 'Ollama' || kind === 'vLLM') && !listedModel(server, model.name)) {
     throw endpointFailure('bad_model', endpoint, `${model.name}; it has ${someOf(names) || 'none'}`);
-  }
-  if (kind === 'Ollama' && model.callsTools === false) {
-    throw new CrewError('bad_model', `${model.name} cannot call tools.`, advice`Name a ${field('model')} that can.`);
   }
   return { server, model: { ...model, contextTokens: worker.contextTokens ?? model.contextTokens } };
 }

@@ -1,7 +1,8 @@
 import type { LocalWorker, Provider } from '../../../config/schema.ts';
 import { CrewError } from '../../../system/errors.ts';
 import { oneLine } from '../../../system/text.ts';
-import { complete } from '../client/chat.ts';
+import { type Chat, complete } from '../client/chat.ts';
+import { withRetries } from '../client/retries.ts';
 import { callsInText } from '../text-calls.ts';
 import { withoutThoughts } from '../thinking.ts';
 import { writeFile } from '../tools/file-tools.ts';
@@ -16,24 +17,30 @@ export async function tryToolCall(provider: Provider, worker: LocalWorker): Prom
   const { server, model } = await examine(provider, worker);
   const described = describeModel(server, model);
   const signal = AbortSignal.timeout(TRIAL_TIMEOUT_MS);
-  const reply = await complete({
+  const chat: Chat = {
     endpoint: server.endpoint,
-    kind: server.kind,
+    server,
+    model,
     signal,
-    patienceMs: 10_000,
     listen: () => () => {},
     request: {
       model: model.name,
       worker,
-      messages: [{ role: 'user', content: 'Call write_file to write "hello" to hello.txt.' }],
+      messages: [
+        { role: 'system', content: 'You are a coding worker.' },
+        { role: 'user', content: 'Call write_file to write "hello" to hello.txt.' },
+      ],
       tools: [writeFile.offer],
       maxTokens: Math.min(worker.maxTokens, 2048),
       contextTokens: model.contextTokens,
     },
-  }).catch((error) => {
-    if (!signal.aborted) throw error;
-    throw new CrewError('no_connection', `${described}: no reply within 2 minutes.`, 'Check again once it is idle.');
-  });
+  };
+  const reply = await withRetries({ isUnderWay: false, signal, emit: () => {} }, () => complete(chat)).catch(
+    (error) => {
+      if (!signal.aborted) throw error;
+      throw new CrewError('no_connection', `${described}: no reply within 2 minutes.`, 'Check again once it is idle.');
+    },
+  );
 
   const { name } = writeFile.offer.function;
   const text = withoutThoughts(reply.text);

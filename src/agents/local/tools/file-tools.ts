@@ -9,15 +9,18 @@ import { defineTool, linesThatFit } from './tool.ts';
 
 export const readFile = defineTool({
   name: 'read_file',
-  description: 'Read a text file, from line `offset` if given.',
-  input: { path: z.string(), offset: z.coerce.number().optional() },
-  run({ path, offset = 1 }, context) {
+  description: 'Read a text file, or `limit` lines of it from line `offset`.',
+  input: { path: z.string(), offset: z.coerce.number().optional(), limit: z.coerce.number().optional() },
+  run({ path, offset = 1, limit = 0 }, context) {
     const text = asShown(readTextBytes(readablePath(context, path)));
     if (!text) return '(The file is empty.)';
     const lines = text.split(/(?<=\n)/);
     const first = Math.max(1, Math.floor(offset));
     if (first > lines.length) throw new Error(`The file has only ${plural(lines.length, 'line')}.`);
-    const shown = linesThatFit(lines.slice(first - 1), context.outputLimit);
+    const shown = linesThatFit(
+      lines.slice(first - 1, limit >= 1 ? first - 1 + Math.floor(limit) : undefined),
+      context.outputLimit,
+    );
     const whole = shown.join('');
     const page = head(whole, context.outputLimit);
     const last = first + shown.length - 1;
