@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { AGENT_HOSTS, idsOf } from './hosts.ts';
 import { isLiteralSecret } from './secrets.ts';
 
 // The one description of the config file. config.schema.json and docs/config.md are generated from it.
@@ -72,7 +73,7 @@ export const localWorkerSchema = z.strictObject({
 });
 
 export const vendorWorkerSchema = z.strictObject({
-  agent: z.string().describe('claude, codex, gemini, pi, or a name from `agents`.'),
+  agent: z.string().describe(`${idsOf(AGENT_HOSTS)}, or a name from \`agents\`.`),
   ...everyWorker,
   env: variables.optional(),
   projectSettings: z

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
+import { settingsFolder } from '../config/hosts.ts';
 import { isInside } from '../system/files.ts';
-import { claudeFolder } from './claude-settings.ts';
 import type { HookEvent } from './hook-event.ts';
 
 const REMINDER =
@@ -19,7 +19,7 @@ export async function bossVerdict({
   tool_input,
 }: HookEvent): Promise<object | undefined> {
   // Its plans and memory are no part of the project.
-  if (tool_input?.file_path && isInside(claudeFolder(), resolve(tool_input.file_path))) return undefined;
+  if (tool_input?.file_path && isInside(settingsFolder('claude'), resolve(tool_input.file_path))) return undefined;
   if (!(await isBossOn())) return undefined;
   const verdict =
     hookEventName === 'PreToolUse'

@@ -48,7 +48,7 @@ async function checkHost(host: Host, project?: string): Promise<HostCheck[]> {
     // An entry written by hand names no provider, and the server would know the real host by its name.
     const env = {
       ...process.env,
-      CREWMESH_PROVIDER: host.program,
+      CREWMESH_PROVIDER: host.agent && host.id,
       ...(Object.fromEntries(literal) as NodeJS.ProcessEnv),
     };
     const { tools, close } = await connect(host.id, { file, args, env });

@@ -1,16 +1,16 @@
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { hooks } from '../../.claude-plugin/plugin.json';
+import { settingsFolder } from '../config/hosts.ts';
 import { launcherScript } from '../system/locations.ts';
 import type { Choices, Setting } from './host.ts';
 
 const PLUGIN = 'crewmesh@crewmesh';
 
-export const claudeFolder = (): string => process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude');
-
 /** The plugin's hooks, with absolute paths, and the settings that keep the plugin from serving a second time. */
 export function claudeSettings({ project, approve }: Choices): Setting[] {
-  const file = project ? join(project, '.claude', 'settings.local.json') : join(claudeFolder(), 'settings.json');
+  const file = project
+    ? join(project, '.claude', 'settings.local.json')
+    : join(settingsFolder('claude'), 'settings.json');
   const ownHooks = Object.entries(hooks).flatMap(([event, groups]) =>
     groups.map((group) => ({
       file,

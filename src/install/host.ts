@@ -1,3 +1,4 @@
+import type { KnownHost } from '../config/hosts.ts';
 import type { Fields } from './format.ts';
 
 /** One thing that a host needs in one of its files. `what` is shown to the user. */
@@ -41,11 +42,8 @@ export interface ServerList extends Place {
   reference?: (name: string) => string;
 }
 
-export interface Host {
-  id: string;
-  title: string;
-  /** Its command, where it is also an agent of ours. */
-  program?: string;
+/** Where a host keeps its settings, and what it needs in them. */
+export interface HostSetup {
   /** It counts as present where this folder, or its program, exists. */
   home: string;
   servers?: ServerList;
@@ -55,3 +53,5 @@ export interface Host {
   /** What is left for the user to do or know. */
   note?: string;
 }
+
+export type Host = KnownHost & HostSetup;

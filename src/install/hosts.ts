@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { AGENT_HOSTS, HOSTS, type HostId, idsOf, settingsFolder } from '../config/hosts.ts';
 import { CrewError } from '../system/errors.ts';
 import { packageFile } from '../system/locations.ts';
 import { findProgram } from '../system/programs.ts';
-import { claudeFolder, claudeSettings } from './claude-settings.ts';
+import { claudeSettings } from './claude-settings.ts';
 import { listOf } from './format.ts';
-import type { Host } from './host.ts';
+import type { Host, HostSetup } from './host.ts';
 import { forwardedVariables } from './variables.ts';
 
 const inHome = (path: string): string => join(homedir(), path);
@@ -23,14 +24,12 @@ const firstPresent = (usual: string, other: string): string =>
 
 const envReference = (name: string): string => `\${env:${name}}`;
 
-const piFolder = (): string => process.env.PI_CODING_AGENT_DIR || inHome('.pi/agent');
-
 export const piSettingsFile = (project?: string): string =>
-  join(project ? join(project, '.pi') : piFolder(), 'settings.json');
+  join(project ? join(project, '.pi') : settingsFolder('pi'), 'settings.json');
 
-export function allHosts(): Host[] {
-  const codex = process.env.CODEX_HOME || inHome('.codex');
-  const gemini = join(process.env.GEMINI_CLI_HOME || homedir(), '.gemini');
+function setups(): Record<HostId, HostSetup> {
+  const codex = settingsFolder('codex');
+  const gemini = settingsFolder('gemini');
   const inConfig = process.platform === 'win32' ? inApplicationData : (path: string) => inHome(`.config/${path}`);
   const windsurf = firstPresent(inConfig('devin'), inHome('.codeium/windsurf'));
   const oldCline = inApplicationData('Code/User/globalStorage/saoudrizwan.claude-dev');
@@ -38,25 +37,19 @@ export function allHosts(): Host[] {
   const opencode = inHome('.config/opencode');
   const antigravity = firstPresent(inHome('.gemini/config'), inHome('.gemini/antigravity'));
 
-  return [
-    {
-      id: 'claude',
-      title: 'Claude Code',
-      program: 'claude',
-      home: claudeFolder(),
+  return {
+    claude: {
+      home: settingsFolder('claude'),
       servers: {
         user: join(process.env.CLAUDE_CONFIG_DIR || homedir(), '.claude.json'),
         project: '.mcp.json',
         // Claude Code then has the tools ready for the very first prompt.
         fields: (launch) => ({ ...launch, alwaysLoad: true }),
       },
-      skills: { user: join(claudeFolder(), 'skills'), project: '.claude/skills' },
+      skills: { user: join(settingsFolder('claude'), 'skills'), project: '.claude/skills' },
       more: claudeSettings,
     },
-    {
-      id: 'codex',
-      title: 'Codex',
-      program: 'codex',
+    codex: {
       home: codex,
       servers: {
         user: join(codex, 'config.toml'),
@@ -73,10 +66,7 @@ export function allHosts(): Host[] {
       },
       skills: { user: join(codex, 'skills'), project: '.codex/skills' },
     },
-    {
-      id: 'gemini',
-      title: 'Gemini CLI',
-      program: 'gemini',
+    gemini: {
       home: gemini,
       servers: {
         user: join(gemini, 'settings.json'),
@@ -88,32 +78,23 @@ export function allHosts(): Host[] {
       skills: { user: join(gemini, 'skills'), project: '.gemini/skills' },
       note: 'Gemini CLI starts MCP servers only in folders that you have trusted in it.',
     },
-    {
-      id: 'pi',
-      title: 'Pi',
-      program: 'pi',
-      home: piFolder(),
+    pi: {
+      home: settingsFolder('pi'),
       more: ({ project }) => [
         { file: piSettingsFile(project), what: 'the extension and the skill', path: ['packages'], item: packageFile() },
       ],
     },
-    {
-      id: 'cursor',
-      title: 'Cursor',
+    cursor: {
       home: inHome('.cursor'),
       servers: { user: inHome('.cursor/mcp.json'), project: '.cursor/mcp.json', reference: envReference },
       skills: { user: inHome('.cursor/skills'), project: '.cursor/skills' },
     },
-    {
-      id: 'windsurf',
-      title: 'Windsurf',
+    windsurf: {
       home: windsurf,
       servers: { user: join(windsurf, 'mcp_config.json'), reference: envReference },
       skills: { user: join(windsurf, 'skills') },
     },
-    {
-      id: 'cline',
-      title: 'Cline',
+    cline: {
       home: cline,
       servers: {
         user: join(cline, 'settings/cline_mcp_settings.json'),
@@ -122,9 +103,7 @@ export function allHosts(): Host[] {
       },
       skills: { user: inHome('.cline/skills') },
     },
-    {
-      id: 'vscode',
-      title: 'VS Code',
+    vscode: {
       home: inApplicationData('Code/User'),
       servers: {
         user: inApplicationData('Code/User/mcp.json'),
@@ -135,23 +114,17 @@ export function allHosts(): Host[] {
       },
       skills: { user: inHome('.copilot/skills'), project: '.github/skills' },
     },
-    {
-      id: 'zed',
-      title: 'Zed',
+    zed: {
       home: inConfig('zed'),
       servers: { user: inConfig('zed/settings.json'), project: '.zed/settings.json', key: 'context_servers' },
       skills: { user: inHome('.agents/skills'), project: '.agents/skills' },
     },
-    {
-      id: 'claude-desktop',
-      title: 'Claude Desktop',
+    'claude-desktop': {
       home: inApplicationData('Claude'),
       servers: { user: inApplicationData('Claude/claude_desktop_config.json') },
       note: 'Claude Desktop forwards no variables, so only agents that are logged in, or need no key, work from it.',
     },
-    {
-      id: 'opencode',
-      title: 'OpenCode',
+    opencode: {
       home: opencode,
       servers: {
         user: firstPresent(join(opencode, 'opencode.json'), join(opencode, 'opencode.jsonc')),
@@ -163,28 +136,30 @@ export function allHosts(): Host[] {
       },
       skills: { user: join(opencode, 'skills'), project: '.opencode/skills' },
     },
-    {
-      id: 'antigravity',
-      title: 'Antigravity',
+    antigravity: {
       home: antigravity,
       servers: { user: join(antigravity, 'mcp_config.json') },
       skills: { user: join(antigravity, 'skills') },
     },
-  ];
+  };
+}
+
+export function allHosts(): Host[] {
+  const setupOf = setups();
+  return HOSTS.map((host) => ({ ...host, ...setupOf[host.id] }));
 }
 
 export function hostsNamed(ids: string[]): Host[] {
   const hosts = allHosts();
   const unknown = ids.find((id) => !hosts.some((host) => host.id === id));
   if (unknown === undefined) return hosts.filter(({ id }) => ids.includes(id));
-  throw new CrewError('bad_input', `"${unknown}" is no host.`, `Choose from ${hosts.map(({ id }) => id).join(', ')}.`);
+  throw new CrewError('bad_input', `"${unknown}" is no host.`, `Choose from ${idsOf(hosts)}.`);
 }
 
-export const isPresent = ({ home, program }: Host): boolean =>
-  existsSync(home) || Boolean(program && findProgram(program));
+export const isPresent = ({ id, home, agent }: Host): boolean => existsSync(home) || Boolean(agent && findProgram(id));
 
 /** Where the agents are now, for a host whose PATH will lack them. */
 export function agentFolders(): string[] {
-  const programs = allHosts().flatMap(({ program }) => (program && findProgram(program)) || []);
+  const programs = AGENT_HOSTS.flatMap(({ id }) => findProgram(id) ?? []);
   return [...new Set(programs.map(({ file }) => dirname(file)))];
 }

@@ -35,7 +35,7 @@ function entryFor(host: Host, servers: ServerList, choices: Choices, existing: F
     [envKey]: {
       ...references(servers, choices.project),
       ...fieldsOf(existing[envKey]),
-      ...(host.program && { CREWMESH_PROVIDER: host.id }),
+      ...(host.agent && { CREWMESH_PROVIDER: host.id }),
       ...(timeout && { CREWMESH_HOST_TIMEOUT: String(HOST_TIMEOUT_MS) }),
       ...(path && { CREWMESH_PATH: path }),
     },

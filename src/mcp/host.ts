@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { longestWaitMs, numberFromEnvironment } from '../config/environment.ts';
+import { AGENT_HOSTS, hostOfAgent, hostOfClient, idsOf, USUAL_LIMITS } from '../config/hosts.ts';
 import type { Caller } from '../jobs/caller.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, realPath } from '../system/files.ts';
@@ -9,42 +10,20 @@ import type { CallContext } from './tool.ts';
 
 // Who is calling, from where, and what that host can take.
 
-interface Host {
-  agent?: string;
-  client?: RegExp;
-  /** When it gives up on a call. */
-  timeoutMs: number;
-  replyBytes: number;
-}
-
-const HOSTS: Host[] = [
-  { agent: 'claude', client: /^claude-code/, timeoutMs: Infinity, replyBytes: 45_000 },
-  { agent: 'codex', client: /^codex/, timeoutMs: 300_000, replyBytes: 38_000 },
-  { agent: 'gemini', client: /^gemini-cli/, timeoutMs: 600_000, replyBytes: 38_000 },
-  { agent: 'pi', client: /^pi\b/, timeoutMs: 60_000, replyBytes: 38_000 },
-];
-
-const OTHER_HOST: Host = { timeoutMs: 60_000, replyBytes: 38_000 };
-
 const MARGIN_MS = 10_000;
-
-const hostOfAgent = (agent: string | undefined): Host | undefined => HOSTS.find((host) => host.agent === agent);
-
-const hostOfClient = (client: string): Host | undefined => HOSTS.find((host) => host.client?.test(client));
 
 const declaredAgent = (): string | undefined => process.env.CREWMESH_PROVIDER?.trim().toLowerCase() || undefined;
 
 export function hostLimits(client: string): Pick<CallContext, 'waitMs' | 'replyBytes'> {
   const declared = declaredAgent();
   if (declared && !hostOfAgent(declared)) {
-    const known = HOSTS.map(({ agent }) => agent).join(', ');
     throw new CrewError(
       'bad_config',
       `CREWMESH_PROVIDER is "${oneLine(declared, 40)}".`,
-      `Use one of ${known}, or unset it.`,
+      `Use one of ${idsOf(AGENT_HOSTS)}, or unset it.`,
     );
   }
-  const host = hostOfClient(client) ?? hostOfAgent(declared) ?? OTHER_HOST;
+  const host = hostOfClient(client) ?? hostOfAgent(declared) ?? USUAL_LIMITS;
   const timeoutMs = numberFromEnvironment('CREWMESH_HOST_TIMEOUT') ?? host.timeoutMs;
   return {
     waitMs: Math.min(longestWaitMs(), Math.max(timeoutMs - MARGIN_MS, timeoutMs / 2)),
@@ -55,7 +34,7 @@ export function hostLimits(client: string): Pick<CallContext, 'waitMs' | 'replyB
 /** An agent of our own has its tool timeout raised, where it can be. */
 export const memberLimits = (agent: string | undefined): Pick<CallContext, 'waitMs' | 'replyBytes'> => ({
   waitMs: Math.min(longestWaitMs(), (hostOfAgent(agent)?.timeoutMs ?? Infinity) - MARGIN_MS),
-  replyBytes: (hostOfAgent(agent) ?? OTHER_HOST).replyBytes,
+  replyBytes: (hostOfAgent(agent) ?? USUAL_LIMITS).replyBytes,
 });
 
 /** Declared as a capability, this makes Codex send its folder and sandbox with each call. */
@@ -107,7 +86,7 @@ export function hostCaller(client: string, roots: string[] = [], meta?: unknown)
   const root = folders.find((folder) => cwd && isInside(folder, cwd)) ?? folders[0];
   return {
     name: oneLine(client, 60),
-    agent: declaredAgent() ?? hostOfClient(client)?.agent,
+    agent: declaredAgent() ?? hostOfClient(client)?.id,
     project: project ?? root ?? cwd,
     writableRoots,
   };

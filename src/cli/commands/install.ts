@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import type { Command } from 'commander';
+import { HOSTS, idsOf } from '../../config/hosts.ts';
 import type { Host } from '../../install/host.ts';
 import type { Plan } from '../../install/plan.ts';
 import { CrewError } from '../../system/errors.ts';
@@ -16,10 +17,7 @@ export interface HostOptions {
 /** The arguments that `install` and `uninstall` share. */
 export const withHostOptions = (command: Command): Command =>
   command
-    .argument(
-      '[hosts...]',
-      'claude, codex, gemini, pi, cursor, windsurf, cline, vscode, zed, claude-desktop, opencode, antigravity',
-    )
+    .argument('[hosts...]', idsOf(HOSTS))
     .option('-y, --yes', 'answer yes to every question')
     .option('--dry-run', 'only show what would change')
     .option('--project', "this folder's settings instead of your own");
