@@ -1,4 +1,5 @@
 // Bundles the source into dist/, so that an install downloads nothing else. `--watch` rebuilds on each change.
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { context } from 'esbuild';
 import { licences } from './licences.mjs';
@@ -6,12 +7,39 @@ import { licences } from './licences.mjs';
 const withoutValidator = {
   name: 'without-validator',
   setup(build) {
-    build.onResolve({ filter: /validation\/ajv-provider\.js$/ }, () => ({ path: resolve('src/mcp/no-validator.ts') }));
+    build.onResolve({ filter: /^@modelcontextprotocol\/\w+\/_shims$/ }, () => ({
+      path: resolve('src/mcp/no-validator.ts'),
+    }));
+  },
+};
+
+/**
+ * One wide character makes V8 decode and hold a whole bundle at two bytes a character. esbuild escapes those in
+ * strings; this escapes those in regular expressions.
+ */
+const asciiOnly = {
+  name: 'ascii-only',
+  setup(build) {
+    build.initialOptions.write = false;
+    // In a tagged template, an escape would change the raw text.
+    build.initialOptions.supported['template-literal'] = false;
+    build.onStart(() => void mkdirSync('dist', { recursive: true }));
+    build.onEnd(({ outputFiles = [] }) => {
+      const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+      for (const { path, text } of outputFiles) {
+        writeFileSync(path, text.replace(/[\u0080-\uffff]/g, escaped), { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+      }
+    });
   },
 };
 
 const bundle = await context({
-  entryPoints: { crewmesh: 'src/launcher.ts', main: 'src/main.ts', pi: 'src/mcp/pi-extension.ts' },
+  entryPoints: {
+    crewmesh: 'src/launcher.ts',
+    serve: 'src/serve.ts',
+    main: 'src/main.ts',
+    pi: 'src/mcp/pi-extension.ts',
+  },
   outdir: 'dist',
   outExtension: { '.js': '.cjs' },
   bundle: true,
@@ -23,7 +51,7 @@ const bundle = await context({
   minifySyntax: true,
   // A script compiled from a code cache cannot use import().
   supported: { 'dynamic-import': false },
-  plugins: [licences, withoutValidator],
+  plugins: [asciiOnly, licences, withoutValidator],
   logLevel: 'warning',
 });
 

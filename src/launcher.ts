@@ -7,9 +7,12 @@ import { packageFile } from './system/locations.ts';
 /** Long enough for a server without background jobs to end its agents, short enough that no host notices. */
 const FAREWELL_MS = 100;
 
+async function loadServer(): Promise<typeof import('./serve.ts')> {
+  return (await import('./system/code-cache.ts')).loadCached(packageFile('dist', 'serve.cjs'), 'serve');
+}
+
 async function load(use: string): Promise<typeof import('./main.ts')> {
-  const { loadCached } = await import('./system/code-cache.ts');
-  return loadCached(packageFile('dist', 'main.cjs'), use);
+  return (await import('./system/code-cache.ts')).loadCached(packageFile('dist', 'main.cjs'), use);
 }
 
 async function relayToServer(): Promise<void> {
@@ -52,7 +55,7 @@ async function start(args: string[]): Promise<void> {
   const [command, operand] = args;
   if (args.length === 0 ? !process.stdin.isTTY : command === 'mcp' && args.length === 1) return relayToServer();
   if (command === 'crew' && operand) return relayToOwner(operand);
-  if (command === 'serve') return (await load('serve')).serve();
+  if (command === 'serve') return (await loadServer()).serve();
   // Its input is still read, or Claude Code would meet a broken pipe.
   if (command === 'hook' && operand === 'boss' && !bossMayBeOn()) return void process.stdin.resume();
   const use = ['run', 'message', 'hook'].includes(command ?? '') ? `cli-${command}` : 'cli';

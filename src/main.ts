@@ -4,10 +4,6 @@ import { reportFault } from './system/errors.ts';
 // Compiling a schema takes longer than the few uses that each gets would save.
 config({ jitless: true });
 
-export async function serve(): Promise<void> {
-  await (await import('./mcp/stdio.ts')).serveHost();
-}
-
 export async function runCommand(args: string[]): Promise<void> {
   // Node raises an unhandled rejection as an uncaught exception. Its own report of one would not be redacted.
   process.on('uncaughtException', (error) => {

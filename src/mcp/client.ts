@@ -1,6 +1,5 @@
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import { Client, type Tool } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { version } from '../../package.json';
 import { messageOf } from '../system/errors.ts';
 import type { Command } from '../system/processes.ts';
@@ -17,7 +16,7 @@ export interface Connection {
     tool: string,
     input: Record<string, unknown>,
     options?: { signal?: AbortSignal; onProgress?: (message: string) => void },
-  ): Promise<{ text: string; isError: boolean }>;
+  ): Promise<{ text: string; isError: boolean; meta?: Record<string, unknown> }>;
   close(): Promise<void>;
 }
 
@@ -42,12 +41,19 @@ export async function connect(name: string, { file, args, cwd, env }: Command): 
       tools,
       isOpen: () => client.transport !== undefined,
       async call(tool, input, { signal, onProgress } = {}) {
-        const { content, isError = false } = (await client.callTool({ name: tool, arguments: input }, undefined, {
-          signal,
-          timeout: CALL_TIMEOUT_MS,
-          onprogress: ({ message }) => message && onProgress?.(message),
-        })) as CallToolResult;
-        return { text: content.map((part) => (part.type === 'text' ? part.text : '')).join('\n'), isError };
+        const {
+          content,
+          isError = false,
+          _meta: meta,
+        } = await client.callTool(
+          { name: tool, arguments: input },
+          {
+            signal,
+            timeout: CALL_TIMEOUT_MS,
+            onprogress: ({ message }) => message && onProgress?.(message),
+          },
+        );
+        return { text: content.map((part) => (part.type === 'text' ? part.text : '')).join('\n'), isError, meta };
       },
       close() {
         // As a host does. The launcher lingers after a mere end of input, for scripts that still expect replies.

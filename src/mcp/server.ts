@@ -1,17 +1,22 @@
 import type { Readable, Writable } from 'node:stream';
-import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import {
-  CallToolRequestSchema,
-  ListToolsRequestSchema,
-  RootsListChangedNotificationSchema,
-  type ServerNotification,
-} from '@modelcontextprotocol/sdk/types.js';
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
+  type ClientCapabilities,
+  type Implementation,
+  inputRequired,
+  inputResponse,
+  Server,
+  type ServerContext,
+} from '@modelcontextprotocol/server';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { version } from '../../package.json';
 import type { Caller } from '../jobs/caller.ts';
 import type { JobRecord } from '../jobs/state.ts';
 import { headline } from '../replies/headline.ts';
 import { CODEX_SANDBOX_KEY } from './host.ts';
-import type { CallContext } from './tool.ts';
+import { getPrompt, listPrompts } from './prompts.ts';
+import type { CallContext, Reply } from './tool.ts';
 import { callTool, errorReply, listTools } from './toolbox.ts';
 import { lineTransport } from './transport.ts';
 
@@ -31,7 +36,7 @@ export interface Peer {
 
 function progressReporter(
   progressToken: string | number,
-  send: (notification: ServerNotification) => Promise<void>,
+  send: ServerContext['mcpReq']['notify'],
 ): { report(record?: JobRecord): void; stop(): void } {
   let progress = 0;
   let latest: JobRecord | undefined;
@@ -46,48 +51,84 @@ function progressReporter(
   return { report, stop: () => clearInterval(heartbeat) };
 }
 
-/** Serves the tools on a pair of streams. Resolves when the other side has gone. */
-export async function serveMcp(input: Readable, output: Writable, peer: Peer): Promise<void> {
-  const capabilities = { tools: {}, experimental: { [CODEX_SANDBOX_KEY]: {} } };
-  const server = new Server({ name: 'crewmesh', version }, { capabilities, instructions: INSTRUCTIONS });
-  const client = (): string => server.getClientVersion()?.name ?? 'unknown';
+/** From protocol 2026-07-28 on there is no handshake, and each request says who sends it. */
+interface Envelope {
+  [CLIENT_INFO_META_KEY]?: Implementation;
+  [CLIENT_CAPABILITIES_META_KEY]?: ClientCapabilities;
+}
 
+const envelopeOf = ({ mcpReq }: ServerContext): Envelope => (mcpReq.envelope ?? {}) as Envelope;
+
+/** Gives the host's roots for a call, or undefined where the call has to be sent back with a request for them. */
+type RootsReader = (context: ServerContext) => Promise<string[]> | string[] | undefined;
+
+/** From protocol 2026-07-28 on a server sends no requests. The host repeats its call with the answer. */
+const rootsInCall: RootsReader = (context) => {
+  if (!envelopeOf(context)[CLIENT_CAPABILITIES_META_KEY]?.roots) return [];
+  const { inputResponses } = context.mcpReq;
+  if (!inputResponses) return undefined;
+  const answer = inputResponse(inputResponses, 'roots');
+  return answer.kind === 'roots' ? answer.roots.map(({ uri }) => uri) : [];
+};
+
+/** An older host is asked once, and says when its roots change. */
+function rootsByRequest(server: Server): RootsReader {
   let roots: Promise<string[]> | undefined;
-  const askRoots = async (): Promise<string[]> => {
+  const ask = async (): Promise<string[]> => {
     if (!server.getClientCapabilities()?.roots) return [];
     const listed = await server.listRoots(undefined, { timeout: 2000 }).catch(() => undefined);
     return listed?.roots.map(({ uri }) => uri) ?? [];
   };
-  server.setNotificationHandler(RootsListChangedNotificationSchema, () => {
+  server.setNotificationHandler('notifications/roots/list_changed', () => {
     roots = undefined;
   });
+  return () => {
+    roots ??= ask();
+    return roots;
+  };
+}
 
-  server.setRequestHandler(ListToolsRequestSchema, () => {
+function createServer(peer: Peer, hasHandshake: boolean): Server {
+  const capabilities = { tools: {}, prompts: {}, experimental: { [CODEX_SANDBOX_KEY]: {} } };
+  const server = new Server({ name: 'crewmesh', version }, { capabilities, instructions: INSTRUCTIONS });
+  const rootsOf = hasHandshake ? rootsByRequest(server) : rootsInCall;
+  const clientOf = (context: ServerContext): string =>
+    (envelopeOf(context)[CLIENT_INFO_META_KEY] ?? server.getClientVersion())?.name ?? 'unknown';
+
+  server.setRequestHandler('prompts/list', (_request, context) => ({ prompts: listPrompts(clientOf(context)) }));
+  server.setRequestHandler('prompts/get', ({ params }, context) =>
+    getPrompt(clientOf(context), params.name, params.arguments),
+  );
+
+  server.setRequestHandler('tools/list', (_request, context) => {
     if (peer.onListed) setImmediate(peer.onListed);
-    return { tools: listTools(peer.caller(client())) };
+    return { tools: listTools(peer.caller(clientOf(context))) };
   });
 
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+  server.setRequestHandler('tools/call', async ({ params }, context) => {
+    const roots = rootsOf(context);
+    if (!roots) return inputRequired({ inputRequests: { roots: inputRequired.listRoots() } });
+    const { signal, notify } = context.mcpReq;
+    const client = clientOf(context);
     const token = params._meta?.progressToken;
-    const progress = token === undefined ? undefined : progressReporter(token, sendNotification);
-    const call = async (): ReturnType<typeof callTool> => {
-      roots ??= askRoots();
-      const caller = peer.caller(client(), await roots, params._meta);
-      return callTool(params.name, params.arguments, {
-        caller,
+    const progress = token === undefined ? undefined : progressReporter(token, notify);
+    const call = async (): Promise<Reply> =>
+      callTool(params.name, params.arguments, {
+        caller: peer.caller(client, await roots, params._meta),
         signal,
         onProgress: progress?.report,
-        ...peer.limits(client()),
+        ...peer.limits(client),
       });
-    };
-    const { text, isError } = await call().catch(errorReply);
+    const { text, isError, meta }: Reply & { meta?: Record<string, unknown> } = await call().catch(errorReply);
     progress?.stop();
-    return { content: [{ type: 'text', text }], isError };
+    return { content: [{ type: 'text', text }], isError, _meta: meta };
   });
+  return server;
+}
 
-  const closed = new Promise<void>((resolve) => {
-    server.onclose = resolve;
+/** Serves a pair of streams, in the protocol version that the other side opens with. Resolves when it has gone. */
+export function serveMcp(input: Readable, output: Writable, peer: Peer): Promise<void> {
+  return new Promise((resolve) => {
+    serveStdio(({ era }) => createServer(peer, era === 'legacy'), { transport: lineTransport(input, output, resolve) });
   });
-  await server.connect(lineTransport(input, output));
-  await closed;
 }

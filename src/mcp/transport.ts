@@ -1,13 +1,12 @@
 import type { Readable, Writable } from 'node:stream';
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/server';
 import { jsonOrUndefined, readLines } from '../system/lines.ts';
 
 /** Far past any call that could be accepted; it only bounds memory. */
 const LONGEST_LINE = 400_000_000;
 
-/** The SDK's stdio transport takes quadratic time on a long message, and does not notice its host leaving. */
-export function lineTransport(input: Readable, output: Writable): Transport {
+/** The SDK's stdio transport takes quadratic time on a long message, and drops the calls that it has read as its input ends. */
+export function lineTransport(input: Readable, output: Writable, onEnd: () => void): Transport {
   async function read(): Promise<void> {
     for await (const line of readLines(input, {
       maxLength: LONGEST_LINE,
@@ -23,7 +22,10 @@ export function lineTransport(input: Readable, output: Writable): Transport {
   const transport: Transport = {
     async start() {
       output.on('error', () => input.destroy());
-      const closed = (): void => transport.onclose?.();
+      const closed = (): void => {
+        transport.onclose?.();
+        onEnd();
+      };
       read().then(closed, closed);
     },
     async send(message) {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import which from 'which';
@@ -41,6 +42,8 @@ export function findProgram(name: string): Program | undefined {
   // Given a bare name, `which` looks in the current folder first on Windows, where a repo could put its own `git`.
   const places = basename(name) === name ? searchFolders().map((folder) => join(folder, name)) : [name];
   for (const place of places) {
+    // `which` takes an exception to learn that a file is missing, and most of these are. Windows adds an extension.
+    if (process.platform !== 'win32' && !existsSync(place)) continue;
     // Any other kind, such as .bat, would need a shell.
     const file = which.sync(place, { pathExt: '.EXE;.CMD', nothrow: true });
     const program = file && (/\.cmd$/i.test(file) ? unwrapShim(file) : { file, args: [] });

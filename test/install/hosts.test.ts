@@ -82,6 +82,15 @@ test('Pi has the tools but for its own, sees a failure as one, and answers /work
   await expect.poll(() => world.processes()).toEqual([]);
 });
 
+test('the prompts are slash commands, and the model gets all that was typed after them', async () => {
+  const world = await startWorld();
+  await registerHosts(world, ['claude', 'gemini']);
+  await runHost(world, 'claude', '/mcp__crewmesh__delegate fix the big bug');
+  expect(world.model.requests.at(-1).prompt).toMatch(/fix the big bug.*`verify`.*The task: this command's arguments/s);
+  await runHost(world, 'gemini', '/review main..HEAD for races');
+  expect(world.model.requests.at(-1).prompt).toMatch(/`review` tool.*The target: main\.\.HEAD for races/s);
+});
+
 test('--project is enough for each host', async () => {
   const world = await startWorld({ script: steps(calls('list_jobs', {}), reportsResult) });
   world.write(
