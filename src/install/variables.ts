@@ -1,16 +1,8 @@
+import { mcpServers } from '../../.codex-plugin/plugin.json';
 import { loadConfig } from '../config/load.ts';
 
-const words = (text: string): string[] => text.trim().split(/\s+/);
-
 /** What crewmesh and the vendor CLIs read: logins, endpoints, proxies and certificates. */
-const KNOWN = words(`
-  CREWMESH_API_KEY CREWMESH_BASE_URL CREWMESH_CONFIG CREWMESH_MAX_CONCURRENCY CREWMESH_MAX_STDOUT CREWMESH_MODEL
-  CREWMESH_PORTS CREWMESH_TIMEOUT OLLAMA_HOST OPENROUTER_API_KEY
-  ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL ANTHROPIC_MODEL CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CONFIG_DIR
-  CODEX_API_KEY CODEX_HOME OPENAI_API_KEY OPENAI_BASE_URL
-  GEMINI_API_KEY GEMINI_CLI_HOME GEMINI_MODEL GOOGLE_API_KEY GOOGLE_GEMINI_BASE_URL PI_CODING_AGENT_DIR
-  HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE
-`);
+const KNOWN = mcpServers.crewmesh.env_vars;
 
 /** Cloud logins and the rarer settings are too many to list, so they count where they are set. */
 const FAMILIES =

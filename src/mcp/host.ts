@@ -1,7 +1,8 @@
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { longestWaitMs, numberFromEnvironment } from '../config/environment.ts';
-import { AGENT_HOSTS, hostOfAgent, hostOfClient, idsOf, USUAL_LIMITS } from '../config/hosts.ts';
+import { AGENT_HOSTS, hostOfAgent, hostOfClient, idsOf, settingsFolder, USUAL_LIMITS } from '../config/hosts.ts';
 import type { Caller } from '../jobs/caller.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, realPath } from '../system/files.ts';
@@ -79,9 +80,15 @@ export function currentFolder(): string | undefined {
   }
 }
 
+/** Codex starts a plugin's server in its copy of the plugin, and names the project with each call instead. */
+function startFolder(): string | undefined {
+  const cwd = currentFolder();
+  return cwd && isInside(realPath(join(settingsFolder('codex'), 'plugins', 'cache')), cwd) ? undefined : cwd;
+}
+
 export function hostCaller(client: string, roots: string[] = [], meta?: unknown): Omit<Caller, 'openCrewLink'> {
   const { project, writableRoots } = fromCodex(meta);
-  const cwd = currentFolder();
+  const cwd = startFolder();
   const folders = roots.filter((uri) => uri.startsWith('file:')).map(toFolder);
   const root = folders.find((folder) => cwd && isInside(folder, cwd)) ?? folders[0];
   return {

@@ -1,9 +1,10 @@
 // crewmesh as a user gets it: packed or from git, installed outside the checkout, under the real hosts.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { version } from '../../package.json';
 import {
   addPi,
   byPrompt,
@@ -15,6 +16,7 @@ import {
   startWorld,
   steps,
   VENDORS,
+  writes,
 } from '../rig/index.ts';
 import { contentsOf } from './home.ts';
 
@@ -141,4 +143,37 @@ test('the plugin installs from the package and brings the server, the skill and 
   expect(await servers()).toEqual(['crewmesh']);
   await world.run(crewmesh, ['uninstall', '--yes']);
   expect(await servers()).toEqual(['plugin:crewmesh:crewmesh']);
+});
+
+test("Codex installs the plugin and starts its server, whose jobs work in the user's project", async () => {
+  const ask = calls('ask_local', { prompt: 'WORK', writable: true });
+  const world = await startWorld({
+    homeName: 'my home',
+    script: byPrompt({ LEAD: steps(ask, reportsResult), WORK: steps(writes('a.txt', 'a\n'), 'local did it') }),
+  });
+  const crewmesh = await installInto(world, tarball);
+  await world.run('codex', ['plugin', 'marketplace', 'add', world.path('~/my tools/lib/node_modules/crewmesh')]);
+  expect(await world.run('codex', ['plugin', 'add', 'crewmesh@crewmesh'])).toMatchObject({ code: 0 });
+  const [approval] = /^\[plugins\..*?\n(?=```)/ms.exec(world.read(join(REPO, 'docs/hosts.md')));
+  world.write('~/.codex/config.toml', `${world.read('~/.codex/config.toml')}\n${approval}`);
+
+  const { stdout } = await runHost(world, 'codex', 'LEAD', { args: ['-s', 'workspace-write'] });
+  expect(stdout).toMatch(/job_\w{8} done.*local did it/s);
+  expect(world.read('a.txt')).toBe('a\n');
+  expect(JSON.stringify(world.model.requests[0].body)).toContain('crewmesh/SKILL.md');
+
+  // A call that names no project must not take the plugin's own folder for one.
+  const cwd = world.path(`~/.codex/plugins/cache/crewmesh/crewmesh/${version}`);
+  expect((await (await world.connect({ cwd })).call('ask_local', { prompt: 'WORK' })).text).toContain(
+    'working_directory',
+  );
+
+  await world.run(crewmesh, ['install', '--yes', 'codex']);
+  const servers = JSON.parse((await world.run('codex', ['mcp', 'list', '--json'])).stdout);
+  expect(servers.map(({ transport }) => transport.command)).toEqual([process.execPath]);
+});
+
+test("both plugins carry the package's version, by which hosts tell that there is a new one", () => {
+  const versionIn = (folder) => JSON.parse(readFileSync(join(source, folder, 'plugin.json'), 'utf8')).version;
+  expect(['.claude-plugin', '.codex-plugin'].map(versionIn)).toEqual([version, version]);
 });
