@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { REPO, reportsResult, runs, startCrew, steps } from '../rig/index.ts';
+import { byPrompt, CLI_FOLDER, REPO, reportsResult, runs, startCrew, steps } from '../rig/index.ts';
 
 const ask = (crew, task) => crew.call('ask_codex', { prompt: 'Go.', ...task });
+const addToConfig = (crew, toml) => crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml') + toml);
 
 test("logs in with CODEX_API_KEY, and writes neither it nor any trust into the user's files", async () => {
   const crew = await startCrew({ env: { CODEX_API_KEY: 'variable-key' } });
@@ -18,18 +19,17 @@ test("logs in with CODEX_API_KEY, and writes neither it nor any trust into the u
   expect(crew.read('~/.codex/config.toml')).toBe(config);
 });
 
-test('keeps the keys of its own .env and config from commands', async () => {
-  const crew = await startCrew({ script: steps(runs('env'), 'Finished.') });
+test("gives commands the sandbox's variables, not its own or those of its .env and config", async () => {
+  const script = steps(runs('exec 2>&1; env; command -v rg apply_patch; echo to-stderr > /dev/stderr'), 'Finished.');
+  const crew = await startCrew({ script, env: { RUST_LOG: 'debug' } });
   crew.write('~/.codex/.env', 'GATEWAY_KEY=hidden-dotenv\n');
-  crew.write(
-    '~/.codex/config.toml',
-    `${crew.read('~/.codex/config.toml')}[shell_environment_policy.set]\nMY_TOKEN = "hidden-set"\n`,
-  );
+  addToConfig(crew, '[shell_environment_policy]\ninherit = "none"\nset = { MY_TOKEN = "hidden-set" }\n');
 
   await ask(crew);
 
-  expect(crew.model.requests.at(-1).results[0]).toContain('HOME=');
-  expect(crew.model.requests.at(-1).results[0]).not.toContain('hidden-');
+  const [said] = crew.model.requests.at(-1).results;
+  expect(said).toMatch(/^RUST_LOG=debug$.*\/rg$.*\/apply_patch\nto-stderr$/ms);
+  expect(said).not.toMatch(/hidden-|CODEX_HOME|CODEX_EXEC_SERVER|no_proxy/i);
 });
 
 test('is read-only with a bundled model too: by patch, in code mode, and asking for escalation', async () => {
@@ -44,19 +44,64 @@ test('is read-only with a bundled model too: by patch, in code mode, and asking 
     ['gpt-5.6-sol', 'exec', code],
   ]) {
     crew.model.script = steps({ calls: [{ name, input }] }, reportsResult);
-    expect((await ask(crew, { model })).text).toMatch(/RESULT.*(rejected|approval policy)/s);
+    expect((await ask(crew, { model })).text).toMatch(/RESULT.*(Failed to write|approval policy)/s);
     expect(crew.exists('new')).toBe(false);
   }
 });
 
-test('ends a command that it left running', async () => {
-  const input = { cmd: 'touch started; sleep 600', yield_time_ms: 1000 };
-  const crew = await startCrew({ script: steps({ calls: [{ name: 'exec_command', input }] }, 'Finished.') });
+test('ends its commands with the turn, and runs more in the next', async () => {
+  const detached = `setsid sh -c 'trap "" TERM HUP; sleep 600' & touch started; sleep 600`;
+  const script = byPrompt({
+    'Go.': steps({ calls: [{ name: 'exec_command', input: { cmd: detached, yield_time_ms: 500 } }] }, 'Finished.'),
+    'More.': steps(undefined, runs('ls; touch more'), reportsResult),
+  });
+  const crew = await startCrew({ script });
+
+  const { id, status } = await ask(crew, { writable: true, worktree: false });
+
+  expect(status).toBe('done');
+  expect(crew.processes().filter(({ command }) => /sleep 600|exec-server/.test(command))).toEqual([]);
+  expect(readdirSync(crew.project).sort()).toEqual(['.git', 'README.md', 'started']);
+  expect((await crew.call('message_job', { job_id: id, message: 'More.' })).text).toMatch(/RESULT.*started/s);
+});
+
+test('fails, and does not go on without a shell, when its sandbox cannot start', async () => {
+  const crew = await startCrew({ script: steps(runs('true'), 'Finished.') });
+  const broken = 'case "$*" in *exec-server*) echo "no room" >&2; exit 1;; esac; exec /usr/bin/bwrap "$@"';
+  crew.write(`${crew.bin}/bwrap`, `#!/bin/sh\n${broken}\n`, 0o755);
+
+  expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringMatching(/sandbox.*no room/) });
+});
+
+test('has no way round the sandbox with `crew_tools`, in a new thread or a resumed one', async () => {
+  const crew = await startCrew();
+  const outside = { calls: [{ name: 'exec_command', input: { cmd: 'touch new', environment_id: 'local' } }] };
+  crew.model.script = (request) =>
+    [outside, runs('touch new')(request), 'Finished.'][(crew.model.requests.length - 1) % 3];
+
+  const { id } = await ask(crew, { crew_tools: true });
+  await crew.call('message_job', { job_id: id, message: 'Again.' });
+
+  const refusals = [/unknown turn environment/, /Read-only file system/].map((text) => expect.stringMatching(text));
+  expect(crew.model.requests.at(-1).results).toEqual([...refusals, ...refusals]);
+  expect(crew.exists('new')).toBe(false);
+});
+
+test("works behind a version manager's shim and a proxy, where .agents is a link", async () => {
+  const crew = await startCrew({
+    script: steps(runs('echo made > new'), 'Finished.'),
+    env: { HTTP_PROXY: 'http://127.0.0.1:9', ALL_PROXY: 'http://127.0.0.1:9', NO_PROXY: 'localhost' },
+    files: { 'tools/skills/a/SKILL.md': '' },
+  });
+  crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml').replace('127.0.0.1', 'localhost'));
+  symlinkSync('tools', crew.path('.agents'));
+  crew.write('~/.manager/current', join(CLI_FOLDER, 'codex'));
+  rmSync(join(crew.bin, 'codex'));
+  crew.write(join(crew.bin, 'codex'), '#!/bin/sh\nexec "$(cat ~/.manager/current)" "$@"\n', 0o755);
 
   expect((await ask(crew, { writable: true })).status).toBe('done');
 
-  expect(readdirSync(crew.project).sort()).toEqual(['.git', 'README.md', 'started']);
-  await expect.poll(() => crew.processes().filter(({ command }) => command.includes('sleep 600'))).toEqual([]);
+  expect(crew.read('new')).toBe('made\n');
 });
 
 test('runs commands when it is installed inside its own hidden folder', async () => {
@@ -74,47 +119,41 @@ test('runs commands when it is installed inside its own hidden folder', async ()
   expect(text).not.toContain('model_provider');
 });
 
-test.each([
-  ['127.0.0.1', /RESULT.*blocked/s],
-  ['*', /RESULT.*Failed to connect/s],
-])("has no network though the user's config lets %s through its proxy", async (domain, refusal) => {
-  const crew = await startCrew();
-  const open = `[features.network_proxy]\nenabled = true\nallow_local_binding = true\ndomains = { "${domain}" = "allow" }\n`;
-  crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml') + open);
-  const proxy = String.raw`$(tr '\0' '\n' < /proc/$$/environ | sed -n 's/^http_proxy=//p')`;
-  crew.model.script = steps(runs(`curl -sSm 5 --noproxy '' -x "${proxy}" ${crew.model.url}/v1/models`), reportsResult);
+test('is told its real rights, and starts every job with the same words', async () => {
+  const crew = await startCrew({ script: steps(runs('touch new'), 'Finished.') });
+  const said = async (task) => {
+    const first = crew.model.requests.length;
+    await ask(crew, task);
+    const { instructions, tools, input } = crew.model.requests[first].body;
+    return JSON.stringify([instructions, tools, input.slice(0, -1).map(({ content }) => content)]);
+  };
 
-  expect((await ask(crew, { writable: true })).text).toMatch(refusal);
+  const reader = await said({ prompt: 'One.' });
+  expect(reader).toMatch(/read-only for you.*no network/);
+  expect(await said({ prompt: 'Two.' })).toBe(reader);
+  const writer = await said({ writable: true });
+  expect(writer).toMatch(/may change.*no network/);
+  expect(writer).not.toMatch(/Network access is enabled|permissions instructions/);
 });
 
-test("gets the user's instructions, and the project's by its own order of names", async () => {
-  const files = { 'AGENTS.md': 'overridden-rule', 'AGENTS.override.md': 'top-rule', 'app/TEAM.md': 'fallback-rule' };
+test("gets the user's instructions, and the project's by its own order of names, else another agent's", async () => {
+  const files = {
+    'AGENTS.md': 'overridden-rule',
+    'AGENTS.override.md': 'top-rule',
+    'CLAUDE.md': 'overridden-rule',
+    'app/TEAM.md': 'fallback-rule',
+    'app/web/CLAUDE.md': 'claude-rule',
+    'app/web/ui/GEMINI.md': 'gemini-rule',
+  };
   const crew = await startCrew({ files });
   const settings = 'developer_instructions = "config-rule"\nproject_doc_fallback_filenames = ["TEAM.md"]\n';
   crew.write('~/.codex/config.toml', settings + crew.read('~/.codex/config.toml'));
   crew.write('~/.codex/AGENTS.md', 'home-rule');
 
-  await ask(crew, { working_directory: crew.path('app') });
+  await ask(crew, { working_directory: crew.path('app/web/ui') });
 
-  const rules = JSON.stringify(crew.model.requests[0].body).match(/(overridden|top|fallback|config|home)-rule/g);
-  expect(rules.sort()).toEqual(['config-rule', 'fallback-rule', 'home-rule', 'top-rule']);
-});
-
-test('names a rate limit instead of waiting out a long Retry-After, and waits out a short one', async () => {
-  const limited = (seconds) => ({ status: 429, headers: { 'retry-after': seconds } });
-  const crew = await startCrew({ script: () => limited('100') });
-  expect((await ask(crew)).text).toMatch(/rate-limited.*wait of \d+ s/);
-
-  crew.model.script = steps(runs('true'), limited('3600'));
-  expect((await ask(crew)).text).toMatch(/rate-limited.*wait of 3\d{3} s/);
-
-  const replies = [limited('2'), 'Got through.'];
-  crew.model.script = () => replies.shift();
-  expect(await ask(crew)).toMatchObject({ status: 'done', text: expect.stringContaining('Got through.') });
-});
-
-test.each([undefined, 'app=debug'])("gives commands the user's RUST_LOG (%s), not its own", async (RUST_LOG) => {
-  const crew = await startCrew({ env: { RUST_LOG }, script: steps(runs('echo "log:$RUST_LOG."'), reportsResult) });
-
-  expect((await ask(crew)).text).toContain(`log:${RUST_LOG ?? ''}.`);
+  const rules = JSON.stringify(crew.model.requests[0].body).match(
+    /(overridden|top|fallback|config|home|claude|gemini)-rule/g,
+  );
+  expect(rules.sort()).toEqual(['claude', 'config', 'fallback', 'gemini', 'home', 'top'].map((name) => `${name}-rule`));
 });

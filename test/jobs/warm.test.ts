@@ -16,11 +16,13 @@ describe.each(VENDORS)('%s', (agent) => {
     const crew = await startCrew({ files: { [INSTRUCTIONS[agent]]: 'OLD RULE\n' } });
     const ask = (prompt) => crew.call(`ask_${agent}`, { prompt });
     const lastRequest = () => JSON.stringify(crew.model.requests.at(-1).body);
+    // Where conversations share a process, there is only ever that one.
+    const shares = agent === 'codex';
     // A CLI's very first run writes files that a spare has read.
     await ask('ZERO');
-    await expect.poll(() => cliPids(crew)).toHaveLength(2);
+    await expect.poll(() => cliPids(crew)).toHaveLength(shares ? 1 : 2);
     await ask('FIRST');
-    await expect.poll(() => cliPids(crew)).toHaveLength(3);
+    await expect.poll(() => cliPids(crew)).toHaveLength(shares ? 1 : 3);
     const idle = cliPids(crew);
     expect(crew.model.requests).toHaveLength(2);
 
@@ -34,7 +36,7 @@ describe.each(VENDORS)('%s', (agent) => {
     expect(lastRequest()).toContain('OLD RULE');
     expect(lastRequest()).not.toContain('FIRST');
 
-    await expect.poll(() => cliPids(crew).some((pid) => !idle.includes(pid))).toBe(true);
+    await expect.poll(() => cliPids(crew).some((pid) => !idle.includes(pid))).toBe(!shares);
     crew.write(INSTRUCTIONS[agent], 'NEW RULE\n');
     await ask('THIRD');
     expect(lastRequest()).toContain('NEW RULE');

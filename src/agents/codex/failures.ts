@@ -4,6 +4,7 @@ import { type FailureKind, failure, kindOfStatus } from '../failures.ts';
 export const CODEX = {
   title: 'Codex',
   program: 'codex',
+  minVersion: '0.152.0',
   installCommand: 'npm install -g @openai/codex',
   login: 'run `codex login` or set CODEX_API_KEY',
 };
@@ -14,28 +15,50 @@ export interface TurnError {
   additionalDetails?: string | null;
 }
 
-function kindOf({ codexErrorInfo: info }: TurnError, detail: string): FailureKind {
-  const name = typeof info === 'string' ? info : (Object.keys(info ?? {})[0] ?? '');
-  const reported = typeof info === 'string' ? undefined : info?.[name]?.httpStatusCode;
-  const status = reported ?? /unexpected status (\d{3})/.exec(detail)?.[1];
+const KINDS: Record<string, FailureKind> = {
+  unauthorized: 'bad_key',
+  contextWindowExceeded: 'too_large',
+  modelNotFound: 'bad_model',
+  serverOverloaded: 'overloaded',
+  internalServerError: 'overloaded',
+  flexUnavailable: 'overloaded',
+  policyCapacityUnavailable: 'overloaded',
+};
+
+function kindOf(name: string, status: number | undefined, detail: string): FailureKind {
   if (/LimitExceeded$/.test(name)) return 'quota';
-  if (name === 'unauthorized') return 'bad_key';
-  if (name === 'contextWindowExceeded') return 'too_large';
-  if (name === 'modelNotFound' || /\bmodel\b.{0,120}(not supported|does not exist|not found)/i.test(detail))
-    return 'bad_model';
-  if (status) return kindOfStatus(Number(status));
+  if (KINDS[name]) return KINDS[name];
+  if (/\bmodel\b.{0,120}(not supported|does not exist|not found)/i.test(detail)) return 'bad_model';
+  if (status) return kindOfStatus(status);
+  // While Codex retries, it calls every fault a disconnection, and only its words tell them apart.
+  if (/high demand|at capacity|overloaded/i.test(detail)) return 'overloaded';
+  if (/rate limit/i.test(detail)) return 'quota';
   return /Connection|Disconnected/.test(name) || /^(Connection failed|stream disconnected)/.test(detail)
     ? 'no_connection'
     : 'agent_failed';
 }
 
-export function turnFailure(error: TurnError): CrewError {
-  const detail = error.additionalDetails ?? error.message;
-  return failure(kindOf(error, detail), CODEX, detail);
+/** Codex gives it only in words, in local time: "try again at 9:41 AM." today, or "at Jan 5th, 2027 9:41 AM.". */
+function resetTimeIn(detail: string): number | undefined {
+  const [, day, time] = /try again at (?:(\w+ \d+\w\w, \d{4}) )?(\d+:\d+ [AP]M)/i.exec(detail) ?? [];
+  const minute = Date.parse(`${day?.replace(/\w\w,/, ',') ?? new Date().toDateString()} ${time}`);
+  return time && minute ? minute + 60_000 : undefined;
 }
 
-export const rateLimited = (seconds: number): CrewError =>
-  failure('quota', CODEX, `its server asks for a wait of ${seconds} s`);
+export function turnFailure({ message, codexErrorInfo: info, additionalDetails }: TurnError): CrewError {
+  const detail = additionalDetails ?? message;
+  const name = typeof info === 'string' ? info : (Object.keys(info ?? {})[0] ?? '');
+  const reported = typeof info === 'string' ? undefined : info?.[name]?.httpStatusCode;
+  const status = Number(reported ?? /unexpected status (\d{3})/.exec(detail)?.[1]) || undefined;
+  const spent = status === 402 || /^usageLimit|SpendLimit/.test(name);
+  return failure(kindOf(name, status, detail), CODEX, detail, { spent, resetsAt: resetTimeIn(detail) });
+}
+
+/** The server's Retry-After. */
+export function askedToWait(seconds: number, status: number | undefined): CrewError {
+  const detail = `its server asks for a wait of ${Math.round(seconds)} s`;
+  return failure(kindOfStatus(status ?? 429), CODEX, detail, { resetsAt: Date.now() + seconds * 1000 });
+}
 
 export const unsupported = (version: string, what: string): CrewError =>
   failure('unsupported_version', CODEX, `version ${version}: ${what}`);

@@ -18,7 +18,10 @@ export interface LentTools {
 const OUTPUT_LIMIT = 40_000;
 
 /** Codex reads files only through its shell. Where it can have none, it borrows the local worker's tools. */
-export async function lendTools({ folder, rights }: ConversationSetup, launcher: Launcher): Promise<LentTools> {
+export async function lendTools(
+  { folder, rights }: ConversationSetup,
+  launcher: Pick<Launcher, 'afterEnd'>,
+): Promise<LentTools> {
   const hasShell = await shellIsAvailable(rights);
   const worker = localWorkerSchema.parse({ provider: 'codex', maxIdleCommands: 1000 });
   const toolbox = new Toolbox({ write: rights.write, shell: hasShell }, worker, undefined);

@@ -1,32 +1,27 @@
-import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
-import { sandboxWorks } from '../../sandbox/sandbox.ts';
-import { projectFolders } from '../../system/files.ts';
+import { advice, field } from '../../system/advice.ts';
+import { CrewError } from '../../system/errors.ts';
 import { head } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
+import { asSections, projectInstructions } from '../instructions.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
-import { instructionsIn } from '../project-instructions.ts';
+import { INSTRUCTION_NAMES, startsMcpServers } from './command.ts';
 import { unsupported } from './failures.ts';
-import { permissionProfile, shellEnvironment } from './permissions.ts';
 import type { Server, UserConfig } from './server.ts';
 
-/** Codex brings a sandbox of its own, which may work where ours is not installed. */
-export async function hasSandbox(starting: Promise<Server>): Promise<boolean> {
-  const [oursWorks, { request }] = await Promise.all([sandboxWorks(), starting]);
-  if (oursWorks) return true;
-  if (process.platform === 'win32')
-    return (await request<{ status: string }>('windowsSandbox/readiness')).status === 'ready';
-  const trial = { command: ['/bin/sh', '-c', ':'], sandboxPolicy: { type: 'readOnly' } };
-  const { exitCode } = await request<{ exitCode: number }>('command/exec', trial).catch(() => ({ exitCode: 1 }));
-  return exitCode === 0;
+export interface Thread {
+  id: string;
+  model: string;
 }
+
+/** What a thread works with: the executor that runs its commands, or tools of ours in place of its own. */
+export type Equipment = { environmentId: string; lentTools?: never } | { environmentId?: never; lentTools: object[] };
 
 /** Tables merge with the user's, so each of their servers has to be turned off by name. */
 function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: UserConfig): object {
   const isOptedIn = (name: string): boolean =>
     usesProjectSettings(profile) &&
     name !== 'crewmesh' &&
-    ['command', 'url'].some((field) => origins[`mcp_servers.${name}.${field}`]?.name.type === 'project');
+    ['command', 'url'].some((key) => origins[`mcp_servers.${name}.${key}`]?.name.type === 'project');
   const approved = { default_tools_approval_mode: 'approve', omit_tools_from: ['deferred', 'code_mode'] };
   const theirs = Object.keys(config.mcp_servers ?? {}).map((name) => [
     name,
@@ -44,91 +39,90 @@ function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: U
   return { ...Object.fromEntries(theirs), ...(crewmesh && { crewmesh }) };
 }
 
-/**
- * With the network plainly off, a build can neither listen on localhost nor, in Node, start a process. Behind Codex's
- * proxy it can do both. All that the user or the repo lets through that proxy has to be denied by name.
- */
-function closedProxy({ config }: UserConfig): object | false {
-  const { domains = {}, unix_sockets = {} } = config.features?.network_proxy ?? {};
-  // This one cannot be denied.
-  if ('*' in domains) return false;
-  const denied = (allowed: object): object => Object.fromEntries(Object.keys(allowed).map((name) => [name, 'deny']));
+/** Of its own names, Codex takes only the first that a folder has. */
+function instructions(setup: ConversationSetup, { config }: UserConfig, rights: string): string {
+  const names = [...INSTRUCTION_NAMES, ...(config.project_doc_fallback_filenames ?? [])];
+  const files = projectInstructions(setup.folder, names).filter(({ content }) => content?.trim());
+  const own = files.filter(({ folder, path }) => names.some((name) => path === `${folder}/${name}`));
+  const overridden = own.filter((file) => own.find(({ folder }) => folder === file.folder) !== file);
+  const sections = asSections(files.filter((file) => !overridden.includes(file)));
+  const project = head(sections.join('\n\n'), config.project_doc_max_bytes ?? 32_768);
+  // What differs most between jobs comes last, so that their requests start alike and are cached.
+  return [config.developer_instructions, project, rights].filter(Boolean).join('\n\n');
+}
+
+function threadConfig(setup: ConversationSetup, userConfig: UserConfig, rights: string): object {
   return {
-    enabled: true,
-    domains: denied(domains),
-    unix_sockets: denied(unix_sockets),
-    allow_local_binding: false,
-    dangerously_allow_all_unix_sockets: false,
+    mcp_servers: mcpServers(setup, userConfig),
+    developer_instructions: instructions(setup, userConfig, rights),
+    // Codex would start the sandbox to read the project's instructions, and would say that there is no sandbox.
+    project_doc_max_bytes: 0,
+    include_permissions_instructions: false,
+    // A login shell would export the user's keys again.
+    allow_login_shell: false,
+    agents: { enabled: false },
+    skills: { include_instructions: usesProjectSettings(setup.profile) },
+    // With this, a model that has asked a question may wait 12 hours for the answer.
+    'features.sleep_tool': false,
+    // Without this, it offers a tool for questions and then refuses it, and the question is lost.
+    'features.default_mode_request_user_input': true,
+    model_reasoning_effort: setup.own.reasoning_effort,
   };
 }
 
-export const INSTRUCTION_NAMES = ['AGENTS.override.md', 'AGENTS.md'];
-
-/** Codex would start a sandbox for each look at these files, so they are read here, by its rules. */
-function instructions(folder: string, { config }: UserConfig): string {
-  const folders = projectFolders(folder);
-  const names = [...INSTRUCTION_NAMES, ...(config.project_doc_fallback_filenames ?? [])];
-  const found = folders.flatMap((at) =>
-    instructionsIn(
-      folders[0] ?? folder,
-      names.map((name) => join(at, name)),
-    ).slice(0, 1),
-  );
-  const project = head(found.join('\n\n'), config.project_doc_max_bytes ?? 32_768);
-  return [config.developer_instructions, project].filter(Boolean).join('\n\n');
-}
-
-interface ThreadResponse {
-  thread: { id: string };
-  model: string;
-  activePermissionProfile?: { id: string };
-}
-
-/**
- * Starts or resumes the thread; a resumed one takes the user's settings for whatever is not given again. A new one has
- * no environment until a turn names it. That saves a sandboxed look for skills, and the placeholders that come with it.
- */
+/** Starts or resumes the thread. A resumed one takes the user's settings for whatever is not given again. */
 export async function openThread(
   setup: ConversationSetup,
   server: Server,
-  { scratch, lentTools }: { scratch: string; lentTools?: object[] },
-): Promise<{ id: string; model: string }> {
-  const { folder, rights, profile, resume } = setup;
-  const { userConfig } = server;
-  // A profile of the same name in the user's or the repo's config would be merged into ours.
-  const permissions = `crewmesh-${randomUUID()}`;
-  const proxy = rights.write && !rights.allow.network && !lentTools && closedProxy(userConfig);
-  const sandbox = { server, scratch, hasProxy: proxy !== false };
-  const config = {
-    permissions: {
-      [permissions]: lentTools ? { extends: ':read-only' } : permissionProfile({ folder, rights }, sandbox),
-    },
-    shell_environment_policy: shellEnvironment(setup, sandbox),
-    // A login shell would export the user's keys again.
-    allow_login_shell: false,
-    // Its own patches take its sandbox too, so the profile stays read-only where tools are lent.
-    include_permissions_instructions: !lentTools,
-    mcp_servers: mcpServers(setup, userConfig),
-    developer_instructions: instructions(folder, userConfig) || undefined,
-    project_doc_max_bytes: 0,
-    agents: { enabled: false },
-    skills: { include_instructions: usesProjectSettings(profile) },
-    // One by one: a whole `features` table would replace the switches on the command line.
-    'features.shell_tool': !lentTools,
-    'features.network_proxy': proxy,
-    model_reasoning_effort: setup.own.reasoning_effort,
+  { environmentId, lentTools }: Equipment,
+  rights: string,
+): Promise<Thread> {
+  const params = {
+    model: setup.model ?? setup.profile?.model,
+    approvalPolicy: 'never',
+    sandbox: 'read-only',
+    config: threadConfig(setup, server.userConfig, rights),
   };
-  const params = { model: setup.model ?? profile?.model, approvalPolicy: 'never', permissions, config };
-  // Given a `cwd`, a new thread would mark the project as trusted in the user's config.
-  const { thread, model, activePermissionProfile } = await (resume
-    ? server.request<ThreadResponse>('thread/resume', { ...params, threadId: resume, cwd: folder, excludeTurns: true })
-    : server.request<ThreadResponse>('thread/start', {
-        ...params,
-        environments: [],
-        dynamicTools: lentTools,
-        experimentalRawEvents: true,
-      }));
-  if (activePermissionProfile?.id !== permissions)
-    throw unsupported(server.version, 'it ignored the permission profile');
+  const environments = environmentId ? [{ environmentId, cwd: setup.folder }] : [];
+  const { thread, model } = await server.request<{ thread: { id: string }; model: string }>(
+    setup.resume ? 'thread/resume' : 'thread/start',
+    setup.resume
+      ? { ...params, threadId: setup.resume, cwd: setup.folder, excludeTurns: true }
+      : { ...params, environments, dynamicTools: lentTools },
+  );
   return { id: thread.id, model };
+}
+
+/**
+ * Makes our executor the only place where the thread runs anything, and turns Codex's own sandbox off for it. A resumed
+ * thread would otherwise have every environment that the process knows.
+ */
+export async function confineThread(
+  setup: ConversationSetup,
+  server: Server,
+  threadId: string,
+  { environmentId }: Equipment,
+): Promise<void> {
+  const networkAccess = setup.rights.allow.network ? 'enabled' : 'restricted';
+  await server.request('thread/settings/update', {
+    threadId,
+    environments: environmentId ? [{ environmentId, cwd: setup.folder }] : [],
+    sandboxPolicy: environmentId && { type: 'externalSandbox', networkAccess },
+  });
+  if (!setup.resume && !startsMcpServers(setup)) return;
+  const { thread } = await server.request<{ thread: { environments?: { environmentId: string }[] | null } }>(
+    'thread/read',
+    { threadId },
+  );
+  if (thread.environments?.map((environment) => environment.environmentId).join() !== (environmentId ?? ''))
+    throw unsupported(server.version, 'it would run commands outside the sandbox');
+}
+
+/** A model that Codex does not list, such as another provider's, is left to its server. */
+export async function checkEffort(server: Server, model: string, effort: string): Promise<void> {
+  const listed = (await server.models()).find((candidate) => candidate.model === model);
+  const efforts = listed?.supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort) ?? [];
+  if (efforts.length === 0 || efforts.includes(effort)) return;
+  const happened = advice`${model} takes no ${field('reasoning_effort')} "${effort}".`;
+  throw new CrewError('bad_input', happened, `Use one of: ${efforts.join(', ')}.`);
 }

@@ -24,11 +24,14 @@ export interface Sharing<Server> {
 export type OnClose = (cleanUp: (processEnded: boolean) => unknown) => void;
 
 const CLEAN_UP_LIMIT_MS = 5000;
+/** No file shows a change to a login in the system's keyring, so a busy process must not go on for ever. */
+const JOINABLE_MS = 5 * 60 * 1000;
 
 const stopped = (title: string): CrewError => new CrewError('agent_failed', `${title} was stopped.`, 'Ask again.');
 
 class SharedProcess<Server> {
   readonly server: Promise<Server>;
+  readonly startedAt = Date.now();
   users = 0;
   child: Child | undefined;
   isEnding = false;
@@ -81,7 +84,8 @@ export class SharedCli<Server> {
 
   open({ key, start, connect }: Sharing<Server>): Conversation {
     const found = this.#joinable.get(key);
-    const shared = found?.isRunning() ? found : new SharedProcess(this.#title, start);
+    const isCurrent = found?.isRunning() && Date.now() - found.startedAt < JOINABLE_MS;
+    const shared = found && isCurrent ? found : new SharedProcess(this.#title, start);
     this.#joinable.set(key, shared);
     shared.users++;
     const retire = (): void => {

@@ -1,0 +1,174 @@
+import { randomUUID } from 'node:crypto';
+import { openSandbox, type View } from '../../sandbox/sandbox.ts';
+import { CrewError, toCrewError } from '../../system/errors.ts';
+import { removeTree } from '../../system/files.ts';
+import { jsonOrUndefined, readLines } from '../../system/lines.ts';
+import { ownFolder } from '../../system/owner.ts';
+import { type Child, startProcess } from '../../system/processes.ts';
+import { findProgram } from '../../system/programs.ts';
+import { oneLine, plain, tail } from '../../system/text.ts';
+import type { Binary } from './program.ts';
+
+// Codex sends its commands and file operations to an executor. Ours hands them to `codex exec-server` in the job's
+// sandbox, which starts with the first of them in a turn, and ends with the turn.
+
+export interface ExecutorMessage {
+  id?: number | string;
+  method?: string;
+  params?: { path?: string; envPolicy?: object | null };
+}
+
+export const NOT_FOUND = -32004;
+export const INVALID_REQUEST = -32600;
+
+/** The id of our own greeting to the exec-server. Codex's ids are numbers. */
+const GREETING = 'crewmesh';
+/** Room for a file of 70 MB, in base64. */
+const MAX_LINE = 100_000_000;
+
+/** Commands get the sandbox's environment, whatever the user's config adds to or takes from it. */
+const ENV_POLICY = { inherit: 'all', ignoreDefaultExcludes: true, exclude: ['CODEX_HOME'], set: {}, includeOnly: [] };
+
+const stoppedEarly = (detail: string): CrewError =>
+  new CrewError(
+    'agent_failed',
+    `The sandbox for Codex's commands ended before its turn was over (${oneLine(tail(detail, 300), 300)}).`,
+    'Ask again, or use another agent; `crewmesh doctor` checks the sandbox.',
+  );
+
+async function startExecServer({ file, installedIn }: Binary, view: View): Promise<{ child: Child; home: string }> {
+  // It puts the `apply_patch` command there. The real one holds the login.
+  const home = ownFolder('scratch', randomUUID().slice(0, 8));
+  const sandbox = await openSandbox({ ...view, own: { readable: [installedIn], writable: [home] } });
+  const command = sandbox.command([file, 'exec-server', '--listen', 'stdio']);
+  return {
+    home,
+    child: startProcess({ ...command, env: { ...command.env, CODEX_HOME: home }, stopSignal: 'SIGKILL' }),
+  };
+}
+
+interface Running {
+  child: Child;
+  home: string;
+  /** Requests that it has yet to answer. */
+  unanswered: Set<ExecutorMessage['id']>;
+}
+
+interface Options {
+  view: View;
+  binary(): Promise<Binary>;
+  /** Whether Codex may load the project's skills. */
+  hasSkills: boolean;
+}
+
+/** Runs the commands and patches of one conversation. */
+export class Executor {
+  /** Sends a line to Codex. Set whenever Codex connects. */
+  send: (line: string) => Promise<void> = async () => {};
+  readonly #options: Options;
+  #running: Promise<Running> | undefined;
+  #stopped: Promise<unknown> = Promise.resolve();
+  /** Set during a turn. Outside of one, nothing runs. */
+  #failTurn: ((error: Error) => void) | undefined;
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  get isRunning(): boolean {
+    return this.#running !== undefined;
+  }
+
+  beginTurn(fail: (error: Error) => void): void {
+    this.#failTurn = fail;
+  }
+
+  /** Resolves once every command has ended. */
+  async endTurn(): Promise<void> {
+    const running = this.#running;
+    this.#failTurn = undefined;
+    this.#running = undefined;
+    const stop = async ({ child, home }: Running): Promise<void> => {
+      await child.stop();
+      removeTree(home);
+    };
+    if (running) this.#stopped = running.then(stop, () => {});
+    await this.#stopped;
+  }
+
+  receive(message: ExecutorMessage): void {
+    const { id, method, params } = message;
+    if (id === undefined) return;
+    if (method === 'initialize') {
+      // With no capabilities declared, Codex asks only for processes and plain file operations.
+      const bash = findProgram('bash')?.file;
+      const shell = bash ? { name: 'bash', path: bash } : { name: 'sh', path: '/bin/sh' };
+      void this.send(JSON.stringify({ id, result: { sessionId: 'crewmesh', environmentInfo: { shell } } }));
+    } else if (this.#isIdleLook(message)) {
+      this.#refuse(id, NOT_FOUND, 'No such file or directory');
+    } else if (this.#failTurn) {
+      this.#forward(params?.envPolicy ? { ...message, params: { ...params, envPolicy: ENV_POLICY } } : message);
+    } else {
+      this.#refuse(id, INVALID_REQUEST, 'The turn is over.');
+    }
+  }
+
+  /** Each turn Codex looks for the repo's top and for skills. It has no use for either, so no sandbox starts for that. */
+  #isIdleLook({ method = '', params }: ExecutorMessage): boolean {
+    if (this.#options.hasSkills || !['fs/getMetadata', 'fs/canonicalize', 'fs/walk'].includes(method)) return false;
+    return /\/(\.git|\.(agents|codex)\/skills)$/.test(params?.path ?? '');
+  }
+
+  #refuse(id: ExecutorMessage['id'], code: number, message: string): void {
+    void this.send(JSON.stringify({ id, error: { code, message } }));
+  }
+
+  #forward(message: ExecutorMessage): void {
+    const fail = this.#failTurn;
+    this.#running ??= this.#start();
+    this.#running.then(
+      ({ child, unanswered }) => {
+        if (!child.isRunning()) return this.#refuse(message.id, INVALID_REQUEST, 'The sandbox has ended.');
+        if (message.method) unanswered.add(message.id);
+        child.stdin.write(`${JSON.stringify(message)}\n`);
+      },
+      (error) => {
+        fail?.(toCrewError(error));
+        this.#refuse(message.id, INVALID_REQUEST, 'The sandbox did not start.');
+      },
+    );
+  }
+
+  async #start(): Promise<Running> {
+    const started = await startExecServer(await this.#options.binary(), this.#options.view);
+    const running: Running = { ...started, unanswered: new Set() };
+    const greeting = [
+      { id: GREETING, method: 'initialize', params: { clientName: 'crewmesh' } },
+      { method: 'initialized', params: {} },
+    ];
+    running.child.stdin.write(greeting.map((message) => `${JSON.stringify(message)}\n`).join(''));
+    void this.#relay(running);
+    return running;
+  }
+
+  async #relay({ child, unanswered }: Running): Promise<void> {
+    const current = this.#running;
+    let reason: Error;
+    try {
+      const tooLong = (): Error => stoppedEarly('it sent a file that is too large');
+      for await (const line of readLines(child.stdout, { maxLength: MAX_LINE, tooLong })) {
+        const message = jsonOrUndefined(line) as ExecutorMessage | undefined;
+        if (!message || message.id === GREETING) continue;
+        if (!message.method) unanswered.delete(message.id);
+        await this.send(line);
+      }
+      const { code, signal, error } = await child.exited;
+      reason = stoppedEarly(error?.message || plain(child.stderrTail()).trim() || signal || `exit ${code}`);
+    } catch (error) {
+      reason = toCrewError(error);
+    }
+    // Otherwise the model would go on without a shell, and its job would read `done`.
+    if (this.#running === current) this.#failTurn?.(reason);
+    for (const id of unanswered) this.#refuse(id, INVALID_REQUEST, 'The sandbox has ended.');
+  }
+}

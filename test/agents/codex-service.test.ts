@@ -1,0 +1,92 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { byPrompt, runs, startCrew, steps } from '../rig/index.ts';
+
+const ask = (crew, task) => crew.call('ask_codex', { prompt: 'Go.', ...task });
+const call = (name, input) => ({ calls: [{ name, input }] });
+const limited = (seconds) => ({ status: 429, headers: { 'retry-after': seconds } });
+
+/** With no model in its config, Codex takes its real default, which has other tools than the scripted one. */
+async function startOnDefaultModel(more = '') {
+  const crew = await startCrew();
+  crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml').replace('model = "scripted"\n', '') + more);
+  return crew;
+}
+
+test("its default model's messages and questions reach the lead, and it has no sub-agents", async () => {
+  const crew = await startOnDefaultModel('[features]\nmulti_agent_v2 = true\n[agents]\nenabled = true\n');
+  const asks = call('request_user_input_async', { questions: [{ title: 'Which port?', options: ['80', '443'] }] });
+  const tells = call('send_message_to_user_async', { message: 'The schema is broken.' });
+  const works = call('exec', "await tools.exec_command({ cmd: 'true' })");
+  const question = { id: 'port', header: 'Port', question: 'Which port?', options: [] };
+  question.options = ['80', '443'].map((label) => ({ label, description: label }));
+  const waits = call(
+    'exec',
+    `text(await tools.message_user__request_user_input(${JSON.stringify({ questions: [question] })}))`,
+  );
+  crew.model.script = byPrompt({
+    GOES_ON: steps(tells, asks, works, 'I took 80.'),
+    STOPS: steps(asks, 'I need to know.'),
+    WAITS: steps(waits, 'I need to know.'),
+  });
+
+  const wentOn = await ask(crew, { prompt: 'GOES_ON' });
+  expect(wentOn).toMatchObject({
+    status: 'done',
+    text: expect.stringMatching(/schema is broken.*Which port.*took 80/s),
+  });
+  expect(crew.model.requests[0].model).toMatch(/^gpt-/);
+  expect(JSON.stringify(crew.model.requests[0].body)).not.toMatch(/spawn_agent|"sleep"/);
+  for (const prompt of ['STOPS', 'WAITS'])
+    expect((await ask(crew, { prompt })).text, crew.model.requests.at(-1).results.join()).toContain(
+      'BLOCKED: Which port? - 80 - 443',
+    );
+});
+
+test('takes the efforts that Codex lists for the model', async () => {
+  const crew = await startOnDefaultModel();
+
+  expect((await ask(crew, { reasoning_effort: 'minimal' })).text).toMatch(/"minimal".*Use one of: low, .*max/);
+  expect(crew.model.requests).toEqual([]);
+  await ask(crew, { reasoning_effort: 'max' });
+  expect(crew.model.requests[0].body.reasoning.effort).toBe('max');
+});
+
+test('fails fast on a first request or a lasting cause, and waits out a fault in work under way', async () => {
+  const once =
+    (...replies) =>
+    () =>
+      replies.shift() ?? 'Got through.';
+  const resetsAt = Math.floor(Date.now() / 1000) + 2 * 86_400;
+  const spent = JSON.stringify({ error: { type: 'usage_limit_reached', resets_at: resetsAt } });
+  const dropped = { raw: (response) => response.destroy() };
+  const cases = {
+    FIRST_LONG: [limited('100'), /^job_\w+ error.*rate-limited.*wait of \d+ s/s],
+    FIRST_SHORT: [once(limited('2')), /Got through/],
+    LATER_HOUR: [steps(runs('true'), limited('3600')), /^job_\w+ error.*wait of 3\d{3} s/s],
+    LATER_SPENT: [steps(runs('true'), { raw: (response) => response.writeHead(429).end(spent) }), /usage limit/],
+    LATER_LIMIT: [steps(runs('true'), once(limited('6'))), /Got through/],
+    LATER_503: [steps(runs('true'), once(...Array(11).fill({ status: 503 }))), /Got through/],
+    LATER_DROPPED: [steps(runs('true'), once(...Array(11).fill(dropped))), /Got through/],
+  };
+  const scripts = Object.entries(cases).map(([prompt, [script]]) => [prompt, script]);
+  const crew = await startCrew({ script: byPrompt(Object.fromEntries(scripts)) });
+
+  await Promise.all(
+    Object.entries(cases).map(async ([prompt, [, outcome]]) =>
+      expect.soft((await ask(crew, { prompt })).text, prompt).toMatch(outcome),
+    ),
+  );
+});
+
+test('`doctor` names a version that is too old', async () => {
+  const crew = await startCrew();
+  for (const name of ['claude', 'codex', 'gemini']) rmSync(join(crew.bin, name));
+  const old = '[ "$1" = --version ] && echo codex-cli 0.98.0 && exit\necho "Unknown feature flag: hooks" >&2; exit 1';
+  crew.write(join(crew.bin, 'codex'), `#!/bin/sh\n${old}\n`, 0o755);
+
+  expect((await crew.cli(['doctor'])).stdout.replace(/\s+/g, ' ')).toMatch(
+    /Codex 0\.98\.0 is too old: crewmesh needs 0\.1/,
+  );
+});
