@@ -26,17 +26,16 @@ test.each([
   ['a reader', {}],
   ['a writer', { writable: true }],
   ['a writer in a private copy', { worktree: true }],
-])("the commands of %s see no secrets file, and git's status stays true", async (_, task) => {
+])('the commands of %s see no secret that is not committed', async (_, task) => {
   const crew = await startWithSecrets();
-  const status = crew.git('status', '--porcelain');
   const moves = [
-    runs('git status --porcelain'),
+    runs('cat edited.env'),
     runs('cat app/.env.local app/test.pem'),
     runs(`grep -r TOKEN . ${crew.project}; git diff; echo x > edited.env; rm app/.env.local`),
   ];
   const { reply, results } = await play(crew, moves, task);
 
-  expect(results[0].trim()).toBe(`Exit code 0.\n${task.worktree ? '' : status}`.trim());
+  expect(results[0]).toBe('Exit code 0.\nTOKEN=\n');
   expect(results[1]).toMatch(/# Hidden: .*`files`.\na fixture/);
   expect(seenByModel(crew)).not.toContain('hunter2');
   expect(reply.text).not.toMatch(/changed: (?!nothing)/);

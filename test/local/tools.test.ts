@@ -74,19 +74,33 @@ test('`directories` can be read and searched, never written', async () => {
 test("writes keep to `owns`, and out of git's and agents' settings", async () => {
   const crew = await startWorker();
   const settings = ['.git/hooks/pre-commit', '.claude/settings.json', '.mcp.json', 'crewmesh.config.json'];
-  const first = await play(crew, [...settings.map((path) => writes(path, 'x')), reads('.git/config')], WRITABLE);
-  expect(first.results).toEqual(Array(5).fill("Refused: it is part of git's or an agent's settings."));
+  const first = await play(
+    crew,
+    settings.map((path) => writes(path, 'x')),
+    WRITABLE,
+  );
+  expect(first.results).toEqual(Array(4).fill("Refused: it is part of git's or an agent's settings."));
 
   const second = await play(crew, [writes('README.md', 'x'), writes('src/a.js', 'a\n')], { owns: ['src/**'] });
   expect(second.results).toEqual(['Refused: this task owns only src/**.', 'Wrote src/a.js.']);
   expect(crew.git('status', '--porcelain')).toBe('?? src/\n');
 });
 
-test('a secrets file reaches the model only when `files` names it', async () => {
-  const crew = await startWorker({ files: { '.env': 'TOKEN=hunter2\n', '.env.example': 'TOKEN=\n' } });
+test('a secrets file or an ignored one reaches the model only when `files` names it', async () => {
+  const crew = await startWorker({ files: { '.env.example': 'TOKEN=\n', '.gitignore': '*.db\n' } });
+  crew.write('.env', 'TOKEN=hunter2\n');
+  crew.write('users.db', 'TOKEN=hunter2\n');
+  crew.git('remote', 'add', 'origin', 'https://me:hunter2@git.invalid/a.git');
   symlinkSync('.env', crew.path('settings.txt'));
   symlinkSync('.env', crew.path('AGENTS.md'));
-  const moves = [reads('.env'), reads('settings.txt'), edits('.env', 'hunter', ''), writes('.env', '')];
+  const moves = [
+    reads('.env'),
+    reads('settings.txt'),
+    reads('users.db'),
+    reads('.git/config'),
+    edits('.env', 'hunter', ''),
+    writes('.env', ''),
+  ];
   const { results } = await play(crew, [...moves, call('search', { pattern: 'TOKEN' })], WRITABLE);
   expect(results.at(-1)).toBe('.env.example:1: TOKEN=');
   expect(JSON.stringify(crew.model.requests)).not.toContain('hunter2');
@@ -212,10 +226,10 @@ test("the placeholder of a trimmed call never replaces a file's text", async () 
 });
 
 test("the model gets the project's instructions, the profile's and the contract", async () => {
-  const files = { 'AGENTS.md': 'Use tabs.', 'CLAUDE.md': '@AGENTS.md', 'app/CLAUDE.md': 'No classes.' };
+  const files = { 'AGENTS.md': 'Use tabs.', 'CLAUDE.md': '@AGENTS.md', 'app/GEMINI.md': 'No classes.' };
   const crew = await startWorker({ files, worker: { systemPrompt: 'Be terse.' } });
   await crew.ask({ working_directory: crew.path('app'), contract: 'export parse(text)' });
   const [{ body, prompt }] = crew.model.requests;
-  expect(body.messages[0].content).toMatch(/Be terse.*Use tabs.\n\nNo classes./s);
+  expect(body.messages[0].content).toMatch(/Be terse.*Use tabs\..*No classes\./s);
   expect(prompt).toContain('export parse(text)');
 });

@@ -19,12 +19,12 @@ const OUTPUT_LIMIT = 40_000;
 
 /** Codex reads files only through its shell. Where it can have none, it borrows the local worker's tools. */
 export async function lendTools(
-  { folder, rights }: ConversationSetup,
+  { folder, copy, rights }: ConversationSetup,
   launcher: Pick<Launcher, 'afterEnd'>,
 ): Promise<LentTools> {
   const hasShell = await shellIsAvailable(rights);
   const worker = localWorkerSchema.parse({ provider: 'codex', maxIdleCommands: 1000 });
-  const toolbox = new Toolbox({ write: rights.write, shell: hasShell }, worker, undefined);
+  const toolbox = new Toolbox({ folder, copy, rights }, hasShell, worker, undefined);
   const stopped = new AbortController();
   launcher.afterEnd(() => stopped.abort());
   return {
@@ -34,8 +34,6 @@ export async function lendTools(
       .map(({ function: { parameters, ...tool } }) => ({ type: 'function', ...tool, inputSchema: parameters })),
     async call({ tool, arguments: input }, emit) {
       const text = await toolbox.call(tool, input, {
-        folder,
-        rights,
         emit,
         signal: stopped.signal,
         outputLimit: OUTPUT_LIMIT,

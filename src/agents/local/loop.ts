@@ -1,14 +1,12 @@
-import { join, relative } from 'node:path';
 import { customAlphabet } from 'nanoid';
 import type { LocalWorker } from '../../config/schema.ts';
-import { secretsToMask } from '../../sandbox/secret-files.ts';
 import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import { CrewError } from '../../system/errors.ts';
-import { isInside } from '../../system/files.ts';
 import type { ConversationSetup, Emit, Usage } from '../agent.ts';
 import { backendsOf, providerOfBackend } from './backends.ts';
 import { holdsCallMarkup } from './call-markup.ts';
 import { ContextOverflow, complete } from './client/chat.ts';
+import { CALL_FORM } from './client/dialect.ts';
 import { type Endpoint, endpointOf } from './client/endpoint.ts';
 import { inspectModel, type ModelFacts, probe, type ServerFacts } from './client/probe.ts';
 import { withRetries } from './client/retries.ts';
@@ -19,7 +17,7 @@ import { requireLocalWorker } from './profile.ts';
 import { systemPrompt } from './system-prompt.ts';
 import { callsInText } from './text-calls.ts';
 import { skipThoughts, withoutThoughts } from './thinking.ts';
-import type { ToolContext } from './tools/tool.ts';
+import { INVALID_CALL } from './tools/tool.ts';
 import { parseArguments, Toolbox } from './tools/toolbox.ts';
 
 const MAX_BAD_REPLIES = 3;
@@ -27,7 +25,7 @@ const MAX_BAD_REPLIES = 3;
 const SAY = {
   empty: 'Your reply was empty, or its tool call was malformed. Call a tool, or give your answer.',
   unreadCall: `Your tool call could not be read, so nothing was run. Call the tool again, or write the call as
-<tool_call>{"name": "tool_name", "arguments": {"argument_name": "value"}}</tool_call>
+${CALL_FORM}
 If you meant it as your answer, put any markup in backticks.`,
   cutCall: 'Your reply hit the length limit, so nothing was run. Think less, and write a large file in smaller parts.',
   cutAnswer: 'Your reply hit the length limit. Go on from exactly where it stopped.',
@@ -58,22 +56,6 @@ interface Loop extends Turn {
   system: Message;
   toolbox: Toolbox;
   window: ContextWindow;
-  reach: Reach;
-}
-
-type Reach = Pick<ToolContext, 'folder' | 'rights' | 'masked'>;
-
-function reachOf({ folder, project, rights }: ConversationSetup): Reach {
-  // A task names the project's files, and means their twins in a private copy too.
-  const twins = rights.files.flatMap((file) => (isInside(project, file) ? join(folder, relative(project, file)) : []));
-  const files = [...new Set([...rights.files, ...twins])];
-  let masked: Promise<string[]> | undefined;
-  return {
-    folder,
-    rights: { ...rights, files },
-    // Looked for once a turn, and only if a command runs.
-    masked: () => (masked ??= secretsToMask([folder, project, ...rights.directories], files)),
-  };
 }
 
 function patiently<Result>(turn: Turn, worker: LocalWorker, request: () => Promise<Result>): Promise<Result> {
@@ -101,8 +83,12 @@ async function prepare(turn: Turn): Promise<Loop> {
   if (wantsShell && !shell) emit({ type: 'note', text: NO_SHELL_NOTE });
 
   const contextTokens = worker.contextTokens ?? model.contextTokens;
-  const system: Message = { role: 'system', content: systemPrompt(setup, worker, contextTokens, emit) };
-  const toolbox = new Toolbox({ write: setup.rights.write, shell }, worker, setup.crew);
+  const view = { folder: setup.folder, copy: setup.copy, rights: setup.rights };
+  const system: Message = {
+    role: 'system',
+    content: systemPrompt({ view, worker, hasShell: shell, contextTokens }, emit),
+  };
+  const toolbox = new Toolbox(view, shell, worker, setup.crew);
   const preamble = system.content.length + JSON.stringify(toolbox.offers()).length;
   const window = new ContextWindow(history, preamble, contextTokens);
   return {
@@ -114,7 +100,6 @@ async function prepare(turn: Turn): Promise<Loop> {
     system,
     toolbox,
     window,
-    reach: reachOf(setup),
   };
 }
 
@@ -156,7 +141,7 @@ async function askModel(loop: Loop): Promise<Reply> {
 }
 
 async function runCalls(loop: Loop, { text, calls, cutOff, extra }: Reply): Promise<void> {
-  const { reach, history, toolbox, window, signal, emit } = loop;
+  const { history, toolbox, window, signal, emit } = loop;
   const parsed = calls.map(({ id, name, arguments: written, extra }, at) => {
     const isHalf = cutOff && at === calls.length - 1 && !written.trim();
     return { id: id ?? newCallId(), name: plainName(name), extra, input: isHalf ? undefined : parseArguments(written) };
@@ -168,9 +153,10 @@ async function runCalls(loop: Loop, { text, calls, cutOff, extra }: Reply): Prom
   history.add({ role: 'assistant', content: text, tool_calls, extra });
 
   const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
-  const context = { ...reach, signal, emit, outputLimit };
+  const context = { signal, emit, outputLimit };
   for (const { id, name, input } of parsed) {
     signal.throwIfAborted();
+    if (!input) emit({ type: 'step', title: `${INVALID_CALL}: ${name}` });
     const content = input
       ? await toolbox.call(name, input, context)
       : `Error: ${cutOff ? SAY.cutCall : SAY.brokenCall}`;
@@ -223,6 +209,7 @@ export async function runTurn(turn: Turn): Promise<string> {
     if (calls.length > 0) {
       await runCalls(loop, reply);
     } else if (flaw) {
+      if (flaw === 'unreadCall') loop.emit({ type: 'step', title: INVALID_CALL });
       // Half a call would only fill the context.
       history.add({ role: 'assistant', content: (flaw !== 'cutCall' && text.trim() && text) || '(empty)', extra });
       if (++badReplies === MAX_BAD_REPLIES) throw gaveUp(flaw);

@@ -39,11 +39,13 @@ function alternating(messages: Message[]): Message[] {
   return turns;
 }
 
+export const CALL_FORM = '<tool_call>{"name": "tool_name", "arguments": {"argument_name": "value"}}</tool_call>';
+
 const describeTools = (tools: ToolOffer[]): string => `You have these tools:
 <tools>${JSON.stringify(tools.map((tool) => tool.function))}</tools>
 
 To call a tool, reply in exactly this form. Its result comes in the next message.
-<tool_call>{"name": "tool_name", "arguments": {"argument_name": "value"}}</tool_call>`;
+${CALL_FORM}`;
 
 function asText(message: Message, tools: ToolOffer[]): Message {
   if (message.role === 'system') return { role: 'system', content: `${message.content}\n\n${describeTools(tools)}` };

@@ -1,56 +1,30 @@
-import { existsSync } from 'node:fs';
 import { relative, sep } from 'node:path';
-import { isSettingsPath, looksSecret, privatePathTest } from '../../../sandbox/private-paths.ts';
-import type { Rights } from '../../../sandbox/rights.ts';
-import { isInside, resolveTyped } from '../../../system/files.ts';
+import type { Sandbox } from '../../../sandbox/sandbox.ts';
+import { isInside } from '../../../system/files.ts';
 import { someOf } from '../../../system/text.ts';
 import { ownsMatcher } from '../../../workspace/owns.ts';
 import { Refusal } from './tool.ts';
 
-// The file tools run in our own process, outside any sandbox, so every path they touch is checked here.
+// The file tools run in our own process, where a private copy is not mounted. So the path that the model names is never
+// opened: the sandbox says whether it may be, and where its content really is.
 
-interface Place {
-  folder: string;
-  rights: Pick<Rights, 'directories' | 'files' | 'owns'>;
-}
-
-/** Made once: a listing asks about every file. */
-let privateTest: ((path: string) => boolean) | undefined;
-
-function isPrivate(path: string): boolean {
-  privateTest ??= privatePathTest();
-  return privateTest(path);
-}
-
-/** Why the model may not see what is at a real path, if it may not. `name` may be that of a link to it. */
-export function whyHidden({ folder, rights }: Place, path: string, name = path): string | undefined {
-  if (rights.files.includes(path)) return undefined;
-  const root = [folder, ...rights.directories].find((readable) => isInside(readable, path));
-  if (!root) return 'it is outside the working directory';
-  if (isSettingsPath(relative(root, path))) return "it is part of git's or an agent's settings";
-  if (looksSecret(path) || looksSecret(name) || isPrivate(path))
-    return 'it may hold secrets, and the task did not name it in `files`';
-  return undefined;
-}
-
-export function readablePath(place: Place, typed: string): string {
-  const path = resolveTyped(place.folder, typed);
-  const reason = whyHidden(place, path, typed);
-  if (reason) throw new Refusal(reason);
-  return path;
+export function readable(sandbox: Sandbox, typed: string): { path: string; real: string } {
+  const access = sandbox.read(typed);
+  if (access.refusal !== undefined) throw new Refusal(access.refusal, 'read');
+  return access;
 }
 
 /** As the model should name it: relative inside the working directory, absolute elsewhere. */
 export const shownPath = (folder: string, path: string): string =>
   isInside(folder, path) ? relative(folder, path).split(sep).join('/') : path;
 
-export function writablePath(place: Place, typed: string): string {
-  const { folder, rights } = place;
-  const path = resolveTyped(folder, typed);
-  if (!isInside(folder, path)) throw new Refusal('it is outside the working directory');
-  const name = shownPath(folder, path);
-  if (isSettingsPath(name) || isPrivate(path)) throw new Refusal("it is part of git's or an agent's settings");
-  if (rights.owns && !ownsMatcher(rights.owns)(name)) throw new Refusal(`this task owns only ${someOf(rights.owns)}`);
-  // What it may not read it may not replace.
-  return existsSync(path) ? readablePath(place, typed) : path;
+/** Where a file's present content is, and where its new content goes. These differ in a copy's dependencies. */
+export function writable(sandbox: Sandbox, typed: string): { source: string; target: string } {
+  const { folder, rights } = sandbox.view;
+  const access = sandbox.write(typed);
+  if (access.refusal !== undefined) throw new Refusal(access.refusal, 'write');
+  if (rights.owns && !ownsMatcher(rights.owns)(shownPath(folder, access.path))) {
+    throw new Refusal(`this task owns only ${someOf(rights.owns)}`, 'write');
+  }
+  return { source: readable(sandbox, typed).real, target: access.real };
 }

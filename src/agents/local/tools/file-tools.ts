@@ -3,7 +3,7 @@ import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { head, plural } from '../../../system/text.ts';
 import { DROPPED_ARGUMENT } from '../context.ts';
-import { readablePath, writablePath } from './access.ts';
+import { readable, writable } from './access.ts';
 import { asShown, BOM, lineEndAt, readForEditing, readTextBytes, saveText, withLineEnds } from './text-file.ts';
 import { defineTool, linesThatFit } from './tool.ts';
 
@@ -12,7 +12,7 @@ export const readFile = defineTool({
   description: 'Read a text file, or `limit` lines of it from line `offset`.',
   input: { path: z.string(), offset: z.coerce.number().optional(), limit: z.coerce.number().optional() },
   run({ path, offset = 1, limit = 0 }, context) {
-    const text = asShown(readTextBytes(readablePath(context, path)));
+    const text = asShown(readTextBytes(readable(context.sandbox, path).real));
     if (!text) return '(The file is empty.)';
     const lines = text.split(/(?<=\n)/);
     const first = Math.max(1, Math.floor(offset));
@@ -42,8 +42,8 @@ export const writeFile = defineTool({
   input: { path: z.string(), content: z.string() },
   run({ path, content }, context) {
     refusePlaceholder(content);
-    const file = writablePath(context, path);
-    const before = existsSync(file) ? readForEditing(file) : '';
+    const file = writable(context.sandbox, path);
+    const before = existsSync(file.source) ? readForEditing(file.source) : '';
     const lineEnd = lineEndAt(before, 0);
     const mark = before.startsWith(BOM) && !content.startsWith(BOM) ? BOM : '';
     saveText(file, mark + (lineEnd ? withLineEnds(content, lineEnd) : content));
@@ -76,8 +76,8 @@ export const editFile = defineTool({
   input: { path: z.string(), old_text: z.string(), new_text: z.string() },
   run({ path, old_text, new_text }, context) {
     refusePlaceholder(new_text);
-    const file = writablePath(context, path);
-    const saved = readForEditing(file);
+    const file = writable(context.sandbox, path);
+    const saved = readForEditing(file.source);
     const [text, wanted] = [withLineEnds(saved, '\n'), withLineEnds(old_text, '\n')];
     if (!wanted) throw new Error('old_text is empty. Use write_file for a whole file.');
     const found = text.indexOf(wanted);

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { blameSandbox } from '../../../sandbox/diagnosis.ts';
-import { runShell } from '../../../sandbox/shell.ts';
+import { runIn } from '../../../sandbox/shell.ts';
 import { clipMiddle } from '../../../system/text.ts';
 import { defineTool } from './tool.ts';
 
@@ -10,10 +10,9 @@ export const run = defineTool({
   name: 'run',
   description: 'Run a shell command in the working directory.',
   input: { command: z.string() },
-  async run({ command }, { folder, rights, signal, emit, outputLimit, masked }) {
-    const view = { folder, rights, masked: await masked?.() };
-    const result = await runShell(command, { ...view, signal, timeoutMs: COMMAND_TIMEOUT_MS });
-    const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, view) : undefined;
+  async run({ command }, { sandbox, signal, emit, outputLimit }) {
+    const result = await runIn(sandbox, command, { signal, timeoutMs: COMMAND_TIMEOUT_MS });
+    const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, sandbox.view) : undefined;
     if (blame) emit({ type: 'refused', what: `run: ${blame.cause} (${blame.mend})` });
     return [
       result.timedOut ? `Stopped after ${COMMAND_TIMEOUT_MS / 1000} s.` : `Exit code ${result.code}.`,

@@ -1,24 +1,26 @@
-import { statSync } from 'node:fs';
+import { type Dirent, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import * as z from 'zod';
+import { layersOf, placeOf } from '../../../sandbox/locate.ts';
+import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import { ifPresent, isInside } from '../../../system/files.ts';
 import { head, plural, someOf } from '../../../system/text.ts';
-import { readablePath, shownPath, whyHidden } from './access.ts';
+import { readable, shownPath } from './access.ts';
 import { mapInSlices } from './slices.ts';
 import { asShown, readTextBytes } from './text-file.ts';
 import { defineTool, linesThatFit, type ToolContext } from './tool.ts';
 
-const SKIPPED_FOLDERS = ['node_modules', '.venv', '__pycache__'];
+const SKIPPED_NAMES = ['.git', 'node_modules', '.venv', '__pycache__'];
 const MAX_FILES = 100_000;
 const BATCH_LENGTH = 500_000;
 const MAX_SLOW_LINES = 10;
 
 /** Undefined for what is binary, huge or unreadable. */
-function textOf(path: string): string | undefined {
+function textOf({ view }: Sandbox, path: string): string | undefined {
   try {
-    return asShown(readTextBytes(path));
+    return asShown(readTextBytes(placeOf(view, path)));
   } catch {
     return undefined;
   }
@@ -29,15 +31,15 @@ interface IgnoreFile {
   rules: Ignore;
 }
 
-function ignoreFileIn(folder: string): IgnoreFile[] {
-  const text = textOf(join(folder, '.gitignore'));
+function ignoreFileIn(sandbox: Sandbox, folder: string): IgnoreFile[] {
+  const text = textOf(sandbox, join(folder, '.gitignore'));
   return text ? [{ folder, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) }] : [];
 }
 
 /** The ignore files between the working directory and `folder`, the nearest first. */
-const ignoreFilesAbove = (top: string, folder: string): IgnoreFile[] =>
-  folder !== top && isInside(top, folder)
-    ? [...ignoreFileIn(dirname(folder)), ...ignoreFilesAbove(top, dirname(folder))]
+const ignoreFilesAbove = (sandbox: Sandbox, folder: string): IgnoreFile[] =>
+  folder !== sandbox.view.folder && isInside(sandbox.view.folder, folder)
+    ? [...ignoreFileIn(sandbox, dirname(folder)), ...ignoreFilesAbove(sandbox, dirname(folder))]
     : [];
 
 function isIgnored(files: IgnoreFile[], path: string, isFolder: boolean): boolean {
@@ -60,31 +62,39 @@ function areIgnored(
   return mapInSlices(entries, ({ path, isFolder }) => isIgnored(files, path, isFolder), { signal, onTooSlow });
 }
 
+/** Where a folder has layers, the entry in the topmost counts. */
+async function entriesOf({ view }: Sandbox, folder: string): Promise<Dirent[]> {
+  const layers = layersOf(view, folder).map((layer) => readdir(layer, { withFileTypes: true }).catch(() => []));
+  const bottomFirst = (await Promise.all(layers)).reverse().flat();
+  return [...new Map(bottomFirst.map((entry) => [entry.name, entry])).values()];
+}
+
 /** The files under a path that the model may see, shallow ones first. Symlinks are not followed. */
 async function filesUnder(context: ToolContext, typed: string): Promise<string[]> {
-  const start = readablePath(context, typed);
-  const stats = ifPresent(() => statSync(start));
+  const { sandbox } = context;
+  const { path: start, real } = readable(sandbox, typed);
+  const stats = ifPresent(() => statSync(real));
   if (!stats) throw new Error('No such file or folder. `path` takes no wildcards.');
   if (!stats.isDirectory()) return [start];
 
   const files: string[] = [];
-  const above = ignoreFilesAbove(context.folder, start);
+  const above = ignoreFilesAbove(sandbox, start);
   // An ignored folder that is asked for by name is shown.
   const [startIsIgnored] = await areIgnored(above, [{ path: start, isFolder: true }], context);
   const folders = [{ folder: start, inherited: startIsIgnored ? [] : above }];
   for (const { folder, inherited } of folders) {
     context.signal.throwIfAborted();
     if (files.length > MAX_FILES) throw new Error(`There are over ${MAX_FILES} files here. Name a smaller folder.`);
-    const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+    const entries = await entriesOf(sandbox, folder);
     const rules = entries.some(({ name }) => name === '.gitignore')
-      ? [...ignoreFileIn(folder), ...inherited]
+      ? [...ignoreFileIn(sandbox, folder), ...inherited]
       : inherited;
     const listed = entries
-      .filter((entry) => entry.isFile() || (entry.isDirectory() && !SKIPPED_FOLDERS.includes(entry.name)))
+      .filter((entry) => (entry.isFile() || entry.isDirectory()) && !SKIPPED_NAMES.includes(entry.name))
       .map((entry) => ({ path: join(folder, entry.name), isFolder: entry.isDirectory() }));
     const ignored = rules.length > 0 ? await areIgnored(rules, listed, context) : [];
     for (const [at, { path, isFolder }] of listed.entries()) {
-      if (ignored[at] || whyHidden(context, path)) continue;
+      if (ignored[at] || sandbox.whyHidden(path)) continue;
       if (isFolder) folders.push({ folder: path, inherited: rules });
       else files.push(path);
     }
@@ -97,7 +107,7 @@ export const listFiles = defineTool({
   description: 'List the files under a folder.',
   input: { path: z.string().optional() },
   async run({ path = '.' }, context) {
-    const names = (await filesUnder(context, path)).map((file) => shownPath(context.folder, file));
+    const names = (await filesUnder(context, path)).map((file) => shownPath(context.sandbox.view.folder, file));
     const shown = linesThatFit(names, context.outputLimit);
     if (shown.length === names.length) return shown.join('\n') || '(No files.)';
     const rest = names.slice(shown.length);
@@ -113,11 +123,11 @@ interface Line {
 }
 
 /** Takes files off the end of `files` until it has a batch. */
-function nextLines(files: string[], folder: string): Line[] {
+function nextLines(files: string[], sandbox: Sandbox): Line[] {
   const lines: Line[] = [];
   for (let length = 0; files.length > 0 && length < BATCH_LENGTH; ) {
     const file = files.pop() as string;
-    const [name, whole] = [shownPath(folder, file), textOf(file) ?? ''];
+    const [name, whole] = [shownPath(sandbox.view.folder, file), textOf(sandbox, file) ?? ''];
     for (const [at, text] of whole.split('\n').entries()) lines.push({ name, number: at + 1, text });
     length += whole.length + 1000;
   }
@@ -156,7 +166,7 @@ export const search = defineTool({
     };
     const { signal } = context;
     while (files.length > 0) {
-      const lines = nextLines(files, context.folder);
+      const lines = nextLines(files, context.sandbox);
       const places = await mapInSlices(lines, ({ text }) => text.search(expression), { signal, onTooSlow });
       for (const [index, at] of places.entries()) if (at !== -1) found.push(describeMatch(lines[index] as Line, at));
       const shown = linesThatFit(found, context.outputLimit);

@@ -38,10 +38,10 @@ export function lineEndAt(text: string, offset: number): string | undefined {
   return text[at - 1] === '\r' ? '\r\n' : '\n';
 }
 
-/** Replaces the file, so that nothing is written through a hard link or a dangling symlink. Its mode stays. */
-export function saveText(path: string, text: string): void {
-  const mode = ifPresent(() => statSync(path).mode);
-  mkdirSync(dirname(path), { recursive: true });
-  writeAtomic(path, text, mode ?? 0o666);
-  if (mode) chmodSync(path, mode);
+/** Replaces the file, so that nothing is written through a hard link. Its mode stays. */
+export function saveText({ source, target }: { source: string; target: string }, text: string): void {
+  const mode = ifPresent(() => statSync(source).mode);
+  mkdirSync(dirname(target), { recursive: true });
+  writeAtomic(target, text, mode ?? 0o666);
+  if (mode) chmodSync(target, mode);
 }

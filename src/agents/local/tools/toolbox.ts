@@ -1,4 +1,5 @@
 import type { LocalWorker } from '../../../config/schema.ts';
+import { openSandbox, type Sandbox, type View } from '../../../sandbox/sandbox.ts';
 import { messageOf } from '../../../system/errors.ts';
 import { jsonOrUndefined } from '../../../system/lines.ts';
 import { clipMiddle, oneLine } from '../../../system/text.ts';
@@ -7,7 +8,7 @@ import type { ToolOffer } from '../client/wire.ts';
 import { editFile, readFile, writeFile } from './file-tools.ts';
 import { run } from './run-tool.ts';
 import { listFiles, search } from './search-tools.ts';
-import { Refusal, type Tool, type ToolContext } from './tool.ts';
+import { INVALID_CALL, Refusal, type Tool, type ToolContext } from './tool.ts';
 
 const WRITERS = [writeFile, editFile];
 const BUILT_IN = [readFile, listFiles, search, ...WRITERS, run];
@@ -31,14 +32,17 @@ function crewTools(crew: CrewLink): Tool[] {
 /** The tools of one turn. It also notices a worker that goes round in circles. */
 export class Toolbox {
   private readonly all: Tool[];
+  private readonly view: View;
+  private sandbox?: Sandbox;
   private readonly granted: { write: boolean; shell: boolean };
   private readonly maxIdleCommands: number;
   private idleCommands = 0;
   private readonly timesCalled = new Map<string, number>();
 
-  constructor(granted: { write: boolean; shell: boolean }, worker: LocalWorker, crew: CrewLink | undefined) {
+  constructor(view: View, hasShell: boolean, worker: LocalWorker, crew: CrewLink | undefined) {
     this.all = [...BUILT_IN, ...(crew ? crewTools(crew) : [])];
-    this.granted = granted;
+    this.view = view;
+    this.granted = { write: view.rights.write, shell: hasShell };
     this.maxIdleCommands = worker.maxIdleCommands;
   }
 
@@ -52,19 +56,23 @@ export class Toolbox {
   }
 
   /** Gives the result for the model, also of a call that failed. Rejects only when the turn is stopped. */
-  async call(name: string, input: Record<string, unknown>, context: ToolContext): Promise<string> {
+  async call(name: string, input: Record<string, unknown>, context: Omit<ToolContext, 'sandbox'>): Promise<string> {
     const subject = input.command ?? input.pattern ?? input.path;
     const title = oneLine(typeof subject === 'string' ? `${name} ${subject}` : name);
-    context.emit({ type: 'step', title });
     const tool = this.all.find((candidate) => nameOf(candidate) === name);
+    const problem = tool?.check?.(input);
+    context.emit({ type: 'step', title: tool && !problem ? title : `${INVALID_CALL}: ${title}` });
     if (!tool) {
       const offered = this.offers().map((offer) => offer.function.name);
-      return `Error: there is no tool "${name}". The tools are: ${offered.join(', ')}.`;
+      return `Error: there is no tool "${name}". The tools are: ${offered.join(', ')}.${this.granted.write ? ' Code goes into a file, with write_file.' : ''}`;
     }
+    // A writer keeps its first sandbox, or the ignored files that it makes would vanish. A reader's follows the project.
+    if (!this.sandbox || !this.granted.write) this.sandbox = await openSandbox(this.view);
     try {
       const withheld = this.whyWithheld(tool);
-      if (withheld) throw new Refusal(withheld);
-      const result = await tool.run(input, context);
+      if (withheld) throw new Refusal(withheld, tool === run ? undefined : 'write');
+      if (problem) throw new Error(problem);
+      const result = await tool.run(input, { ...context, sandbox: this.sandbox });
       if (!WRITERS.includes(tool)) return result + this.nudge(tool, input);
       this.idleCommands = 0;
       this.timesCalled.clear();
