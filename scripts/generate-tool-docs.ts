@@ -5,7 +5,7 @@ import { agentsOf } from '../src/agents/registry.ts';
 import { configSchema } from '../src/config/schema.ts';
 import { LIMITS } from '../src/jobs/plan/limits.ts';
 import { taskSchema } from '../src/jobs/plan/task.ts';
-import type { Status } from '../src/jobs/state.ts';
+import type { Status } from '../src/jobs/record.ts';
 import type { Tool } from '../src/mcp/tool.ts';
 import { toolsFor } from '../src/mcp/toolbox.ts';
 import { inRepo, type JsonSchema, typeOf, writeGenerated } from './generated.ts';
@@ -14,7 +14,7 @@ import { inRepo, type JsonSchema, typeOf, writeGenerated } from './generated.ts'
 const MORE: Record<string, string> = {
   prompt: 'It reaches the model unchanged, but for the path of the project in a private copy',
   model: "A model name. Default: the agent's own",
-  files: 'Text files, relative to the working directory',
+  files: 'Text files and images (PNG, JPEG, GIF, WebP), relative to the working directory',
   directories: 'They are never writable',
   diff: 'Counted from its merge base; an empty diff is refused',
   working_directory: "Default: the host's project. An implied `/` or home is refused",
@@ -22,14 +22,23 @@ const MORE: Record<string, string> = {
   timeout_ms: 'What it has said is kept',
   writable: '`false` beside one of those is an error',
   owns: 'A manifest brings its lockfile',
-  worktree: 'Default for the writers of a batch; other writers edit in place',
+  worktree: '`true` implies `writable`',
+  land: 'The job then ends as `ready`. It implies `writable`',
+  verify: "Default for a writer: the config's `verify`",
+  'ask_batch.verify': '',
+  'ask_batch.land': 'A default for its tasks',
+  'ask_batch.files': 'A default for its tasks',
+  'ask_batch.diff': 'A default for its tasks',
+  'message_job.agent': 'See [handing a job over](jobs.md#handing-a-job-over)',
+  'message_job.worker': 'It takes the job over',
+  'message_job.model': 'It takes the job over',
   idempotency_key: 'The same key with another task is an error',
   reasoning_effort: 'How hard the model thinks',
   'ask_batch.tasks': 'Each a [task](#task-fields) without `background` and `idempotency_key`, with these',
   'ask_batch.working_directory': "The tasks' own are relative to it",
   'tasks[].agent': "Who does it, which may be the caller's own vendor",
   'tasks[].id': 'A short name. Default: its place in the list, from 1',
-  'tasks[].after': 'It gets the answers of the read-only ones, and sees the files of the writers',
+  'tasks[].after': 'It gets their answers and lists of changes, and sees what they landed',
   'tasks[].contract': "Added to the batch's",
   'wait_job.timeout_ms': '',
   job_id: 'From the first line of a reply',
@@ -47,10 +56,14 @@ const STATUSES: Record<Status, string> = {
   running: 'The agent is at work',
   needs_input: 'It has asked a question; answer with `message_job`',
   done: 'The agent ended its turn with an answer, `verify` passed, and the work has landed',
+  ready: 'The work passed and waits for `apply_job`, because of `land: false` or for the reason that the reply gives',
   verify_failed: '`verify` still failed on the last try',
+  unchanged: 'A writer changed nothing, also when it was asked again',
+  blocked: 'The agent ended with a line `BLOCKED: reason`, or with a question that it could not put',
+  over_budget: "Its tree of jobs reached the config's `budget`",
   max_steps: 'The agent used up its steps',
   conflict: 'Its work clashes with edits made meanwhile, and has not landed',
-  skipped: 'A task that it comes after failed',
+  skipped: 'A task that it comes after is not `done`. It starts once that task is',
   timed_out: '`timeout_ms` ran out',
   killed: 'By `kill_job`, a cancelled call, its parent, or the winner of its race',
   interrupted: 'The crewmesh process that ran it ended',

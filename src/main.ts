@@ -14,5 +14,5 @@ export async function runCommand(args: string[]): Promise<void> {
 }
 
 export async function recover(): Promise<void> {
-  await (await import('./jobs/owners/recover.ts')).recoverAll();
+  await (await import('./cli/jobs.ts')).jobs.recover();
 }

@@ -9,7 +9,7 @@ export const EXIT = {
   failed: 1,
   /** Bad arguments or config: nothing was started. */
   refused: 2,
-  /** The job is still running, or waits for an answer. */
+  /** The job is still running, waits for an answer, or is `ready` without having been asked to be. */
   unfinished: 3,
   interrupted: 130,
 } as const;

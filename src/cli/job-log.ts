@@ -1,4 +1,4 @@
-import type { LoggedEntry } from '../jobs/store/files.ts';
+import type { LoggedEntry } from '../jobs/index.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import { inCliWords } from './wording.ts';
 
@@ -23,7 +23,7 @@ function describe(entry: LoggedEntry): string {
     case 'message':
       return `message from ${entry.from}: ${entry.text}`;
     case 'ended':
-      return `${entry.status}${entry.text ? `: ${inCliWords(entry.text)}` : ''}`;
+      return `${entry.status}${entry.text ? `: ${inCliWords(entry.advice ?? entry.text)}` : ''}`;
     default:
       return `${entry.type === 'text' ? 'said' : entry.type}: ${entry.text.trim()}`;
   }

@@ -1,18 +1,16 @@
-import type { Caller } from '../jobs/caller.ts';
-import { answerOf, knownRecord } from '../jobs/job.ts';
-import { hasFailed, isFinished, type JobRecord } from '../jobs/state.ts';
+import { hasFailed, isFinished, type JobRecord, needsLook, totalUsage } from '../jobs/index.ts';
 import { currentFolder } from '../mcp/host.ts';
-import { jobsReply } from '../replies/job-reply.ts';
+import { jobsReply, type ReplyOptions } from '../replies/job-reply.ts';
 import { EXIT, type JsonOption } from './command.ts';
+import { jobs } from './jobs.ts';
 import { print, printJson } from './output.ts';
-import { inCliWords } from './wording.ts';
+import { cliWording } from './wording.ts';
 
-export const CLI_NAME = 'the command line';
-
-export const cliCaller = (): Caller => ({
-  name: CLI_NAME,
+export const replyOptions = (): ReplyOptions => ({
+  jobs,
+  replyBytes: Infinity,
   project: currentFolder(),
-  openCrewLink: async (member) => (await import('../mcp/crew.ts')).openCrewLink(member),
+  wording: cliWording,
 });
 
 /** The documented part of a record. The rest is ours to change. */
@@ -21,25 +19,22 @@ export function jobJson(record: JobRecord): object {
   const { createdAt, startedAt, endedAt, steps, usage, activity, question, changes, verified } = record;
   const { refused, notes, failure, savedTo } = record;
   const identity = { id, status, agent, worker, model, summary, caller, folder, parent, taskId, tasks };
-  const progress = { createdAt, startedAt, endedAt, steps, usage, activity, question };
+  const progress = { createdAt, startedAt, endedAt, steps, usage, totalUsage: totalUsage(record), activity, question };
   return { ...identity, ...progress, changes, verified, refused, notes, failure, savedTo };
 }
 
 export function resultJson(record: JobRecord): object {
-  const results = record.tasks?.flatMap((id) => knownRecord(id) ?? []).map(resultJson);
-  return { ...jobJson(record), answer: isFinished(record) && !results ? answerOf(record) : undefined, results };
+  const results = record.tasks && jobs.tasksOf(record).map(resultJson);
+  return { ...jobJson(record), answer: isFinished(record) && !results ? jobs.answerOf(record) : undefined, results };
 }
 
 export function printResults(records: JobRecord[], { json }: JsonOption, asList = false): void {
   const results = json ? records.map(resultJson) : undefined;
   if (results) printJson(asList ? results : results[0]);
-  else {
-    const options = { whole: true, replyBytes: Infinity, project: currentFolder(), reword: inCliWords };
-    print(jobsReply(records, options).text);
-  }
+  else print(jobsReply(records, { ...replyOptions(), whole: true }).text);
 }
 
 export function exitCodeOf(records: JobRecord[]): number {
   if (records.some(hasFailed)) return EXIT.failed;
-  return records.every(isFinished) ? EXIT.ok : EXIT.unfinished;
+  return records.every(isFinished) && !records.some(needsLook) ? EXIT.ok : EXIT.unfinished;
 }

@@ -1,4 +1,5 @@
-import type { JobRecord, Status } from '../jobs/state.ts';
+import type { Usage } from '../agents/agent.ts';
+import { type JobRecord, type Status, totalUsage } from '../jobs/index.ts';
 import { cost, elapsed, shortCount, whoWorks } from '../replies/headline.ts';
 import { oneLine } from '../system/text.ts';
 import { cut, toWidth, widest } from './columns.ts';
@@ -38,6 +39,7 @@ const COLOURS: Partial<Record<Status, Style>> = {
   running: 'cyan',
   needs_input: 'yellow',
   done: 'green',
+  ready: 'yellow',
   skipped: 'dim',
 };
 
@@ -50,7 +52,7 @@ interface Column {
   style?(record: JobRecord): Style;
 }
 
-const tokenPair = ({ usage: { inputTokens, outputTokens } }: JobRecord): string =>
+const tokenPair = ({ inputTokens, outputTokens }: Usage): string =>
   (inputTokens ?? outputTokens) === undefined
     ? ''
     : [inputTokens, outputTokens].map((count) => (count === undefined ? '-' : shortCount(count))).join('/');
@@ -69,8 +71,8 @@ const figures = (isWide: boolean): Column[] => [
   { title: 'AGENT', of: ({ record }) => oneLine(isWide ? whoWorks(record) : record.agent, isWide ? 28 : 10) },
   { title: 'STATUS', of: ({ record }) => record.status, style: colourOf },
   { title: 'TIME', of: ({ record }) => elapsed(record), align: 'right' },
-  { title: 'IN/OUT', of: ({ record }) => tokenPair(record), align: 'right' },
-  { title: 'COST', of: ({ record }) => cost(record.usage), align: 'right' },
+  { title: 'IN/OUT', of: ({ record }) => tokenPair(totalUsage(record)), align: 'right' },
+  { title: 'COST', of: ({ record }) => cost(totalUsage(record)), align: 'right' },
 ];
 
 /** A heading and a line for each row, none wider than `width`. */

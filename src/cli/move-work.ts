@@ -1,10 +1,14 @@
-import { applyJob, undoJob } from '../jobs/work.ts';
-import { describeChanges } from '../replies/job-reply.ts';
+import { movedLines } from '../replies/work-reply.ts';
 import type { JsonOption } from './command.ts';
+import { cliCaller, jobs } from './jobs.ts';
 import { print, printJson } from './output.ts';
+import { stayForJobs } from './waiting.ts';
+import { inCliWords } from './wording.ts';
 
-export async function moveWork(direction: 'apply' | 'undo', id: string, { json }: JsonOption): Promise<void> {
-  const changes = await (direction === 'apply' ? applyJob(id) : undoJob(id));
-  if (json) printJson({ id, changes });
-  else print(`changed: ${describeChanges(changes, 100)}`);
-}
+export const moveWork = (direction: 'apply' | 'undo', id: string, options: JsonOption): Promise<void> =>
+  stayForJobs(options, async () => {
+    const moved = await jobs[direction](id, cliCaller());
+    if (options.json) printJson({ id: moved.record.id, changes: moved.changes });
+    else print(inCliWords(movedLines({ ...moved, batch: undefined })));
+    return [];
+  });

@@ -1,14 +1,13 @@
-import { currentRecord } from '../jobs/follow.ts';
-import { isFinished } from '../jobs/state.ts';
-import { diffJob } from '../jobs/work.ts';
+import { isFinished } from '../jobs/index.ts';
 import { CrewError } from '../system/errors.ts';
 import { spelledOut } from '../system/text.ts';
+import { cliCaller, jobs } from './jobs.ts';
 import type { Style } from './output.ts';
 
 /** A running job's writes are measured after each turn, so an empty patch would not mean that it wrote nothing. */
 export async function patchOf(id: string): Promise<Buffer> {
-  const record = await currentRecord(id);
-  const patch = await diffJob(id);
+  const record = await jobs.check(id, cliCaller());
+  const patch = await jobs.diff(id, cliCaller());
   if (patch.length > 0 || isFinished(record)) return patch;
   throw new CrewError('refused', `${id} is ${record.status}, and has no diff yet.`, 'Wait for it to end.');
 }

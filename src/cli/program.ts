@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
-import { recoverAll } from '../jobs/owners/recover.ts';
 import { errnoOf, toCrewError } from '../system/errors.ts';
+import { redact } from '../system/secrets.ts';
 import { type AddCommand, EXIT } from './command.ts';
 import { addAllow } from './commands/allow.ts';
 import { addApply } from './commands/apply.ts';
@@ -24,6 +24,7 @@ import { addUninstall } from './commands/uninstall.ts';
 import { addUsage } from './commands/usage.ts';
 import { addWait } from './commands/wait.ts';
 import { addWatch } from './commands/watch.ts';
+import { jobs } from './jobs.ts';
 import { warn } from './output.ts';
 import { inCliWords } from './wording.ts';
 
@@ -53,7 +54,7 @@ const COMMANDS: AddCommand[] = [
 
 const EXIT_CODES = `
 Exit codes: 0 done; 1 the job or a check failed; 2 refused, nothing started;
-3 the job is still running or needs input; 130 interrupted.`;
+3 the job is still running, needs input, or is ready and needs a look; 130 interrupted.`;
 
 /** A reader that has seen enough, such as `head`, is no reason to stop a job or to fail. A full disk is a failure. */
 function onOutputError(error: Error): void {
@@ -70,7 +71,7 @@ export async function runCli(args: string[]): Promise<void> {
     .version(version)
     .showSuggestionAfterError()
     .addHelpText('after', EXIT_CODES)
-    .hook('preAction', () => recoverAll().catch(() => {}))
+    .hook('preAction', () => jobs.recover().catch(() => {}))
     .exitOverride();
   for (const add of COMMANDS) add(program);
   process.stdout.on('error', onOutputError);
@@ -83,8 +84,8 @@ export async function runCli(args: string[]): Promise<void> {
       process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.refused;
       return;
     }
-    const { code, message } = toCrewError(error);
-    warn(inCliWords(message));
+    const { code, advice } = toCrewError(error);
+    warn(redact(inCliWords(advice)));
     process.exitCode = ['bad_input', 'bad_config', 'refused', 'too_large'].includes(code) ? EXIT.refused : EXIT.failed;
   }
 }

@@ -1,4 +1,4 @@
-import type { JobRecord } from '../jobs/state.ts';
+import type { JobRecord } from '../jobs/index.ts';
 import { headline } from '../replies/headline.ts';
 import { oneLine, plain } from '../system/text.ts';
 

@@ -1,13 +1,12 @@
 import { fstatSync } from 'node:fs';
-import { currentRecord, waitForJobs } from '../jobs/follow.ts';
-import type { Job } from '../jobs/job.ts';
-import { checkPromptSize } from '../jobs/plan/limits.ts';
-import type { Started } from '../jobs/start.ts';
-import { Ending, hasFailed, isFinished } from '../jobs/state.ts';
+import { checkPromptSize, hasFailed, isFinished, type JobHandle, type JobRecord } from '../jobs/index.ts';
+import { checkReply } from '../replies/job-reply.ts';
 import { CrewError } from '../system/errors.ts';
+import { decodeText } from '../system/files.ts';
 import { EXIT, type JsonOption } from './command.ts';
-import { exitCodeOf, printResults } from './job-output.ts';
-import { warn } from './output.ts';
+import { exitCodeOf, printResults, replyOptions } from './job-output.ts';
+import { cliCaller, jobs } from './jobs.ts';
+import { print, warn } from './output.ts';
 import { showProgress } from './progress.ts';
 
 // How the commands that start or wait for a job see it through.
@@ -20,7 +19,7 @@ async function readStdin(): Promise<string> {
     checkPromptSize(bytes, 'The text on stdin');
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return decodeText(Buffer.concat(chunks), 'The text on stdin');
 }
 
 interface StdinOption {
@@ -55,41 +54,57 @@ export async function waitAndPrint(
   // Ctrl-C ends only the wait, and the result shows that the job goes on.
   process.once('SIGINT', () => over.abort(EXIT.interrupted));
   const progress = await showProgress();
-  const records = await waitForJobs([...new Set(ids)], { any, signal, onChange: progress.update }).finally(
-    progress.stop,
-  );
+  const records = await jobs
+    .wait([...new Set(ids)], cliCaller(), { any, signal, onChange: progress.update })
+    .finally(progress.stop);
   printResults(records, options, ids.length > 1);
   const ended = records.filter(isFinished);
   const decisive = any && ended.length > 0 ? ended : records;
   process.exitCode = signal.reason === EXIT.interrupted ? EXIT.interrupted : exitCodeOf(decisive);
 }
 
-/** This process owns the job, so it stays until the end, questions or not. */
-async function own(job: Job, options: JsonOption): Promise<void> {
+/** Waits for a job of this process to its end, questions or not. */
+async function untilEnded(id: string): Promise<JobRecord> {
+  const progress = await showProgress();
+  const signal = new AbortController().signal;
+  progress.update(await jobs.check(id, cliCaller()));
+  const [record] = await jobs.wait([id], cliCaller(), { signal, pastQuestions: true, onChange: progress.update });
+  progress.stop();
+  return record as JobRecord;
+}
+
+/** This process runs jobs, so it stays until they end. `report` prints what the command was asked for. */
+export async function stayForJobs(options: JsonOption, report: () => Promise<JobRecord[]>): Promise<void> {
   let wasInterrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => {
       wasInterrupted = true;
-      void job.stop(new Ending('killed', `Stopped by ${signal}. \`crewmesh message\` takes it up again.`));
+      jobs.stopAll(signal);
     });
   }
-  const progress = await showProgress();
-  const update = (): void => void (isFinished(job.record) || progress.update(job.record));
-  update();
-  job.watch(update);
-  await job.finished;
-  progress.stop();
-  printResults([job.record], options);
-  process.exitCode = wasInterrupted ? EXIT.interrupted : exitCodeOf([job.record]);
-  if (job.record.work) await (await import('../jobs/lifetime.ts')).keepHouse();
+  const records = await report();
+  // A batch that has resumed. JSON output stays one value, and the batch can be asked for with `wait`.
+  for (const id of jobs.running()) {
+    const batch = await untilEnded(id);
+    if (!options.json) print(`\n${checkReply(batch, replyOptions()).text}`);
+  }
+  process.exitCode = wasInterrupted ? EXIT.interrupted : exitCodeOf(records);
+  await jobs.finish();
 }
 
-export const attend = ({ id, job }: Started, options: JsonOption): Promise<void> =>
-  job ? own(job, options) : waitAndPrint([id], options);
+/** Sees a job through that this command has started or joined, and prints its result. */
+export function printWhenEnded({ id, cancel }: JobHandle, options: JsonOption): Promise<void> {
+  if (!cancel) return waitAndPrint([id], options);
+  return stayForJobs(options, async () => {
+    const record = await untilEnded(id);
+    printResults([record], options);
+    return [record];
+  });
+}
 
 export async function startInBackground(tool: string, input: object, options: JsonOption): Promise<void> {
   const { callDetached } = await import('./detached.ts');
-  const record = await currentRecord(await callDetached(tool, input));
+  const record = await jobs.check(await callDetached(tool, input), cliCaller());
   printResults([record], options);
   if (hasFailed(record)) process.exitCode = EXIT.failed;
 }

@@ -77,19 +77,22 @@ export function brokenReference({ providers, workers, defaultWorker }: Config): 
       ? undefined
       : { path, cause: `no ${kind} is called "${oneLine(name, 48)}"; ${suggest(name, Object.keys(known))}` };
 
+  const brokenChain = (name: string, link: 'fallback' | 'escalate'): Problem | undefined => {
+    const path = ['workers', name, link];
+    const chain = new Set([name]);
+    let next = workers[name]?.[link];
+    const problem = unknown(path, next, 'worker', workers);
+    for (; next !== undefined && !chain.has(next); next = workers[next]?.[link]) chain.add(next);
+    return next === name ? { path, cause: `goes round in a circle: ${[...chain, name].join(' -> ')}` } : problem;
+  };
+
   for (const [name, worker] of Object.entries(workers)) {
     const named = 'provider' in worker ? [worker.provider].flat() : [];
     const problem =
       named.map((each) => unknown(['workers', name, 'provider'], each, 'provider', providers)).find(Boolean) ??
-      unknown(['workers', name, 'fallback'], worker.fallback, 'worker', workers);
+      brokenChain(name, 'fallback') ??
+      brokenChain(name, 'escalate');
     if (problem) return problem;
-
-    const chain = new Set([name]);
-    let next = worker.fallback;
-    for (; next !== undefined && !chain.has(next); next = workers[next]?.fallback) chain.add(next);
-    if (next === name) {
-      return { path: ['workers', name, 'fallback'], cause: `goes round in a circle: ${[...chain, name].join(' -> ')}` };
-    }
   }
   return unknown(['defaultWorker'], defaultWorker, 'worker', workers);
 }

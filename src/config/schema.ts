@@ -44,6 +44,10 @@ const everyWorker = {
     .string()
     .optional()
     .describe('The worker that takes over when this one is unreachable, rejects the key or is out of quota.'),
+  escalate: z
+    .string()
+    .optional()
+    .describe('The worker that takes over a job that ends `verify_failed`, `max_steps`, `unchanged` or `blocked`.'),
   fallbackWhenBusy: z.boolean().default(false).describe('Also use `fallback` when every slot is taken.'),
   maxVerifyRetries: z.int().min(0).default(3).describe('More tries after a failed `verify`.'),
 };
@@ -118,6 +122,13 @@ export const configSchema = z.strictObject({
   idleProcesses: z.int().min(0).max(3).default(3).describe('CLIs kept started for the next call. 0 turns this off.'),
   maxDepth: count.default(2).describe('How deep agents with `crew_tools` may delegate.'),
   maxJobsPerTree: count.default(32).describe('Jobs that one job and its descendants may add up to.'),
+  budget: z
+    .strictObject({ tokens: count.optional(), usd: z.number().positive().optional() })
+    .optional()
+    .describe(
+      'The most that a job or batch may spend, with its follow-ups and the jobs under it: `tokens`, `usd` or both.',
+    ),
+  verify: z.string().regex(/\S/, 'must be a command').optional().describe('The `verify` of writers that give none.'),
   verifyTimeoutMs: count.max(86_400_000).default(600_000).describe('The time limit of one `verify` run.'),
   copyIgnored: z.array(z.string()).default([]).describe('Globs of git-ignored files that private copies get too.'),
   allow: z

@@ -1,11 +1,10 @@
 import type { CrewLink } from '../agents/agent.ts';
-import type { Job } from './job.ts';
-import type { TaskSpec } from './state.ts';
+import type { TaskRecord } from './record.ts';
+import type { Run } from './run/run.ts';
 
 /** An agent with `crew_tools`, as the server knows it. Nothing here comes from the agent's own word. */
 export interface CrewMember {
-  job: Job;
-  spec: TaskSpec;
+  run: Run<TaskRecord>;
   /** Where it works: its private copy, if it has one. */
   folder: string;
   mayDelegate: boolean;
@@ -22,6 +21,8 @@ export type OpenCrewLink = CrewLink & { close(): void };
 export interface Caller {
   /** For the log. */
   name: string;
+  /** A person at the command line, and no model. */
+  isUser?: boolean;
   /** The agent that it is itself. */
   agent?: string;
   /** The folder it works in, if it has told us. */

@@ -1,105 +1,136 @@
-import type { OwnFields, Usage } from '../agents/agent.ts';
-import type { Rights } from '../sandbox/rights.ts';
-import type { Change, Work } from '../workspace/workspace.ts';
+import { type Advice, advice, field, tool, worded } from '../system/advice.ts';
+import { CrewError } from '../system/errors.ts';
+import { someOf } from '../system/text.ts';
+import type { BatchRecord, JobRecord, Progress, RunState, Status, TaskRecord } from './record.ts';
 
-// What is stored of a job. Users keep these across releases: a change of meaning needs a new version and a migration.
+// Every change of a job's status. docs/architecture.md draws them.
 
-export const FORMAT_VERSION = 1;
+type HasStatus = { status: Status };
 
-export type Status =
-  | 'queued'
-  | 'running'
-  | 'needs_input'
-  | 'done'
-  | 'verify_failed'
-  | 'max_steps'
-  | 'conflict'
-  | 'skipped'
-  | 'timed_out'
-  | 'killed'
-  | 'interrupted'
-  | 'error';
+export const isWorking = ({ status }: HasStatus): boolean => status === 'queued' || status === 'running';
 
-/** A task as it was accepted: all that a later turn needs, from any process. */
-export interface TaskSpec {
-  /** The user's own folder, which decides config and trust. Differs from `folder` only inside a parent's copy. */
-  userFolder: string;
-  rights: Rights;
-  own: OwnFields;
-  /** The model that the task named. */
-  model?: string;
-  verify?: string;
-  isolated: boolean;
-  crewTools: boolean;
-  outputFile?: string;
-  /** False for a confined caller, on whose behalf nothing is written into the project. */
-  autoSave: boolean;
-  timeoutMs: number;
+export const isFinished = (job: HasStatus): boolean => !isWorking(job) && job.status !== 'needs_input';
+
+export const isDone = ({ status }: HasStatus): boolean => status === 'done';
+
+export const isReady = ({ status }: HasStatus): boolean => status === 'ready';
+
+export const hasFailed = (job: HasStatus): boolean => isFinished(job) && !isDone(job) && !isReady(job);
+
+/** `ready` for a reason other than that the task asked for it. */
+export const needsLook = (record: JobRecord): boolean => isReady(record) && record.failure !== undefined;
+
+/** How a run ends, and why. It may be thrown, or given as the reason of an abort. */
+export class Ending extends Error {
+  readonly status: Status;
+  readonly advice?: Advice;
+
+  constructor(status: Status, why?: Advice) {
+    super(why && worded(why));
+    this.status = status;
+    this.advice = why;
+  }
 }
 
-/** One stretch from a prompt or follow-up to a final status. */
-export interface Run {
-  status: Status;
-  startedAt?: number;
-  endedAt?: number;
-  steps: number;
-  usage: Usage;
-  /** What it is doing now. */
-  activity?: string;
-  /** The end of what it has said. */
-  lastWords?: string;
-  question?: string;
-  refused: string[];
-  notes: string[];
-  changes?: Change[];
-  verified?: { passed: boolean; tries: number; output?: string };
-  /** What happened and what to do next. */
-  failure?: string;
-  stderr?: string;
-  /** The file in the project that holds the whole answer. */
-  savedTo?: string;
+const MESSAGE_JOB = tool('message_job');
+const TAKE_UP = advice`${MESSAGE_JOB} takes it up again.`;
+
+/** The only way to make an Ending, so that each status is chosen here. */
+export const ending = {
+  done: (): Ending => new Ending('done'),
+  /** Without a reason, the task asked for it. */
+  ready: (reason?: Advice): Ending => new Ending('ready', reason),
+  verifyFailed: (why: Advice): Ending => new Ending('verify_failed', why),
+  unchanged: (wasRefused: boolean): Ending =>
+    new Ending(
+      'unchanged',
+      wasRefused
+        ? 'It changed nothing: what it tried was refused. Check the task against its rights.'
+        : advice`It changed nothing, also when it was asked again. ${MESSAGE_JOB} can say what is missing.`,
+    ),
+  blocked: (reason: string): Ending =>
+    new Ending('blocked', advice`It cannot go on: ${reason}\nAnswer with ${MESSAGE_JOB}.`),
+  overBudget: (limit: string): Ending =>
+    new Ending('over_budget', advice`It reached the config's budget of ${limit}. Once that is raised, ${TAKE_UP}`),
+  conflict: (paths: string[]): Ending =>
+    new Ending(
+      'conflict',
+      advice`It clashes with changes made meanwhile in ${someOf(paths)}. ${MESSAGE_JOB} has it redo its edits on top of them.`,
+    ),
+  skipped: ({ taskId, status }: JobRecord): Ending =>
+    new Ending('skipped', `It comes after ${taskId}, which is ${status}, and starts once that is done.`),
+  timedOut: (limitMs: number): Ending =>
+    new Ending(
+      'timed_out',
+      advice`It ran past its limit of ${limitMs} ms. ${MESSAGE_JOB} continues it; ${field('timeout_ms')} sets the limit.`,
+    ),
+  killed: (by: string): Ending => new Ending('killed', advice`Killed by ${by}. ${TAKE_UP}`),
+  signalled: (signal: string): Ending => new Ending('killed', advice`Stopped by ${signal}. ${TAKE_UP}`),
+  cancelled: (): Ending => new Ending('killed', 'Its call was cancelled, or its host went away.'),
+  lostRace: (winner: string): Ending => new Ending('killed', `${winner} won the race.`),
+  interrupted: (cause?: string): Ending =>
+    new Ending(
+      'interrupted',
+      advice`The crewmesh process that ran it ended. ${TAKE_UP}${cause && ` (Cause: ${cause})`}`,
+    ),
+  /** `reason` is why the parent was stopped, if it was. */
+  withParent: (parent: string, reason: unknown): Ending =>
+    new Ending(
+      reason instanceof Ending && reason.status === 'interrupted' ? 'interrupted' : 'killed',
+      advice`Its parent ${parent} ended. ${TAKE_UP}`,
+    ),
+  failed: (code: CrewError['code'], why: Advice): Ending => new Ending(code === 'max_steps' ? code : 'error', why),
+};
+
+/** Whether a stronger model might succeed where a run ended so. */
+export const mayEscalate = ({ status }: Ending): boolean =>
+  ['verify_failed', 'max_steps', 'unchanged', 'blocked'].includes(status);
+
+/** How a batch ends whose tasks have all ended, leaving aside its own verify. */
+export function batchEnding({ batch }: BatchRecord, tasks: TaskRecord[]): Ending {
+  const isRace = batch?.kind === 'race';
+  const open = tasks.filter((task) => !isDone(task));
+  if (isRace ? open.length < tasks.length : open.length === 0) return ending.done();
+
+  const idsOf = (some: TaskRecord[]): string => someOf(some.map(({ taskId }) => taskId ?? ''));
+  const failed = open.filter(hasFailed);
+  // A task that was skipped is never the cause, and in a race one that tried says more than one that gave up.
+  const causes = failed.filter(({ status }) => status !== 'skipped');
+  const cause = (isRace && causes.find(({ status }) => status !== 'unchanged')) || causes[0];
+  const held = open.filter(isReady);
+  if (held.length > 0 && (isRace || !cause)) {
+    const doubtful = held.filter(needsLook);
+    const needsNoLook = isRace ? doubtful.length < held.length : doubtful.length === 0;
+    return ending.ready(needsNoLook ? undefined : `Not landed: ${idsOf(doubtful)}.`);
+  }
+  const why = advice`Not done: ${idsOf(open)}. ${MESSAGE_JOB} to a task's job takes it up again, and the batch with it.`;
+  return new Ending((cause ?? open[0])?.status ?? 'error', why);
 }
 
-export interface JobRecord extends Run {
-  version: typeof FORMAT_VERSION;
-  id: string;
-  /** Who does the work, or `batch`. */
-  agent: string;
-  worker?: string;
-  model?: string;
-  /** The start of the prompt. */
-  summary: string;
-  caller: string;
-  /** The project under which it is listed. */
-  project: string;
-  /** The working directory. */
-  folder: string;
-  /** The batch it belongs to, or the job that asked for it. */
-  parent?: string;
-  /** Its id within its batch. */
-  taskId?: string;
-  /** 1 for a job that a host asked for. */
-  depth: number;
-  /** The process that runs it, or ran it last. */
-  owner: string;
-  createdAt: number;
-  /** Absent for a batch. */
-  spec?: TaskSpec;
-  /** A batch's jobs. */
-  tasks?: string[];
-  session?: string;
-  /** Messages that the agent has not had yet. */
-  inbox: string[];
-  work?: Work;
-  /** Set once `output_file` is written: the digest of what was put there. */
-  outputDigest?: string;
-  idempotency?: { key: string; task: string };
-  earlierRuns: Pick<Run, 'status' | 'startedAt' | 'endedAt' | 'steps' | 'usage'>[];
-}
+export type StatusEvent =
+  /** It has left the queue. */
+  | { type: 'started' }
+  /** It waits for an answer, or with `asks: false` goes on. A batch asks through its tasks, and has no question. */
+  | { type: 'asks'; asks: boolean; question?: string }
+  | { type: 'ended'; ending: Ending }
+  /** A new run begins, in the process `owner`. */
+  | { type: 'resumed'; owner: string }
+  /** Its work has been landed by `apply`. */
+  | { type: 'applied' };
 
-/** Every field of a run, blank, so that spreading it over a record clears the last run. */
-export const blankRun = (): Run => ({
+const MAY_HAPPEN: Record<StatusEvent['type'], (job: HasStatus) => boolean> = {
+  started: ({ status }) => status === 'queued',
+  asks: ({ status }) => status === 'running' || status === 'needs_input',
+  ended: (job) => !isFinished(job),
+  resumed: isFinished,
+  applied: isFinished,
+};
+
+/** The start of a run. It has every field, so that spreading it over a record clears the run before. */
+export const queuedRun = (owner: string): RunState & Progress => ({
   status: 'queued',
+  owner,
+  earlierRuns: [],
   startedAt: undefined,
   endedAt: undefined,
   steps: 0,
@@ -108,36 +139,46 @@ export const blankRun = (): Run => ({
   lastWords: undefined,
   question: undefined,
   refused: [],
+  refusedAccess: undefined,
   notes: [],
   changes: undefined,
   verified: undefined,
   failure: undefined,
+  advice: undefined,
   stderr: undefined,
   savedTo: undefined,
 });
 
-type HasStatus = { status: Status };
-
-export const isWorking = ({ status }: HasStatus): boolean => status === 'queued' || status === 'running';
-
-export const isFinished = (job: HasStatus): boolean => !isWorking(job) && job.status !== 'needs_input';
-
-export const hasFailed = (job: HasStatus): boolean => isFinished(job) && job.status !== 'done';
-
-export function addUsage(total: Usage, more: Usage): Usage {
-  const sum = { ...total };
-  for (const figure of ['inputTokens', 'outputTokens', 'costUsd'] as const) {
-    if (more[figure] !== undefined) sum[figure] = (sum[figure] ?? 0) + more[figure];
+function changesOf(record: JobRecord, event: StatusEvent): Partial<RunState & Progress> {
+  switch (event.type) {
+    case 'started':
+      return { status: 'running', startedAt: Date.now() };
+    case 'asks':
+      return { status: event.asks ? 'needs_input' : 'running', question: event.question };
+    case 'ended': {
+      const { status, message, advice: why } = event.ending;
+      const reason = { failure: message || undefined, advice: typeof why === 'string' ? undefined : why };
+      return { status, ...reason, endedAt: Date.now(), activity: undefined, question: undefined };
+    }
+    case 'resumed': {
+      const { status, startedAt, endedAt, steps, usage, verified } = record;
+      const outcome = verified && { passed: verified.passed, tries: verified.tries };
+      const earlier = { status, startedAt, endedAt, steps, usage, verified: outcome };
+      return { ...queuedRun(event.owner), earlierRuns: [...record.earlierRuns, earlier] };
+    }
+    case 'applied':
+      // Work that never passed does not become `done` by being applied.
+      return isReady(record) ? { status: 'done', failure: undefined, advice: undefined } : {};
   }
-  return sum;
 }
 
-/** Ends a run with a status other than `error`. */
-export class Ending extends Error {
-  readonly status: Status;
+/** The record after `event`. */
+export function transition<Record extends JobRecord>(record: Record, event: StatusEvent): Record {
+  if (!MAY_HAPPEN[event.type](record))
+    throw new Error(`"${event.type}" cannot happen to a job that is ${record.status}`);
+  return { ...record, ...changesOf(record, event) };
+}
 
-  constructor(status: Status, explanation: string) {
-    super(explanation);
-    this.status = status;
-  }
+export function requireEnded({ id, status }: JobRecord): void {
+  if (!isFinished({ status })) throw new CrewError('refused', `${id} is ${status}.`, 'Wait for it, or kill it first.');
 }

@@ -1,66 +1,107 @@
 import { relative } from 'node:path';
+import { advice, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
+import { isInside } from '../system/files.ts';
+import { someOf } from '../system/text.ts';
 import { applyWork, diffWork, undoWork } from '../workspace/stored-work.ts';
 import type { Change } from '../workspace/workspace.ts';
-import { currentRecord } from './follow.ts';
+import { resumeBatch } from './batch/batch.ts';
+import type { Caller } from './caller.ts';
+import type { Job } from './job.ts';
 import { requireUserFolder } from './plan/paths.ts';
-import { undoOutput } from './run/answer-files.ts';
-import { isFinished, type JobRecord } from './state.ts';
-import { appendLog, readRecord, withJobLock, writeRecord } from './store/files.ts';
+import { requireWrite } from './plan/rights.ts';
+import type { JobRecord, TaskRecord } from './record.ts';
+import { placeOutput, undoOutput } from './run/answer-files.ts';
+import { unnamedSettings } from './run/checks.ts';
+import { isReady, requireEnded, transition } from './state.ts';
+import { catalogue } from './store/catalogue.ts';
+import { appendLog, withJobLock, writeRecord } from './store/files.ts';
+import { currentRecord } from './wait.ts';
 
 // Showing, applying and undoing the work of a job.
 
-function noWork({ id, tasks }: JobRecord): CrewError {
-  if (tasks)
-    return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: \`crewmesh show ${id}\` lists them.`);
-  return new CrewError('bad_input', `${id} wrote nothing.`, '`crewmesh jobs` lists the others.');
+/** What `apply` or `undo` did. */
+export interface Moved {
+  record: JobRecord;
+  changes: Change[];
+  /** The batch that has resumed because of it. */
+  batch?: string;
 }
 
-export async function diffJob(id: string): Promise<Buffer> {
-  const record = await currentRecord(id);
+function noWork({ id, tasks }: JobRecord): CrewError {
+  if (tasks) return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: ${someOf(tasks)}.`);
+  return new CrewError('bad_input', `${id} wrote nothing.`, advice`${tool('list_jobs')} lists the others.`);
+}
+
+export async function diffJob(job: Job): Promise<Buffer> {
+  const record = await currentRecord(job);
   if (!record.work) throw noWork(record);
   return diffWork(record.work);
 }
 
-async function changeEndedJob(
-  id: string,
-  done: string,
-  change: (record: JobRecord) => Promise<Change[]>,
-): Promise<Change[]> {
-  await currentRecord(id);
-  return withJobLock(id, async () => {
-    const record = readRecord(id);
-    if (!isFinished(record))
-      throw new CrewError('refused', `${id} is ${record.status}.`, 'Wait for it, or kill it first.');
-    requireUserFolder(record, 'Name');
-    const changes = await change(record);
-    writeRecord({ ...record, notes: [...record.notes, done] });
-    appendLog(id, { type: 'note', text: done });
-    return changes;
+type Move = (record: TaskRecord) => Promise<{ record: TaskRecord; changes: Change[] }>;
+
+async function moveWork(job: Job, verb: string, caller: Caller, move: Move): Promise<Moved & { before: TaskRecord }> {
+  await currentRecord(job);
+  return withJobLock(job.id, async () => {
+    const before = job.record;
+    if (!before.spec) throw noWork(before);
+    requireWrite(caller, before.folder, `To ${verb} ${job.id}`);
+    requireEnded(before);
+    if (!caller.member || !isInside(caller.member.folder, before.folder)) requireUserFolder(job, 'Name');
+    const moved = await move(before);
+    const text = `${caller.isUser ? 'The user' : caller.name} ${verb === 'apply' ? 'applied its work' : 'undid its writes'}.`;
+    const record = { ...moved.record, notes: [...before.notes, text] };
+    writeRecord(record);
+    if (record.status !== before.status) catalogue(record);
+    appendLog(job.id, { type: 'note', text });
+    return { before, record, changes: moved.changes };
   });
 }
 
-export const applyJob = (id: string): Promise<Change[]> =>
-  changeEndedJob(id, 'The user applied its work.', async (record) => {
-    if (!record.work) throw noWork(record);
-    const { work, changes } = await applyWork(id, record.work);
-    record.work = work;
-    return changes;
-  });
+const withOutput = ({ folder }: TaskRecord, changes: Change[], output?: string): Change[] => {
+  const path = output && relative(folder, output);
+  return path && !changes.some((change) => change.path === path) ? [...changes, { path, kind: 'modified' }] : changes;
+};
 
-export const undoJob = (id: string): Promise<Change[]> =>
-  changeEndedJob(id, 'The user undid its writes.', async (record) => {
+/** Only the user may let in a file through which a host would run something. */
+function requireNoSettings({ id, spec }: TaskRecord, changes: Change[]): void {
+  const settings = unnamedSettings(spec, changes);
+  if (settings.length === 0) return;
+  throw new CrewError(
+    'refused',
+    `${id} changed settings that its task did not name: ${someOf(settings)}. Nothing was written.`,
+    `Have it put them back, or ask the user to read them and run \`crewmesh apply ${id}\`.`,
+  );
+}
+
+export async function applyJob(job: Job, caller: Caller): Promise<Moved> {
+  const { before, ...moved } = await moveWork(job, 'apply', caller, async (record) => {
+    if (!caller.isUser) requireNoSettings(record, record.changes ?? []);
+    const applied = record.work && (await applyWork(job.id, record.work));
+    const output = placeOutput(record);
+    if (!applied && !output.savedTo) throw noWork(record);
+    return {
+      record: transition({ ...record, ...output, work: applied?.work, undone: undefined }, { type: 'applied' }),
+      changes: withOutput(record, applied?.changes ?? [], output.savedTo),
+    };
+  });
+  const batch = isReady(before) ? await resumeBatch(job, before, caller) : undefined;
+  return { ...moved, batch: batch?.job.id };
+}
+
+export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
+  moveWork(job, 'undo', caller, async (record) => {
     // It was written last, perhaps over a file of the agent's, so it is taken back first.
     const output = undoOutput(record);
     if (!record.work && !output) throw noWork(record);
     const undone =
       record.work &&
-      (await undoWork(id, record.work).catch((error: unknown) => {
+      (await undoWork(job.id, record.work).catch((error: unknown) => {
         output?.redo();
         throw error;
       }));
-    Object.assign(record, { work: undone?.work, outputDigest: undefined });
-    const changes = undone?.changes ?? [];
-    const path = output && relative(record.folder, output.path);
-    return path && !changes.some((change) => change.path === path) ? [...changes, { path, kind: 'modified' }] : changes;
+    const changes = withOutput(record, undone?.changes ?? [], output?.path);
+    const isUndone = record.undone || changes.length > 0;
+    return { record: { ...record, work: undone?.work, outputDigest: undefined, undone: isUndone }, changes };
   });

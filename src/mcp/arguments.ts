@@ -1,15 +1,30 @@
 import { distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { LIMITS } from '../jobs/plan/limits.ts';
+import { LIMITS } from '../jobs/index.ts';
+import { type Advice, advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { jsonOrUndefined } from '../system/lines.ts';
 import { oneLine } from '../system/text.ts';
 
 // Arguments as models send them: null for an absent field, "true", one string for a list, a field of their own.
 
-/** Ignoring one of these would give a task more rights, or another place, than its caller meant. */
-const WEIGHTY =
-  /read.?only|writ|sandbox|permi|approv|allow|deny|tool|mode$|own|scope|isolat|verif|dry|cwd|dir|folder|path|shell|network|edit|restrict|forbid|protect|exclu/i;
+/** Notes that models and hosts add for themselves. Any other unknown field may have been meant to change the result. */
+const HARMLESS =
+  /^(description|title|name|label|summary|reason(ing)?|rationale|explanation|justification|comments?|notes?|thoughts?|taskprogress|toolaction|toolsummary|waitforprevious(tools)?)$/;
+
+/** What other tools call our fields. */
+const SYNONYMS: Record<string, RegExp> = {
+  after: /depend|^needs$|^requires$|waitfor|blockedby|prereq/,
+  land: /hold|dry|apply|merge|commit|approv/,
+  files: /image|attach|screenshot|file|^paths?$/,
+  working_directory: /cwd|^dir|workdir|folder|project|repo/,
+  writable: /readonly|writ|edit|sandbox|permi/,
+  verify: /test|check|valid/,
+  background: /async|detach|wait/,
+  timeout_ms: /timeout|deadline/,
+  prompt: /task|message|instruction|question|query|context/,
+  job_id: /^id$|job/,
+};
 
 const isAbsent = (value: unknown): boolean => value === null || value === undefined || value === '';
 
@@ -21,27 +36,35 @@ const simplified = (name: string): string =>
 
 const letters = (name: string): string => [...simplified(name)].sort().join('');
 
-const refuse = (path: PropertyKey[], problem: string, next: string): CrewError =>
-  new CrewError('bad_input', `\`${oneLine(path.join('.'), 60) || 'arguments'}\` ${problem}.`, next);
+function refuse(path: PropertyKey[], problem: string, next: Advice): CrewError {
+  return new CrewError('bad_input', advice`${field(oneLine(path.join('.'), 60) || 'arguments')} ${problem}.`, next);
+}
 
 function checkUnknownField(path: PropertyKey[], name: string, known: string[]): void {
-  const nearness = (field: string): number => distance(simplified(field), simplified(name));
-  const near = known.find((field) => nearness(field) <= (field.length > 5 ? 2 : 1) || letters(field) === letters(name));
-  if (near) throw refuse([...path, name], 'is not a field', `Did you mean \`${near}\`?`);
-  if (WEIGHTY.test(name))
-    throw refuse([...path, name], 'is not a field of this tool', `Its fields are: ${known.join(', ')}.`);
+  const simple = simplified(name);
+  const nearness = (one: string): number => distance(simplified(one), simple);
+  const misspelt = known.find((one) => nearness(one) <= (one.length > 5 ? 2 : 1) || letters(one) === letters(name));
+  if (!misspelt && HARMLESS.test(simple)) return;
+  const meant = misspelt ?? Object.keys(SYNONYMS).find((one) => known.includes(one) && SYNONYMS[one]?.test(simple));
+  if (meant) throw refuse([...path, name], 'is not a field', advice`Did you mean ${field(meant)}?`);
+  const fields = known.toSorted((a, b) => nearness(a) - nearness(b)).join(', ');
+  throw refuse(
+    [...path, name],
+    'is not a field of this tool',
+    fields ? `Its fields, the nearest first: ${fields}.` : 'It has none.',
+  );
 }
 
 function tidyObject(schema: z.ZodObject, given: object, path: PropertyKey[]): object {
   const known = Object.keys(schema.shape);
   const entries = Object.entries(given).flatMap(([name, value]) => {
-    if (isAbsent(value)) return [];
-    const field = known.includes(name)
+    if (isAbsent(value) || (Array.isArray(value) && value.length === 0)) return [];
+    const ours = known.includes(name)
       ? name
       : known.find((one) => simplified(one) === simplified(name) && !(one in given));
-    if (!field) checkUnknownField(path, name, known);
-    const tidied = field && tidy(schema.shape[field], value, [...path, field]);
-    return field && !(Array.isArray(tidied) && tidied.length === 0) ? [[field, tidied]] : [];
+    if (!ours) checkUnknownField(path, name, known);
+    const tidied = ours && tidy(schema.shape[ours], value, [...path, ours]);
+    return ours && !(Array.isArray(tidied) && tidied.length === 0) ? [[ours, tidied]] : [];
   });
   return Object.fromEntries(entries);
 }
@@ -75,5 +98,5 @@ export function parseArguments<Input extends z.ZodObject>(schema: Input, given: 
   if (result.success) return result.data;
   const { path, message, input } = result.error.issues[0] as z.core.$ZodIssue;
   const problem = input === undefined ? 'is required' : /^[a-z]/.test(message) ? message : `is not valid: ${message}`;
-  throw refuse(path, problem, 'Correct it and call again.');
+  throw refuse(path, problem, 'Correct it and try again.');
 }

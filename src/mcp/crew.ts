@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import type { Caller, CrewMember, OpenCrewLink } from '../jobs/caller.ts';
+import type { Caller, CrewMember, Jobs, OpenCrewLink } from '../jobs/index.ts';
 import { launcherScript } from '../system/locations.ts';
 import { ownFolder } from '../system/owner.ts';
 import { grantAccess } from '../system/socket-server.ts';
@@ -9,28 +9,28 @@ import { serveMcp } from './server.ts';
 import { callTool, listTools } from './toolbox.ts';
 
 /** The tools of an agent with `crew_tools`. Its access file is all that it has to say who it is. */
-export async function openCrewLink(member: CrewMember): Promise<OpenCrewLink> {
-  const { id, agent } = member.job.record;
+export async function openCrewLink(jobs: Jobs, member: CrewMember): Promise<OpenCrewLink> {
+  const { id, agent, spec } = member.run.record;
   const caller: Caller = {
     name: id,
     agent,
     project: member.folder,
-    writableRoots: member.spec.rights.write ? [member.folder] : [],
+    writableRoots: spec.rights.write ? [member.folder] : [],
     member,
-    openCrewLink,
+    openCrewLink: (child) => openCrewLink(jobs, child),
   };
   const limits = memberLimits(agent);
   const sockets = new Set<Socket>();
   const accessFile = join(ownFolder('crew'), id);
   const revokeAccess = grantAccess(accessFile, (socket) => {
     sockets.add(socket);
-    void serveMcp(socket, socket, { caller: () => caller, limits: () => limits });
+    void serveMcp(socket, socket, { jobs, caller: () => caller, limits: () => limits });
   });
   return {
     command: process.execPath,
     args: [launcherScript(), 'crew', accessFile],
     tools: listTools(caller),
-    call: (name, input, signal) => callTool(name, input, { caller, signal, ...limits }),
+    call: (name, input, signal) => callTool(name, input, { jobs, caller, signal, ...limits }),
     close() {
       revokeAccess();
       for (const socket of sockets) socket.destroy();

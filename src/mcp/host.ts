@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { longestWaitMs, numberFromEnvironment } from '../config/environment.ts';
 import { AGENT_HOSTS, hostOfAgent, hostOfClient, idsOf, settingsFolder, USUAL_LIMITS } from '../config/hosts.ts';
-import type { Caller } from '../jobs/caller.ts';
+import type { Caller } from '../jobs/index.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, realPath } from '../system/files.ts';
 import { oneLine } from '../system/text.ts';

@@ -11,8 +11,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { version } from '../../package.json';
-import type { Caller } from '../jobs/caller.ts';
-import type { JobRecord } from '../jobs/state.ts';
+import type { Caller, JobRecord, Jobs } from '../jobs/index.ts';
 import { headline } from '../replies/headline.ts';
 import { CODEX_SANDBOX_KEY } from './host.ts';
 import { getPrompt, listPrompts } from './prompts.ts';
@@ -28,6 +27,7 @@ const INSTRUCTIONS =
 const HEARTBEAT_MS = 20_000;
 
 export interface Peer {
+  jobs: Jobs;
   caller(client: string, roots?: string[], meta?: unknown): Caller;
   limits(client: string): Pick<CallContext, 'waitMs' | 'replyBytes'>;
   /** Called once the tool list has been sent, when the host is not waiting for us. */
@@ -114,6 +114,7 @@ function createServer(peer: Peer, hasHandshake: boolean): Server {
     const progress = token === undefined ? undefined : progressReporter(token, notify);
     const call = async (): Promise<Reply> =>
       callTool(params.name, params.arguments, {
+        jobs: peer.jobs,
         caller: peer.caller(client, await roots, params._meta),
         signal,
         onProgress: progress?.report,

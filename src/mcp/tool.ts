@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import type { Caller } from '../jobs/caller.ts';
-import type { OnChange } from '../jobs/follow.ts';
+import type { Caller, Jobs, OnChange } from '../jobs/index.ts';
 import type { Reply } from '../replies/job-reply.ts';
 import { parseArguments } from './arguments.ts';
 
 export type { Reply };
 
 export interface CallContext {
+  jobs: Jobs;
   caller: Caller;
   /** Fires when the call is cancelled or its host goes away. */
   signal: AbortSignal;

@@ -1,17 +1,17 @@
 import type { Agent } from '../agents/agent.ts';
 import { agentsOf, isListed } from '../agents/registry.ts';
 import { configSchema } from '../config/schema.ts';
-import type { Caller } from '../jobs/caller.ts';
-import { projectOf } from '../jobs/plan/paths.ts';
-import { configFor } from '../jobs/plan/plan.ts';
-import { redact } from '../sandbox/redact.ts';
+import { type Caller, configFor, projectOf } from '../jobs/index.ts';
+import { mapText } from '../system/advice.ts';
 import { CrewError, toCrewError } from '../system/errors.ts';
+import { redact } from '../system/secrets.ts';
 import { oneLine } from '../system/text.ts';
 import { type CallContext, listedSchema, type Reply, type Tool } from './tool.ts';
 import { askTool } from './tools/ask.ts';
 import { askBatchTool } from './tools/ask-batch.ts';
 import { checkJobTool, killJobTool, listJobsTool, waitJobTool } from './tools/jobs.ts';
 import { messageJobTool } from './tools/message-job.ts';
+import { applyJobTool, diffJobTool, undoJobTool } from './tools/work.ts';
 import { listWorkersTool, setupTool } from './tools/workers.ts';
 
 // Which tools a caller has, and the one way in which they are called.
@@ -40,12 +40,15 @@ function askTools(agents: Agent[], own: string | undefined): Tool[] {
   return tools;
 }
 
+const WORK_TOOLS = [diffJobTool, applyJobTool, undoJobTool];
+
 const HOST_TOOLS = [
   waitJobTool,
   checkJobTool,
   killJobTool,
   listJobsTool,
   messageJobTool(false),
+  ...WORK_TOOLS,
   listWorkersTool,
   setupTool,
 ];
@@ -53,7 +56,9 @@ const HOST_TOOLS = [
 export function toolsFor(caller: Caller, agents: Agent[]): Tool[] {
   if (!caller.member) return [...askTools(agents, caller.agent), ...HOST_TOOLS];
   const jobTools = [waitJobTool, checkJobTool, killJobTool, listJobsTool, messageJobTool(true)];
-  return caller.member.mayDelegate ? [...askTools(agents, caller.agent), ...jobTools, listWorkersTool] : jobTools;
+  return caller.member.mayDelegate
+    ? [...askTools(agents, caller.agent), ...jobTools, ...WORK_TOOLS, listWorkersTool]
+    : jobTools;
 }
 
 interface ListedTool {
@@ -80,6 +85,8 @@ function findTool(name: string, caller: Caller): Tool {
   // Agents that are not listed can still be asked, and then say how to install them.
   const tool = toolsFor(caller, knownAgents(caller)).find((candidate) => candidate.name === name);
   if (tool) return tool;
+  // The tool may be missing only because the config that declares its agent is broken. That error is the one to give.
+  if (name.startsWith('ask_')) agentsOf(configFor(projectOf(caller), caller));
   if (name === `ask_${caller.agent}`) {
     throw new CrewError('refused', `You are ${caller.agent} yourself.`, 'Ask another agent, or do the work yourself.');
   }
@@ -95,4 +102,7 @@ export async function callTool(name: string, input: unknown, context: CallContex
   }
 }
 
-export const errorReply = (error: unknown): Reply => ({ text: redact(toCrewError(error).message), isError: true });
+export const errorReply = (error: unknown): Reply => {
+  const { message, code, advice } = toCrewError(error);
+  return { text: redact(message), isError: true, meta: { code, advice: mapText(advice, redact) } };
+};

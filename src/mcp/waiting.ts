@@ -1,6 +1,4 @@
-import { waitForJobs } from '../jobs/follow.ts';
-import type { Started } from '../jobs/start.ts';
-import { Ending, type JobRecord } from '../jobs/state.ts';
+import type { JobHandle, JobRecord } from '../jobs/index.ts';
 import { jobsReply } from '../replies/job-reply.ts';
 import type { CallContext, Reply } from './tool.ts';
 
@@ -28,27 +26,27 @@ export function waitInCall(
   context: CallContext,
   { any = false, limitMs = Infinity } = {},
 ): Promise<JobRecord[]> {
-  return withinCall(context, limitMs, (signal) => waitForJobs(ids, { any, signal, onChange: context.onProgress }));
+  const { jobs, caller, onProgress } = context;
+  return withinCall(context, limitMs, (signal) => jobs.wait(ids, caller, { any, signal, onChange: onProgress }));
 }
 
-export const replyFor = (records: JobRecord[], { caller, replyBytes }: CallContext, whole = false): Reply =>
-  jobsReply(records, { whole, replyBytes, project: caller.project });
+export const replyFor = (records: JobRecord[], { jobs, caller, replyBytes }: CallContext, whole = false): Reply =>
+  jobsReply(records, { jobs, whole, replyBytes, project: caller.project });
 
 /**
  * Waits for a job that this call started. Until the call returns the job is its own, and dies with it; after that it
  * is a background job.
  */
-export async function attend(
-  { id, job }: Started,
+export async function replyWhenDue(
+  { id, cancel = () => {} }: JobHandle,
   background: boolean | undefined,
   context: CallContext,
 ): Promise<Reply> {
   if (background) {
     // A job with a free slot is running a moment later, and should say so.
     await new Promise(setImmediate);
-    return replyFor(await waitForJobs([id], { signal: AbortSignal.abort() }), context);
+    return replyFor(await context.jobs.wait([id], context.caller, { signal: AbortSignal.abort() }), context);
   }
-  const cancel = (): void => void job?.stop(new Ending('killed', 'Its call was cancelled, or its host went away.'));
   context.signal.addEventListener('abort', cancel, { once: true });
   if (context.signal.aborted) cancel();
   try {

@@ -1,5 +1,5 @@
 import type { Usage } from '../agents/agent.ts';
-import type { JobRecord } from '../jobs/state.ts';
+import { type JobRecord, totalUsage, type WorkerName } from '../jobs/index.ts';
 import { oneLine, plural } from '../system/text.ts';
 
 function duration(ms: number): string {
@@ -26,19 +26,21 @@ export const cost = ({ costUsd }: Usage): string =>
     ? ''
     : `$${costUsd > 0 && costUsd < 0.01 ? Number(costUsd.toPrecision(1)) : costUsd.toFixed(2)}`;
 
+export const spending = (usage: Usage): string[] => [tokens(usage), cost(usage)].filter(Boolean);
+
 export const elapsed = ({ startedAt, endedAt = Date.now() }: JobRecord): string =>
   startedAt === undefined ? '' : duration(endedAt - startedAt);
 
-export function whoWorks({ agent, worker, model, tasks }: JobRecord): string {
-  if (tasks) return `batch of ${tasks.length}`;
+export function whoWorks({ agent, worker, model, tasks }: WorkerName & { tasks?: string[] }): string {
+  if (tasks) return `${agent} of ${tasks.length}`;
   return [worker && worker !== agent ? `${agent}:${worker}` : agent, model].filter(Boolean).join(' ');
 }
 
 /** The first line of every reply about a job. */
 export function headline(record: JobRecord): string {
-  const { id, status, steps, usage, taskId } = record;
+  const { id, status, steps, taskId } = record;
   const parts = [taskId && `task ${taskId}`, whoWorks(record), elapsed(record), steps > 0 && plural(steps, 'step')];
-  return [`${id} ${status}`, ...parts, tokens(usage), cost(usage)].filter(Boolean).join(' · ');
+  return [`${id} ${status}`, ...parts, ...spending(totalUsage(record))].filter(Boolean).join(' · ');
 }
 
 export const listLine = (record: JobRecord): string => `${headline(record)} · ${oneLine(record.summary, 50)}`;

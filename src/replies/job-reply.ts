@@ -1,32 +1,39 @@
 import { relative } from 'node:path';
-import { answerOf, knownRecord } from '../jobs/job.ts';
-import { hasFailed, isFinished, isWorking, type JobRecord } from '../jobs/state.ts';
-import { earlierAnswerFile, jobFile } from '../jobs/store/files.ts';
+import { hasFailed, isDone, isFinished, isWorking, type JobRecord, type Jobs, usageByWorker } from '../jobs/index.ts';
+import { type Advice, advice, field, tool, type Wording, worded } from '../system/advice.ts';
 import { isInside } from '../system/files.ts';
 import { clipMiddle, oneLine, plain, plural, someOf, spelledOut } from '../system/text.ts';
-import { hasUnlandedWork } from '../workspace/stored-work.ts';
 import type { Change } from '../workspace/workspace.ts';
-import { headline } from './headline.ts';
+import { headline, spending, whoWorks } from './headline.ts';
 import { fitBytes, preview } from './preview.ts';
 
 export interface Reply {
   text: string;
   isError: boolean;
+  /** For a program that calls a tool. No model sees it. */
+  meta?: Record<string, unknown>;
 }
 
 const PREVIEW_LENGTH = 2000;
+/** A writer's result is its files, but its answer may say what is missing. */
+const BATCH_WRITER_PREVIEW_LENGTH = 500;
+const LEAST_SHARE_BYTES = 1200;
 
-interface ReplyOptions {
+export interface ReplyOptions {
+  jobs: Jobs;
   /** The whole answer and stderr, as for a wait. Otherwise a preview. */
   whole?: boolean;
   replyBytes: number;
   /** Paths inside it are shown relative to it. */
   project?: string;
-  /** Puts our own advice into the terms of a caller that has no tools. */
-  reword?(advice: string): string;
+  /** Default: a lead's. */
+  wording?: Wording;
 }
 
-const advise = (advice: string, { reword }: ReplyOptions): string => reword?.(advice) ?? advice;
+type Line = Advice | false | undefined;
+
+const wordLines = (lines: Line[], { wording }: ReplyOptions): string[] =>
+  lines.flatMap((line) => (line ? disarmed(worded(line, wording)) : []));
 
 export function describeChanges(changes: Change[], most: number): string {
   const describe = ({ path, kind, added, removed }: Change): string => {
@@ -43,96 +50,134 @@ const quoteStatus = (line: string): string =>
  * Only our own lines may start with a job id, so that nothing an agent says can pass for a status. Some readers end a
  * line at \r or U+2028, and others do not.
  */
-function disarmed(text: string): string {
+export function disarmed(text: string): string {
   const mayHoldId = text.includes('job_') || plain(text) !== text;
   return mayHoldId ? text.replace(/.+/g, quoteStatus).replace(/[^\n]+/g, quoteStatus) : text;
 }
 
-function workLines({ id, changes, verified, work, status }: JobRecord): string[] {
-  const isKept = status !== 'done' && work && hasUnlandedWork(work);
-  const tries = verified && (verified.passed ? `passed on try ${verified.tries}` : `failed on try ${verified.tries}`);
+function workLines(record: JobRecord, { jobs }: ReplyOptions): Line[] {
+  const { id, changes, verified } = record;
+  const isHeld = !isDone(record) && jobs.hasUnlandedWork(record);
   return [
-    changes && `${isKept ? 'not landed' : 'changed'}: ${describeChanges(changes, 20)}`,
-    isKept && `kept: \`crewmesh diff ${id}\`, \`crewmesh apply ${id}\``,
-    tries && `verify: ${tries}`,
-  ].filter((line) => typeof line === 'string');
+    changes && `${isHeld ? 'not landed' : 'changed'}: ${describeChanges(changes, 20)}`,
+    isHeld && advice`kept: ${tool('diff_job', id)}, ${tool('apply_job', id)}`,
+    verified && `verify: ${verified.passed ? 'passed' : 'failed'} on try ${verified.tries}`,
+  ];
 }
 
-function endedLines(record: JobRecord, options: ReplyOptions): string[] {
-  const { whole, project } = options;
-  const { failure, refused, notes, inbox, savedTo, spec, verified, stderr } = record;
-  const mend = spec?.rights.write ? '' : '. It is read-only; pass `writable` to let it write';
+function refusedLine({ refused, refusedAccess = [], spec }: JobRecord): Line {
+  const read = refusedAccess.includes('read') && advice`. ${field('directories')} lets it read more`;
+  const mayBeWrite = refusedAccess.includes('write') || !read;
+  const write =
+    mayBeWrite && !spec?.rights.write && advice`. It is read-only; pass ${field('writable')} to let it write`;
+  return refused.length > 0 && advice`refused: ${refused.join('; ')}${read || ''}${write || ''}`;
+}
+
+function costLine(record: JobRecord): Line {
+  const workers = usageByWorker(record);
+  const costs = workers.map((worker) => `${whoWorks(worker)} ${spending(worker.usage).join(', ') || 'not reported'}`);
+  return workers.length > 1 && `cost: ${costs.join(' · ')}`;
+}
+
+function endedLines(record: JobRecord, options: ReplyOptions): Line[] {
+  const { whole, project, jobs } = options;
+  const { notes, inbox, savedTo, verified, stderr } = record;
   const shownPath = savedTo && project && isInside(project, savedTo) ? relative(project, savedTo) : savedTo;
-  const isBrief = record.taskId && !whole;
-  const lastGood = record.earlierRuns.findLastIndex(({ status }) => status === 'done');
+  const lastGood = record.earlierRuns.findLastIndex(isDone);
   const output = hasFailed(record) && verified?.output;
   return [
-    failure && advise(failure, options),
-    ...workLines(record),
-    refused.length > 0 && `refused: ${refused.join('; ')}${advise(mend, options)}`,
-    hasFailed(record) && lastGood >= 0 && `note: Its earlier answer is in ${earlierAnswerFile(record.id, lastGood)}`,
+    record.advice ?? record.failure,
+    ...workLines(record, options),
+    costLine(record),
+    refusedLine(record),
+    hasFailed(record) &&
+      record.spec &&
+      lastGood >= 0 &&
+      `note: Its earlier answer is in ${jobs.file(record.id, lastGood)}`,
     ...notes.map((note) => `note: ${note}`),
     inbox.length > 0 &&
-      advise(
-        `note: ${plural(inbox.length, 'message')} not delivered; the next message_job brings them along.`,
-        options,
-      ),
+      advice`note: ${plural(inbox.length, 'message')} not delivered; the next ${tool('message_job')} brings them along.`,
     shownPath && `saved: ${spelledOut(shownPath)}`,
-    output && `verify output:\n${isBrief ? clipMiddle(output, 600) : output}`,
+    output && verified?.log && `verify log: ${verified.log}`,
+    output && `verify output:\n${record.taskId && !whole ? clipMiddle(output, 600) : output}`,
     whole && hasFailed(record) && stderr && `stderr:\n${stderr}`,
-  ].filter((line) => typeof line === 'string');
+  ];
 }
 
 function statusLines(record: JobRecord, options: ReplyOptions): string[] {
-  if (isFinished(record)) return endedLines(record, options);
-  if (record.question)
-    return [`It asks: ${preview(record.question, 4000)}`, advise(`Answer with message_job to ${record.id}.`, options)];
-  return record.activity ? [`now: ${record.activity}`] : [];
+  const { id, question, activity } = record;
+  if (isFinished(record)) return wordLines(endedLines(record, options), options);
+  const asking = question && [
+    `It asks: ${preview(question, 4000)}`,
+    advice`Answer with ${tool('message_job')} to ${id}.`,
+  ];
+  return wordLines(asking || [activity && `now: ${activity}`], options);
 }
 
-function taskText(record: JobRecord, options: ReplyOptions, showAnswer = true): string {
-  const lines = statusLines(record, options).map(disarmed);
-  const answer = showAnswer && isFinished(record) ? disarmed(answerOf(record)) : '';
+function ownText(record: JobRecord, options: ReplyOptions, previewLength = PREVIEW_LENGTH): string {
+  const { jobs, whole } = options;
+  const lines = statusLines(record, options);
+  const answer = isFinished(record) ? disarmed(jobs.answerOf(record)) : '';
   const room = options.replyBytes - Buffer.byteLength(lines.join('\n')) - 400;
   // A cut can bring a job id to the start of a line.
-  const shown = disarmed(fitBytes(options.whole ? answer : preview(answer, PREVIEW_LENGTH), room));
+  const shown = disarmed(fitBytes(whole ? answer : preview(answer, previewLength), room));
   if (shown !== answer && !record.savedTo) {
-    lines.push(options.whole ? `whole answer: ${jobFile(record.id, 'answer.md')}` : 'wait_job gives the whole answer.');
+    const where = whole
+      ? `whole answer: ${jobs.file(record.id, 'answer.md')}`
+      : advice`${tool('wait_job')} gives the whole answer.`;
+    lines.push(...wordLines([where], options));
   }
   return [headline(record), ...lines].join('\n') + (shown && `\n\n${shown}`);
 }
 
+/** The most that each of several texts may take, where the short ones leave what they do not need to the long. */
+function fairShare(sizes: number[], room: number): number {
+  let left = room;
+  for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
+    const share = left / (sizes.length - index);
+    if (size > share) return Math.max(LEAST_SHARE_BYTES, share);
+    left -= size;
+  }
+  return Infinity;
+}
+
 /** Shares the room among several jobs. Where it does not suffice, those that need the lead come first. */
 function severalTexts(records: JobRecord[], options: ReplyOptions, render: typeof jobText): string[] {
-  const replyBytes = Math.max(1200, options.replyBytes / records.length);
-  const texts = records.map((record) => ({ record, text: render(record, { ...options, replyBytes }) }));
-  const urgency = ({ record }: (typeof texts)[number]): number => (record.question ? 2 : Number(hasFailed(record)));
+  const sizeOf = (text: string): number => Buffer.byteLength(text) + 2;
+  const uncut = records.map((record) => ({ record, text: render(record, options) }));
+  const replyBytes = fairShare(
+    uncut.map(({ text }) => sizeOf(text)),
+    options.replyBytes,
+  );
+  const texts = uncut.map(({ record, text }) => ({
+    record,
+    text: sizeOf(text) > replyBytes ? render(record, { ...options, replyBytes }) : text,
+  }));
+  const urgency = ({ record }: (typeof texts)[number]): number => (record.question ? 2 : Number(!isDone(record)));
   let room = options.replyBytes;
   const fitting = new Set(
     texts
       .toSorted((a, b) => urgency(b) - urgency(a))
       .filter(({ text }) => {
-        room -= Buffer.byteLength(text) + 2;
+        room -= sizeOf(text);
         return room >= 0;
       }),
   );
   const shown = texts.filter((entry) => fitting.has(entry)).map(({ text }) => text);
   const rest = texts.length - shown.length;
-  return rest > 0 ? [...shown, `${rest} more do not fit; list_jobs has them.`] : shown;
+  return [
+    ...shown,
+    ...wordLines([rest > 0 && advice`${rest} more do not fit; ${tool('list_jobs')} has them.`], options),
+  ];
 }
 
 function jobText(record: JobRecord, options: ReplyOptions): string {
-  const own = taskText(record, options, !record.tasks);
+  const own = ownText(record, options);
   if (!record.tasks || isWorking(record)) return own;
-  const tasks = record.tasks
-    .flatMap((id) => knownRecord(id) ?? [])
-    .filter((task) => isFinished(record) || task.question);
+  const tasks = options.jobs.tasksOf(record).filter((task) => isFinished(record) || task.question);
   const left = { ...options, replyBytes: options.replyBytes - Buffer.byteLength(own) - 100 };
-  // A writer's result is its files; a reader's is its answer.
-  const render: typeof jobText = (task, share) => {
-    const isReader = !task.spec?.rights.write;
-    return taskText(task, { ...share, whole: share.whole && isReader }, isReader);
-  };
+  const render: typeof jobText = (task, share) =>
+    ownText(task, share, task.spec?.rights.write ? BATCH_WRITER_PREVIEW_LENGTH : PREVIEW_LENGTH);
   return [own, ...severalTexts(tasks, left, render)].join('\n\n');
 }
 
@@ -140,17 +185,20 @@ export function jobsReply(records: JobRecord[], options: ReplyOptions): Reply {
   const [only] = records;
   const text =
     only && records.length === 1 ? jobText(only, options) : severalTexts(records, options, jobText).join('\n\n');
-  const next = records.some(isWorking) ? advise('\nwait_job gives the result.', options) : '';
-  return { text: text + next, isError: records.some(hasFailed) };
+  const next = wordLines([records.some(isWorking) && advice`${tool('wait_job')} gives the result.`], options);
+  return {
+    text: [text, ...next].join('\n'),
+    isError: records.some(hasFailed),
+    meta: { jobIds: records.map(({ id }) => id) },
+  };
 }
 
 /** Never blocks, and stays short whatever the answer's length. */
 export function checkReply(record: JobRecord, options: ReplyOptions): Reply {
-  const tasks = (record.tasks ?? []).flatMap((id) => knownRecord(id) ?? []);
   const lines = [
     headline(record),
-    ...statusLines(record, options).map(disarmed),
-    ...severalTexts(tasks, { ...options, replyBytes: 8000 }, headline),
+    ...statusLines(record, options),
+    ...severalTexts(options.jobs.tasksOf(record), { ...options, replyBytes: 8000 }, headline),
   ];
   return {
     text: lines.join('\n') + (record.lastWords ? `\n\n${disarmed(record.lastWords)}` : ''),

@@ -1,11 +1,12 @@
 // A lead has tools and fields where a person at a terminal has commands and flags. So text that tells its reader what
 // to do names them as data, and each front end words them. The text around them, paths included, is never rewritten.
 
-export type Term = { tool: string } | { field: string } | { askUser: true };
+export type Term = { tool: string; job?: string } | { field: string } | { askUser: true };
 
 export type Advice = string | (string | Term)[];
 
-export const tool = (name: string): Term => ({ tool: name });
+/** A command names the `job` too, so that it can be pasted. */
+export const tool = (name: string, job?: string): Term => ({ tool: name, job });
 
 export const field = (name: string): Term => ({ field: name });
 
@@ -30,3 +31,7 @@ export type Wording = (term: Term) => string;
 /** By default in a lead's words, which are also those that are stored. */
 export const worded = (text: Advice, wording: Wording = leadTerm): string =>
   typeof text === 'string' ? text : text.map((part) => (typeof part === 'string' ? part : wording(part))).join('');
+
+/** Changes the text around the terms. */
+export const mapText = (text: Advice, change: (part: string) => string): Advice =>
+  typeof text === 'string' ? change(text) : text.map((part) => (typeof part === 'string' ? change(part) : part));

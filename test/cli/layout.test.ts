@@ -3,9 +3,9 @@ import stringWidth from 'string-width';
 import { expect, test } from 'vitest';
 import { tableLines, treeOf } from '../../src/cli/job-table.ts';
 import { Pager } from '../../src/cli/watch/pager.ts';
-import { blankRun } from '../../src/jobs/state.ts';
+import { queuedRun } from '../../src/jobs/state.ts';
 
-const job = (id, more) => ({ ...blankRun(), id, agent: 'codex', summary: id, createdAt: 0, ...more });
+const job = (id, more) => ({ ...queuedRun('1-gone'), id, agent: 'codex', summary: id, createdAt: 0, ...more });
 
 test('jobs hang under their parents, the newest tree first and a batch in its own order', () => {
   const rows = treeOf([

@@ -168,7 +168,7 @@ test('a task that waited for the owner of its files is shown them as they are no
   const crew = await startCrew({ script: byPrompt({ TASK_a: creates('README.md', 'NEWER\n'), TASK_b: 'read' }) });
   const tasks = ['a', 'b'].map((id) => task(id, 'local', { owns: 'README.md', files: 'README.md' }));
   await crew.call('ask_batch', { tasks });
-  expect(crew.model.requests.at(-1).prompt).toMatch(/TASK_b.*NEWER/s);
+  expect(crew.model.requests.at(-1).texts[0]).toMatch(/TASK_b.*NEWER/s);
 });
 
 test('a writer that changes nothing does not win a race', async () => {

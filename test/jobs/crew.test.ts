@@ -11,7 +11,7 @@ import {
   startWorld,
   steps,
   writes,
-} from '../rig/index.ts';
+, runs } from '../rig/index.ts';
 import { COLD, sleepers } from './helpers.ts';
 
 const tries = (...attempts) =>
@@ -138,7 +138,7 @@ test("a child that worked in its parent's copy is taken up only by that parent",
   const crew = await startCrew({
     script: byPrompt({
       PARENT: tries(['ask_codex', { prompt: 'CHILD', writable: true }]),
-      CHILD: 'pong',
+      CHILD: steps(runs('echo a > a.txt'), 'pong'),
       MORE: 'more',
     }),
     config: COLD,

@@ -31,7 +31,7 @@ test.each(['claude', 'codex'])('a message sent while %s starts joins its first t
 });
 
 test.each(AGENTS)('a message that %s had not read when it was killed comes with the follow-up', async (agent) => {
-  const crew = await startCrew({ config: COLD, script: steps(runs('sleep 600'), hang) });
+  const crew = await startCrew({ config: COLD, script: steps(runs('touch a.txt; sleep 600'), hang) });
   const job = await crew.call(`ask_${agent}`, { prompt: 'hi', writable: true, background: true });
   await expect.poll(() => sleepers(crew)).toHaveLength(1);
   await send(crew, job, 'UNREAD');

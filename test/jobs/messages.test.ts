@@ -31,7 +31,7 @@ describe.each(AGENTS)('%s', (agent) => {
 
   test('can be steered, and gets each message once', async () => {
     const gate = makeGate();
-    const crew = await startCrew({ script: steps(gate.before(runs('true')), 'finished'), config: COLD });
+    const crew = await startCrew({ script: steps(gate.before(runs('touch a.txt')), 'finished'), config: COLD });
     const { id } = await crew.call(`ask_${agent}`, { prompt: 'hi', writable: true, background: true });
     await gate.reached;
     await crew.call('message_job', { job_id: id, message: 'STEER_ONE', background: true });

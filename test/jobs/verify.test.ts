@@ -10,7 +10,7 @@ test.each(AGENTS)('%s gets a failed verify back in the same conversation, and me
   const crew = await startCrew({ script });
   const verify = `grep -q right a.txt || { printf '\\033[31mBAD\\033[0m %s' "$(cat a.txt)"; touch leftover; exit 3; }`;
   const reply = await crew.call(`ask_${agent}`, { prompt: 'The task', verify, worktree: true });
-  expect(reply.text).toMatch(/ done .*\nchanged: a.txt \(\+1\)\nverify: passed on try 2\n\nmended$/);
+  expect(reply.text).toMatch(/ done .*\nchanged: a.txt \(\+1\)\nverify: passed on try 2\n\nfirst\n\nmended$/);
   expect(crew.git('status', '--short')).toBe('?? a.txt\n');
   const { texts, prompt } = crew.model.requests.at(-1);
   expect(texts.join()).toContain('The task');
@@ -25,7 +25,7 @@ test('after three more tries the job is verify_failed, and its work is kept but 
     verify: 'echo FIRST; seq 100000; echo LAST; false',
   });
   expect(reply).toMatchObject({ status: 'verify_failed', isError: true });
-  expect(reply.text).toMatch(/not landed: a.txt.*crewmesh apply.*failed on try 4.*FIRST.*left out.*LAST/s);
+  expect(reply.text).toMatch(/not landed: a.txt.*apply_job.*failed on try 4.*FIRST.*left out.*LAST/s);
   expect(reply.text.length).toBeLessThan(8000);
   expect(crew.model.requests).toHaveLength(5);
   expect(crew.exists('a.txt')).toBe(false);
@@ -68,7 +68,7 @@ test('a change outside `owns` never lands; the agent is told and may put it righ
 test('a writer whose every write was refused is not done', async () => {
   const crew = await startCrew({ script: steps(writes('../outside.txt', 'a\n'), 'All done!') });
   expect(await crew.call('ask_local', { prompt: 'hi', writable: true })).toMatchObject({
-    status: 'error',
+    status: 'unchanged',
     text: expect.stringMatching(/changed nothing.*refused: .*outside\.txt/s),
   });
 });
@@ -90,7 +90,7 @@ test('settings that a shell creates land only where `owns` names them, and are p
   const named = await crew.call('ask_local', { prompt: 'hi', owns: 'app/.mcp.json' });
   expect(crew.read('app/.mcp.json')).toBe('{}\n');
   await crew.cli(['undo', named.id]);
-  expect((await crew.call('ask_local', { prompt: 'hi', writable: true })).text).toContain(
+  expect((await crew.call('ask_local', { prompt: 'hi', writable: true, worktree: false })).text).toContain(
     'Read them first: app/.mcp.json',
   );
 });

@@ -38,7 +38,7 @@ describe('the caller', () => {
     const { tools } = await (await startCrew({ host: { name: 'Cline' } })).host.client.listTools();
     expect(tools.map(({ name }) => name)).toEqual(expect.arrayContaining(ASKS));
     const readOnly = tools.filter(({ annotations }) => annotations?.readOnlyHint).map(({ name }) => name);
-    expect(readOnly).toEqual(['wait_job', 'check_job', 'list_jobs', 'list_workers']);
+    expect(readOnly).toEqual(['wait_job', 'check_job', 'list_jobs', 'diff_job', 'list_workers']);
   });
 
   test('a real read-only Codex host gets no writer and no output_file', async () => {
@@ -97,6 +97,7 @@ describe('arguments', () => {
       'done',
     );
     expect(crew.model.requests.at(-1).texts[0]).toContain('# A project');
+    crew.write('a.txt', 'older\n');
     const tasks = JSON.stringify([{ id: 1, agent: 'Local', prompt: 'hi', verify: ['test -f a.txt'], after: null }]);
     expect((await crew.call('ask_batch', { tasks, race: 'False' })).text).toMatch(/done · task 1 .*verify: passed/s);
   });

@@ -4,6 +4,7 @@ import type { HookEvent } from '../../install/hook-event.ts';
 import { messageOf } from '../../system/errors.ts';
 import { TREE_VARIABLE } from '../../system/process-tree.ts';
 import { type AddCommand, EXIT } from '../command.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
 /** Claude Code shows the model the stderr of a hook that exits with this, and starts a turn if it is idle. */
@@ -24,9 +25,8 @@ async function wake(event: HookEvent): Promise<void> {
   process.on('exit', () => ids.map((id) => endWatch(event, id)));
   process.on('SIGTERM', () => process.exit(EXIT.ok));
 
-  const { waitForJobs } = await import('../../jobs/follow.ts');
   const { headline } = await import('../../replies/headline.ts');
-  const records = await waitForJobs(ids, { signal: new AbortController().signal });
+  const records = await jobs.wait(ids, cliCaller(), { signal: new AbortController().signal });
   const news = records.filter(({ id }) => endWatch(event, id)).map((record) => headline(record));
   if (news.length === 0) return;
   process.stderr.write(

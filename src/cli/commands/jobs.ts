@@ -1,13 +1,16 @@
 import { Option } from 'commander';
-import { listJobs, STATUS_FILTERS, type StatusFilter } from '../../jobs/store/list.ts';
+import { projectOf, STATUS_FILTERS, type StatusFilter } from '../../jobs/index.ts';
 import { type AddCommand, examples, type JsonOption, wholeNumber } from '../command.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
-async function jobs(options: JsonOption & { status?: StatusFilter; limit: number; all?: boolean }): Promise<void> {
-  const { projectOf } = await import('../../jobs/plan/paths.ts');
+async function list(options: JsonOption & { status?: StatusFilter; limit: number; all?: boolean }): Promise<void> {
   const { listLine } = await import('../../replies/headline.ts');
-  const { cliCaller, jobJson } = await import('../job-output.ts');
-  const records = await listJobs({ ...options, project: options.all ? undefined : projectOf(cliCaller()) });
+  const { jobJson } = await import('../job-output.ts');
+  const records = await jobs.list(cliCaller(), {
+    ...options,
+    project: options.all ? undefined : projectOf(cliCaller()),
+  });
   if (options.json) printJson(records.map(jobJson));
   else if (process.stdout.isTTY && records.length > 0) {
     const { tableLines, treeOf } = await import('../job-table.ts');
@@ -24,5 +27,5 @@ export const addJobs: AddCommand = (program) => {
     .option('--all', 'of every project')
     .option('--json', 'print JSON')
     .addHelpText('after', examples('jobs', 'jobs --status failed --all'))
-    .action(jobs);
+    .action(list);
 };

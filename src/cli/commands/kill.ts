@@ -1,11 +1,11 @@
 import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
 async function kill(id: string, { json }: JsonOption): Promise<void> {
-  const { killJob } = await import('../../jobs/control.ts');
   const { headline } = await import('../../replies/headline.ts');
-  const { cliCaller, jobJson } = await import('../job-output.ts');
-  const record = await killJob(id, cliCaller());
+  const { jobJson } = await import('../job-output.ts');
+  const record = await jobs.kill(id, cliCaller());
   if (json) printJson(jobJson(record));
   else print(headline(record));
 }

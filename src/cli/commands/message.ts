@@ -1,16 +1,21 @@
 import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 
-async function message(
-  id: string,
-  typed: string | undefined,
-  options: JsonOption & { background?: boolean; stdin?: boolean },
-): Promise<void> {
-  const { attend, startInBackground, typedOrPiped } = await import('../waiting.ts');
-  const { cliCaller } = await import('../job-output.ts');
-  const { messageJob } = await import('../../jobs/control.ts');
+interface Options extends JsonOption {
+  background?: boolean;
+  stdin?: boolean;
+  agent?: string;
+  worker?: string;
+  model?: string;
+}
+
+async function message(id: string, typed: string | undefined, options: Options): Promise<void> {
+  const { printWhenEnded, startInBackground, typedOrPiped } = await import('../waiting.ts');
+  const { agent, worker, model } = options;
+  const heir = { agent, worker, model };
   const text = await typedOrPiped(typed, 'message', options);
-  if (options.background) return startInBackground('message_job', { job_id: id, message: text }, options);
-  await attend(await messageJob(id, text, cliCaller()), options);
+  if (options.background) return startInBackground('message_job', { job_id: id, message: text, ...heir }, options);
+  await printWhenEnded(await jobs.message(id, text, cliCaller(), heir), options);
 }
 
 export const addMessage: AddCommand = (program) => {
@@ -19,9 +24,15 @@ export const addMessage: AddCommand = (program) => {
     .description('follow up on a job, steer it, or answer its question')
     .argument('<job>')
     .argument('[message]', 'default: stdin')
+    .option('--agent <name>', 'hand the job over to this agent')
+    .option('--worker <name>', 'hand it over to this profile')
+    .option('--model <name>', 'hand it over to this model')
     .option('--stdin', 'add stdin to the message')
     .option('--background', 'do not wait for the result')
     .option('--json', 'print JSON')
-    .addHelpText('after', examples('message job_k3f9x2ab "Cover the empty list too"'))
+    .addHelpText(
+      'after',
+      examples('message job_k3f9x2ab "Cover the empty list too"', 'message job_k3f9x2ab "Finish this" --agent claude'),
+    )
     .action(message);
 };

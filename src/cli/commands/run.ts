@@ -1,5 +1,10 @@
+import * as z from 'zod';
+import { BUILT_IN_AGENTS } from '../../agents/registry.ts';
+import { findAgent } from '../../agents/workers.ts';
+import { configFor } from '../../jobs/index.ts';
 import { CrewError } from '../../system/errors.ts';
 import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import { flagOf } from '../wording.ts';
 
 /** Each is the task field of the same name, with underscores for dashes. */
@@ -14,25 +19,31 @@ const TASK_FLAGS = {
   '--background': 'print the job id and return at once',
   '--timeout-ms <ms>': 'stop the job after this long (default: one hour)',
   '--writable': 'let it write; --owns, --verify and --worktree imply this',
-  '--owns <globs...>': 'what it may change, in a private copy',
+  '--owns <globs...>': 'what it may change',
   '--verify <command>': 'must exit 0; the agent gets its output and tries again',
-  '--worktree': 'work in a private copy that lands on success',
+  '--worktree': 'let it write in a private copy, as every writer does by default',
+  '--no-worktree': 'write straight into the project',
+  '--no-land': 'hold the work for `diff` and `apply`',
   '--crew-tools': 'let it delegate and ask questions',
   '--idempotency-key <key>': 'the same key and task give the first job',
-  '--contract <text>': 'local: interfaces and rules to keep to',
-  '--reasoning-effort <level>': 'claude, codex',
-  '--allowed-tools <names...>': 'claude: pick from what its rights allow',
-  '--approval-mode <mode>': 'gemini: plan, auto_edit or yolo',
 };
+
+/** The flags of the fields that only some agents take. */
+function ownFlags(): Record<string, string> {
+  const flags: Record<string, string> = {};
+  for (const { name, ownFields } of BUILT_IN_AGENTS) {
+    for (const [field, schema] of Object.entries(ownFields)) {
+      const flag = `${flagOf(field)} ${schema instanceof z.ZodArray ? '<names...>' : '<value>'}`;
+      flags[flag] = flags[flag] ? `${name}, ${flags[flag]}` : [name, schema.description].filter(Boolean).join(': ');
+    }
+  }
+  return flags;
+}
 
 type RunOptions = JsonOption & { agent: string; stdin?: boolean } & Record<string, unknown>;
 
 async function run(typed: string | undefined, { agent, json, stdin, ...flags }: RunOptions): Promise<void> {
-  const { attend, startInBackground, typedOrPiped } = await import('../waiting.ts');
-  const { cliCaller } = await import('../job-output.ts');
-  const { findAgent } = await import('../../agents/workers.ts');
-  const { configFor } = await import('../../jobs/plan/plan.ts');
-  const { startTask } = await import('../../jobs/start.ts');
+  const { printWhenEnded, startInBackground, typedOrPiped } = await import('../waiting.ts');
   const { parseArguments } = await import('../../mcp/arguments.ts');
   const { askSchema } = await import('../../mcp/tools/ask.ts');
 
@@ -46,7 +57,7 @@ async function run(typed: string | undefined, { agent, json, stdin, ...flags }: 
     throw new CrewError('bad_input', `${agent} takes no ${flagOf(foreign)}.`, 'Leave it out, or name another --agent.');
   const task = parseArguments(schema, { ...flags, prompt: await typedOrPiped(typed, 'task', { stdin }) });
   if (task.background) return startInBackground(`ask_${agent}`, task, { json });
-  await attend(await startTask(agent, task, caller), { json });
+  await printWhenEnded(await jobs.start(agent, task, caller), { json });
 }
 
 export const addRun: AddCommand = (program) => {
@@ -55,7 +66,8 @@ export const addRun: AddCommand = (program) => {
     .description('give an agent a task and print its answer')
     .argument('[task]', 'the prompt; default: stdin')
     .option('--agent <name>', 'claude, codex, gemini, local, pi, or one from the config', 'local');
-  for (const [flags, description] of Object.entries(TASK_FLAGS)) command.option(flags, description);
+  for (const [flags, description] of Object.entries({ ...TASK_FLAGS, ...ownFlags() }))
+    command.option(flags, description);
   command
     .option('--stdin', 'add stdin to the task')
     .option('--json', 'print JSON')

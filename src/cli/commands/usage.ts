@@ -1,10 +1,11 @@
 import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
 async function usage({ json }: JsonOption): Promise<void> {
   const { cost, shortCount } = await import('../../replies/headline.ts');
   const { toWidth, widest } = await import('../columns.ts');
-  const rows = await (await import('../../jobs/store/usage.ts')).usageRows();
+  const rows = await jobs.usage();
   if (json) return printJson(rows);
   if (rows.length === 0) return print('No jobs yet.');
   const count = (tokens?: number): string => (tokens === undefined ? '-' : shortCount(tokens));

@@ -1,8 +1,8 @@
+import { projectOf } from '../../jobs/index.ts';
 import { type AddCommand, examples, wholeNumber } from '../command.ts';
+import { cliCaller } from '../jobs.ts';
 
 async function watch({ all, limit }: { all?: boolean; limit: number }): Promise<void> {
-  const { projectOf } = await import('../../jobs/plan/paths.ts');
-  const { cliCaller } = await import('../job-output.ts');
   const scope = { project: all ? undefined : projectOf(cliCaller()), limit };
   const isInteractive = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== 'dumb';
   if (isInteractive) await (await import('../watch/view.ts')).showLiveView(scope);

@@ -1,4 +1,4 @@
-import { hasFailed, type JobRecord } from '../../jobs/state.ts';
+import { hasFailed, type JobRecord } from '../../jobs/index.ts';
 import { headline } from '../../replies/headline.ts';
 import { describeChanges } from '../../replies/job-reply.ts';
 import { oneLine, tail } from '../../system/text.ts';
@@ -47,9 +47,9 @@ function counts(rows: TreeRow[]): string {
     .join(' · ');
 }
 
-function latestOf({ question, failure, changes, lastWords, activity }: JobRecord): string {
+function latestOf({ question, failure, advice, changes, lastWords, activity }: JobRecord): string {
   if (question) return `asks: ${question}`;
-  if (failure) return inCliWords(failure);
+  if (failure) return inCliWords(advice ?? failure);
   if (changes?.length) return `changed: ${describeChanges(changes, 5)}`;
   return activity ? `now: ${activity}` : lastWords ? `said: ${lastWords}` : '';
 }

@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { jobFile, type LoggedEntry } from '../../jobs/store/files.ts';
+import type { LoggedEntry } from '../../jobs/index.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { formatEntry, joinText } from '../job-log.ts';
+import { jobs } from '../jobs.ts';
 import type { Style } from '../output.ts';
 import { patchLines, patchOf, patchStyle } from '../patch.ts';
 import { Pager } from './pager.ts';
@@ -28,7 +29,7 @@ function logPane(id: string): Pane {
   let open: { entries: LoggedEntry[]; line: number } = { entries: [], line: 0 };
 
   async function readMore(): Promise<void> {
-    const bytes = await buffer(createReadStream(jobFile(id, 'log.jsonl'), { start }));
+    const bytes = await buffer(createReadStream(jobs.file(id, 'log.jsonl'), { start }));
     const parsed = bytes.toString().split('\n').map(jsonOrUndefined) as (LoggedEntry | undefined)[];
     // A last entry that does not parse is still being written.
     start += parsed.at(-1) ? bytes.length : Math.max(0, bytes.lastIndexOf('\n'));

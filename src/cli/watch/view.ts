@@ -1,14 +1,13 @@
 import { basename } from 'node:path';
-import { killJob } from '../../jobs/control.ts';
-import { isFinished } from '../../jobs/state.ts';
+import type { Scope } from '../../jobs/index.ts';
+import { isFinished } from '../../jobs/index.ts';
 import { headline } from '../../replies/headline.ts';
 import { toCrewError } from '../../system/errors.ts';
 import { oneLine, plain } from '../../system/text.ts';
 import { callDetached } from '../detached.ts';
-import { cliCaller } from '../job-output.ts';
 import { treeOf } from '../job-table.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import { inCliWords } from '../wording.ts';
-import { followJobs, type Scope } from './feed.ts';
 import { bodySize, chosenIndex, frameOf, type View } from './frame.ts';
 import { openPane, type Pane } from './panes.ts';
 import { type Keystroke, openScreen } from './screen.ts';
@@ -42,7 +41,7 @@ export async function showLiveView(scope: Scope): Promise<void> {
       if (typeof notice === 'string') view.notice = notice;
       draw();
     };
-    work.then(tell, (error: unknown) => tell(inCliWords(toCrewError(error).message)));
+    work.then(tell, (error: unknown) => tell(inCliWords(toCrewError(error).advice)));
   }
 
   async function open(kind: Pane['kind'], id: string): Promise<void> {
@@ -59,7 +58,7 @@ export async function showLiveView(scope: Scope): Promise<void> {
       view.asking = undefined;
       if (action !== 'kill' || text !== 'y' || isPasted) return;
       view.notice = `Stopping ${id}…`;
-      attempt(killJob(id, cliCaller()).then(headline));
+      attempt(jobs.kill(id, cliCaller()).then(headline));
     } else if (name === 'backspace') asking.typed = typed.replace(/.$/su, '');
     else if (!isEnter || isPasted) asking.typed += isEnter ? '\n' : plain(text);
     else if (typed.trim()) {
@@ -89,10 +88,12 @@ export async function showLiveView(scope: Scope): Promise<void> {
     else if (name === 'x') view.asking = { action: 'kill', id: record.id, typed: '' };
   }
 
-  await followJobs(scope, over.signal, (jobs, changed) => {
-    view.rows = treeOf([...jobs.values()]);
-    if (chosenIndex(view) < 0) Object.assign(view, { chosen: view.rows[0]?.record.id, pane: undefined });
-    if (view.pane?.kind === 'log' && changed.has(view.pane.id)) attempt(view.pane.update());
-    draw();
-  }).finally(screen.close);
+  await jobs
+    .watch(scope, over.signal, (records, changed) => {
+      view.rows = treeOf([...records.values()]);
+      if (chosenIndex(view) < 0) Object.assign(view, { chosen: view.rows[0]?.record.id, pane: undefined });
+      if (view.pane?.kind === 'log' && changed.has(view.pane.id)) attempt(view.pane.update());
+      draw();
+    })
+    .finally(screen.close);
 }

@@ -1,148 +1,132 @@
-import { once } from 'node:events';
-import pLimit from 'p-limit';
-import { plural, someOf } from '../../system/text.ts';
-import { forgetWork } from '../../workspace/stored-work.ts';
-import { openWorkspace } from '../../workspace/workspace.ts';
+import { advice, field } from '../../system/advice.ts';
+import { messageOf } from '../../system/errors.ts';
+import { ownerId } from '../../system/owner.ts';
+import { pacer } from '../../system/pacer.ts';
+import { someOf } from '../../system/text.ts';
 import type { Caller } from '../caller.ts';
+import { requeue } from '../follow-up.ts';
 import type { Job } from '../job.ts';
-import { checkPromptSize } from '../plan/limits.ts';
+import { killJob } from '../kill.ts';
+import { askOwnerOnce, tellOwner } from '../owners/client.ts';
+import type { Owner } from '../owners/owner.ts';
 import { workingDirectory } from '../plan/paths.ts';
-import { configFor } from '../plan/plan.ts';
-import { buildPrompt, type Prompt, section } from '../plan/prompt.ts';
-import { allowedFor, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
+import { buildPrompt } from '../plan/prompt.ts';
+import { callerMayWrite, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
 import type { Batch } from '../plan/task.ts';
-import { runTask, type TaskRun } from '../run/task-run.ts';
-import { runVerify } from '../run/verify.ts';
-import { admit, createJob, createTaskJob, newJobId, type Started } from '../start.ts';
-import { addUsage, Ending, hasFailed, isFinished } from '../state.ts';
-import { planBatch, type Step } from './plan.ts';
+import type { BatchRecord, BatchSpec, TaskRecord } from '../record.ts';
+import type { Run } from '../run/run.ts';
+import { runTask } from '../run/task-run.ts';
+import { admit, beginTask, newJobId, newRecord, type Started } from '../start.ts';
+import { ending, isDone, isFinished, transition } from '../state.ts';
+import { withJobLock } from '../store/files.ts';
+import { beforeRetry, currentRecord, follow } from '../wait.ts';
+import { concludeBatch } from './conclude.ts';
+import { inOrder } from './order.ts';
+import { planBatch } from './plan.ts';
+import { Scheduler, type TaskAccess } from './scheduler.ts';
 
-async function whenReady(step: Step, job: Job, jobs: Map<string, Job>, afresh?: boolean): Promise<Prompt> {
-  const named = (ids: string[]): Job[] => ids.flatMap((id) => jobs.get(id) ?? []);
-  const earlier = named([...step.after, ...step.behind]).map(({ finished }) => finished);
-  await Promise.race([Promise.all(earlier), once(job.signal, 'abort')]);
-  job.signal.throwIfAborted();
-  const failed = named(step.after).find(({ record }) => hasFailed(record));
-  if (failed) throw new Ending('skipped', `It comes after ${failed.record.taskId}, which is ${failed.record.status}.`);
-
-  const { words, attached } = (!afresh && step.prompt) || (await buildPrompt(step.task, step.spec, step.folder));
-  // A writer's result is in the files. A reader's is its answer.
-  const findings = named(step.after)
-    .filter(({ record }) => !record.spec?.rights.write)
-    .map(({ record, answer }) => section('answer', `task=${JSON.stringify(record.taskId)}`, answer))
-    .join('');
-  checkPromptSize(Buffer.byteLength(findings), 'What the earlier tasks answered');
-  return { words, attached: attached + findings };
-}
-
-/** Tasks cross one at a time, and the first to get through stops the rest. */
-function raceLine(jobs: Job[]): (job: Job) => TaskRun['finishLine'] {
-  const oneAtATime = pLimit(1);
-  return (job) => (cross) =>
-    oneAtATime(async () => {
-      const objection = await cross();
-      const lost = new Ending('killed', `${job.record.taskId} won the race.`);
-      // A writer that gives up at once would otherwise beat all who do the work.
-      const hasWon = !objection && job.record.changes?.length !== 0;
-      if (hasWon) for (const rival of jobs) if (rival !== job) void rival.stop(lost);
-      return objection;
-    });
-}
-
-/** A batch shows its tasks' sums, and needs input while any of them does. Gives the way to sum up at once. */
-function mirrorTasks(batch: Job, jobs: Job[]): () => void {
-  const asking = new Set<Job>();
-  let summing: NodeJS.Timeout | undefined;
-  const sumUp = (): void => {
-    summing = undefined;
-    const records = jobs.map(({ record }) => record);
-    batch.progress({
-      activity: `${records.filter(isFinished).length} of ${plural(jobs.length, 'task')} finished`,
-      steps: records.reduce((sum, { steps }) => sum + steps, 0),
-      usage: records.map(({ usage }) => usage).reduce(addUsage, {}),
-    });
+function accessFor(run: Run<BatchRecord>): TaskAccess {
+  const { owner, id: batchId } = run.job;
+  return {
+    read: (id) => currentRecord(owner.job(id)) as Promise<TaskRecord>,
+    follow: (id, onChange) =>
+      follow(owner.job(id), {
+        signal: run.signal,
+        onChange: (record) => onChange(record as TaskRecord),
+      }) as Promise<TaskRecord>,
+    requeue: (id) =>
+      requeue(owner.job(id), run.caller).catch((error: unknown) => {
+        run.note(`${id} could not be started: ${messageOf(error)}`);
+        return false;
+      }),
+    tell({ id, owner: elsewhere }, text, from) {
+      if (elsewhere === ownerId()) return owner.job(id).run?.receive(text, from) ?? false;
+      void askOwnerOnce(elsewhere, { op: 'message', id, text, from, until: Date.now() });
+      return true;
+    },
+    kill: (id) => killJob(owner.job(id), `its batch ${batchId}`),
+    conclude: (tasks) => concludeBatch(run, tasks),
   };
-  for (const job of jobs) {
-    job.watch(() => {
-      if (!summing) summing = setTimeout(sumUp, 100).unref();
-      if (job.record.status === 'needs_input') asking.add(job);
-      else asking.delete(job);
-      const status = asking.size > 0 ? 'needs_input' : 'running';
-      if (status !== batch.record.status) batch.save({ status });
-    });
-  }
-  sumUp();
-  return sumUp;
 }
 
-/** In a private copy, so that what the command leaves behind stays out of the project. */
-async function verifyTogether(batch: Job, command: string, caller: Caller): Promise<void> {
-  const { id, folder } = batch.record;
-  const config = configFor(folder, caller);
-  const rights = { write: true, shell: true, directories: [], files: [], allow: allowedFor(caller, config, folder) };
-  const workspace = await openWorkspace({ jobId: id, folder, isolated: true, copyIgnored: config.copyIgnored });
-  try {
-    if (await runVerify(batch, command, workspace, { rights, timeoutMs: config.verifyTimeoutMs, tries: 1 })) {
-      throw new Ending(
-        'verify_failed',
-        'The combined result fails verify. Landed tasks stay; give the fix to a new task.',
-      );
-    }
-  } finally {
-    await workspace.close();
-    await forgetWork(id, workspace.work());
-  }
-}
+const schedule = (run: Run<BatchRecord>): void => run.drive(new Scheduler(run, accessFor(run)));
 
-async function conclude(batch: Job, jobs: Job[], { race, verify }: Batch, caller: Caller): Promise<void> {
-  batch.signal.throwIfAborted();
-  const failed = jobs.map(({ record }) => record).filter(hasFailed);
-  const anyPassed = failed.length < jobs.length;
-  if (race && anyPassed) return;
-  if (verify && anyPassed) await verifyTogether(batch, verify, caller);
-  const cause = failed.find(({ status }) => status !== 'skipped');
-  if (!cause) return;
-  const ids = someOf(failed.map(({ taskId }) => taskId ?? ''));
-  throw new Ending(cause.status, `Not done: ${ids}. message_job to a task's job takes it up again.`);
-}
-
-export async function startBatch(request: Batch, caller: Caller): Promise<Started> {
+export async function startBatch(owner: Owner, request: Batch, caller: Caller): Promise<Started> {
   const folder = workingDirectory(request.working_directory, caller);
   if (request.verify) {
-    requireWrite(caller, folder, 'A batch with `verify`');
+    requireWrite(caller, folder, advice`A batch with ${field('verify')}`);
     await requireVerifyAllowed(caller);
   }
   const steps = await planBatch(request, folder, caller);
-  admit(steps.length, caller);
+  admit(owner, steps.length, caller);
 
-  const tasks = steps.map(newJobId);
-  const summary = `${request.race ? 'race' : 'tasks'}: ${someOf(steps.map(({ id }) => id))}`;
-  const batch = createJob({ agent: 'batch', folder, summary, tasks, status: 'running', startedAt: Date.now() }, caller);
-  batch.log({ type: 'asked', from: caller.name, agent: 'batch', prompt: summary });
-  const members = steps.map((step, index) => ({
-    step,
-    job: createTaskJob(step, caller, { id: tasks[index], taskId: step.id }, batch),
-  }));
-  const jobs = members.map(({ job }) => job);
-  const byTaskId = new Map(members.map(({ step, job }) => [step.id, job]));
-  const finishLine = request.race ? raceLine(jobs) : undefined;
-  for (const { step, job } of members) {
-    runTask(job, {
-      ...step,
-      prompt: (afresh) => whenReady(step, job, byTaskId, afresh),
-      finishLine: finishLine?.(job),
-    });
+  const jobIds = new Map(steps.map(({ id }) => [id, newJobId()]));
+  const idsOf = (taskIds: string[]): string[] => taskIds.flatMap((taskId) => jobIds.get(taskId) ?? []);
+  // In a race each task has passed the batch's verify already.
+  const batch: BatchSpec = request.race ? { kind: 'race' } : { kind: 'all', verify: request.verify };
+  const summary = `${request.race ? 'race' : 'tasks'}: ${someOf([...jobIds.keys()])}`;
+  const record = { ...newRecord({ agent: 'batch', folder, summary }, caller), tasks: [...jobIds.values()], batch };
+  const run = owner.job(record.id).begin<BatchRecord>(record, caller);
+  run.log({ type: 'asked', from: caller.name, agent: 'batch', prompt: summary });
+
+  const pace = pacer();
+  const starts: (() => void)[] = [];
+  for (const step of steps) {
+    const spec = { ...step.spec, after: idsOf(step.after), behind: idsOf(step.behind) };
+    const identity = { id: jobIds.get(step.id), taskId: step.id, parent: record.id };
+    const task = beginTask(owner, { ...step, spec }, caller, identity);
+    const prompt = inOrder(
+      task,
+      async (afresh) => (!afresh && step.prompt) || buildPrompt(step.task, spec, step.folder),
+    );
+    starts.push(() => runTask(task, { worker: step.worker, prompt }));
+    await pace();
   }
+  // None starts before all are stored, since each may message the others.
+  if (caller.member?.gone.aborted || run.signal.aborted) void run.stop(ending.cancelled());
+  for (const start of starts) {
+    start();
+    await pace();
+  }
+  schedule(run);
+  return { id: record.id, run };
+}
 
-  batch.receive = (text, from) => {
-    batch.log({ type: 'message', from, text });
-    return [...batch.children].filter((job) => job.receive(text, from)).length > 0;
-  };
-  const sumUp = mirrorTasks(batch, jobs);
-  batch.run(async () => {
-    await Promise.all(jobs.map(({ finished }) => finished));
-    sumUp();
-    await conclude(batch, jobs, request, caller);
-  });
-  return { id: batch.record.id, job: batch };
+/** Whether an ended batch has anything to gain from a new run or status of its task. `task` is how that stood before. */
+function isWorthResuming(owner: Owner, batch: BatchRecord, task: TaskRecord, caller: Caller): boolean {
+  if (!batch.batch) return false;
+  if (batch.batch.kind === 'race' && isDone(batch)) return false;
+  if (isDone(task) && !(task.spec.rights.write && batch.batch.verify)) return false;
+  // The tasks that it would queue again run on the word of this caller.
+  const writers = batch.tasks
+    .flatMap((id) => owner.job(id).recordIfSound ?? [])
+    .filter(({ spec }) => spec?.rights.write);
+  return [...writers, ...(batch.batch.verify ? [batch] : [])].every(({ folder }) => callerMayWrite(caller, folder));
+}
+
+/** Tells a task's batch that the task was taken up again or applied. Gives the batch's run, if that began one. */
+export async function resumeBatch(job: Job, before: TaskRecord, caller: Caller): Promise<Run | undefined> {
+  if (before.taskId === undefined || !before.parent) return undefined;
+  const batch = job.owner.job(before.parent);
+  for (let attempt = 0; batch.recordIfSound; attempt++) {
+    const record = (await currentRecord(batch)) as BatchRecord;
+    await beforeRetry(attempt, record);
+    if (!isFinished(record)) {
+      const request = { op: 'task-changed', id: batch.id, task: job.id } as const;
+      if (batch.run?.taskChanged(job.id) ?? (await tellOwner(record.owner, request))?.accepted) return undefined;
+      continue;
+    }
+    if (!isWorthResuming(job.owner, record, before, caller)) return undefined;
+    const run = await withJobLock(batch.id, async () => {
+      const latest = batch.record as BatchRecord;
+      return isFinished(latest)
+        ? batch.begin(transition(latest, { type: 'resumed', owner: ownerId() }), caller)
+        : undefined;
+    });
+    if (!run) continue;
+    run.log({ type: 'note', text: `Resumed, because its task ${before.taskId} was taken up again or applied.` });
+    schedule(run);
+    return run;
+  }
+  return undefined;
 }

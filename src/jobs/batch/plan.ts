@@ -1,11 +1,13 @@
 import { posix, relative } from 'node:path';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import { resolveTyped } from '../../system/files.ts';
+import { pacer } from '../../system/pacer.ts';
 import { earlierOverlaps, withSlashes } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
 import { checkPromptSize, LIMITS } from '../plan/limits.ts';
 import { type Plan, planTask } from '../plan/plan.ts';
 import { buildPrompt, type Prompt, weighPrompt } from '../plan/prompt.ts';
+import { writingFieldsOf } from '../plan/rights.ts';
 import type { Batch, BatchTask } from '../plan/task.ts';
 
 export interface Step extends Plan {
@@ -24,7 +26,7 @@ const refuse = (happened: string, next: string): CrewError =>
   new CrewError('bad_input', happened, `${next} Nothing was started.`);
 
 /** The given order, except that each task comes after those it names. */
-function inOrder(tasks: NamedTask[]): NamedTask[] {
+function sorted(tasks: NamedTask[]): NamedTask[] {
   const byId = new Map<string, NamedTask>();
   for (const task of tasks) {
     if (byId.has(task.id)) throw refuse(`Two tasks have the id "${task.id}".`, 'Give each its own.');
@@ -49,15 +51,25 @@ function inOrder(tasks: NamedTask[]): NamedTask[] {
   return [...ordered];
 }
 
+const withoutBlanks = <Fields extends object>(fields: Fields): Fields =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
+
 async function planStep(task: NamedTask, batch: Batch, folder: string, caller: Caller): Promise<Step> {
   const whole = {
-    ...task,
+    land: task.writable === false ? undefined : batch.land,
+    // These are named from the batch's folder, which need not be the task's.
+    files: batch.files?.map((path) => resolveTyped(folder, path)),
+    diff: batch.diff,
+    ...withoutBlanks(task),
     working_directory: resolveTyped(folder, task.working_directory ?? '.'),
     contract: [batch.contract, task.contract].filter(Boolean).join('\n\n'),
     // In a race only one result counts, so the batch's verify is what each has to pass.
     verify: batch.race && batch.verify ? bothCommands(task.verify, batch.verify) : task.verify,
   };
-  const plan = await planTask(task.agent, whole, caller, true);
+  const plan = await planTask(task.agent, whole, caller);
+  // A task that writes only by the batch's default may well be a reader.
+  if (whole.land === false && writingFieldsOf({ ...whole, land: task.land }).length === 0)
+    plan.spec.mayChangeNothing = true;
   const after = task.after ?? [];
   if (batch.race && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
     throw refuse('Tasks in a race start together, each in a private copy.', 'Drop `after` and `worktree: false`.');
@@ -76,7 +88,13 @@ function queueOverlaps(steps: Step[], folder: string): void {
     }),
   );
   for (const [index, step] of steps.entries()) {
-    step.behind = [...(overlaps[index] ?? [])].flatMap((earlier) => steps[earlier]?.id ?? []);
+    // A task that another of them waits for need not be named, or a thousand tasks would hold half a million names.
+    const awaited = new Set<number>();
+    for (const earlier of [...(overlaps[index] ?? [])].sort((a, b) => b - a)) {
+      if (awaited.has(earlier)) continue;
+      step.behind.push(steps[earlier]?.id ?? '');
+      for (const before of overlaps[earlier] ?? []) awaited.add(before);
+    }
   }
 }
 
@@ -84,8 +102,8 @@ async function namingTask<T>(id: string, check: () => T | Promise<T>): Promise<T
   try {
     return await check();
   } catch (error) {
-    const { code, message } = toCrewError(error);
-    throw new CrewError(code, `Task ${id}:`, message);
+    const { code, advice } = toCrewError(error);
+    throw new CrewError(code, `Task ${id}:`, advice);
   }
 }
 
@@ -95,12 +113,14 @@ const checkSum = (bytes: number): void =>
 /** Checks every task before any starts, and weighs them all before it reads a file. */
 export async function planBatch(batch: Batch, folder: string, caller: Caller): Promise<Step[]> {
   const steps: Step[] = [];
+  const pace = pacer();
   let size = 0;
-  for (const task of inOrder(batch.tasks.map((task, index) => ({ ...task, id: task.id ?? String(index + 1) })))) {
+  for (const task of sorted(batch.tasks.map((task, index) => ({ ...task, id: task.id ?? String(index + 1) })))) {
     const step = await namingTask(task.id, () => planStep(task, batch, folder, caller));
     size += await namingTask(step.id, () => weighPrompt(step.task, step.spec));
     checkSum(size);
     steps.push(step);
+    await pace();
   }
   size = 0;
   for (const step of steps.filter(({ after }) => after.length === 0)) {
@@ -108,6 +128,7 @@ export async function planBatch(batch: Batch, folder: string, caller: Caller): P
     // Only now are the diffs known.
     size += Buffer.byteLength(step.prompt.words + step.prompt.attached);
     checkSum(size);
+    await pace();
   }
   if (!batch.race) queueOverlaps(steps, folder);
   return steps;

@@ -8,12 +8,11 @@ import { withLock } from '../../system/lock.ts';
 import { isOwnerAlive, ownersFolder } from '../../system/owner.ts';
 import { endAbandoned } from '../../system/processes.ts';
 import { readAccessFile } from '../../system/socket-client.ts';
-import { isFinished, type JobRecord } from '../state.ts';
+import type { JobRecord } from '../record.ts';
+import { ending, isFinished, transition } from '../state.ts';
 import { catalogue } from '../store/catalogue.ts';
 import { appendLog, jobFile, readLog, readRecordIfSound, withJobLock, writeRecord } from '../store/files.ts';
 import { ACCESS_FILE } from './client.ts';
-
-export const INTERRUPTED = 'The crewmesh process that ran it ended. message_job takes it up again.';
 
 /** What it had said since its last run ended. */
 function lastOutput(id: string): string {
@@ -26,28 +25,27 @@ function lastOutput(id: string): string {
     .join('');
 }
 
-async function settleWork(record: JobRecord): Promise<void> {
-  if (!record.work) return;
+async function withWorkSettled(record: JobRecord): Promise<JobRecord> {
+  if (!record.work) return record;
   try {
     const { recoverWork } = await import('../../workspace/stored-work.ts');
     const { work, changes, landed } = await recoverWork(record.id, record.work);
-    Object.assign(record, { work, changes });
-    if (landed && record.spec?.isolated) record.notes.push('Its work had passed, and has landed.');
+    const notes = landed && record.spec?.isolated ? ['Its work had passed, and has landed.'] : [];
+    return { ...record, work, changes, notes: [...record.notes, ...notes] };
   } catch (error) {
-    record.notes.push(`Its changes could not be measured: ${messageOf(error)}`);
+    return { ...record, notes: [...record.notes, `Its changes could not be measured: ${messageOf(error)}`] };
   }
 }
 
 function markInterrupted(id: string, owner: string): Promise<void> {
   return withJobLock(id, async () => {
-    const record = readRecordIfSound(id);
+    let record = readRecordIfSound(id);
     if (record?.owner !== owner) return;
     if (!isFinished(record)) {
-      await settleWork(record);
+      record = transition(await withWorkSettled(record), { type: 'ended', ending: ending.interrupted() });
       writeAtomic(jobFile(id, 'answer.md'), lastOutput(id));
-      const over = { activity: undefined, question: undefined, endedAt: Date.now() };
-      writeRecord(Object.assign(record, over, { status: 'interrupted', failure: INTERRUPTED }));
-      appendLog(id, { type: 'ended', status: 'interrupted', text: INTERRUPTED });
+      writeRecord(record);
+      appendLog(id, { type: 'ended', status: record.status, text: record.failure, advice: record.advice });
     }
     catalogue(record);
   });

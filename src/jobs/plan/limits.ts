@@ -18,3 +18,8 @@ export function checkPromptSize(bytes: number, what: string, limit: number = LIM
     'Send less, or name the files in the prompt for the agent to read.',
   );
 }
+
+export function checkMessage(message: string): void {
+  if (!message.trim()) throw new CrewError('bad_input', 'The message is empty.', 'Say what the agent should do.');
+  checkPromptSize(Buffer.byteLength(message), 'The message');
+}

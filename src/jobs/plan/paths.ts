@@ -2,11 +2,11 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
+import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, isInside, realPath, resolveTyped } from '../../system/files.ts';
 import type { Caller } from '../caller.ts';
-import { knownRecord } from '../job.ts';
-import type { JobRecord } from '../state.ts';
+import type { Job } from '../job.ts';
 
 // Which paths a task may name.
 
@@ -17,18 +17,20 @@ export const isTooWide = (folder: string): boolean =>
 export const projectOf = ({ project }: Caller): string | undefined =>
   project && !isTooWide(project) ? project : undefined;
 
-export function requireKind(path: string, kind: 'file' | 'folder', field: string): void {
+export function requireKind(path: string, kind: 'file' | 'folder', name: string): void {
   const stats = ifPresent(() => statSync(path));
   if (kind === 'file' ? stats?.isFile() : stats?.isDirectory()) return;
-  const next = stats?.isDirectory() ? 'Put it in `directories`.' : 'Correct the path; nothing was started.';
-  throw new CrewError('bad_input', `${field}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`, next);
+  const next = stats?.isDirectory()
+    ? advice`Put it in ${field('directories')}.`
+    : 'Correct the path; nothing was started.';
+  throw new CrewError('bad_input', `${name}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`, next);
 }
 
-function requireWithinCaller(path: string, field: string, { member }: Caller): void {
+function requireWithinCaller(path: string, name: string, { member }: Caller): void {
   if (!member) return;
-  const { directories, files } = member.spec.rights;
+  const { directories, files } = member.run.record.spec.rights;
   if (files.includes(path)) return;
-  if (field === 'files' && looksSecret(path)) {
+  if (name === 'files' && looksSecret(path)) {
     throw new CrewError(
       'refused',
       `files: ${path} may hold secrets, and your own task did not name it.`,
@@ -36,17 +38,13 @@ function requireWithinCaller(path: string, field: string, { member }: Caller): v
     );
   }
   if ([member.folder, ...directories].some((granted) => isInside(granted, path))) return;
-  throw new CrewError(
-    'refused',
-    `${field}: ${path} is outside your own folders.`,
-    'Stay within them, or ask the lead.',
-  );
+  throw new CrewError('refused', `${name}: ${path} is outside your own folders.`, 'Stay within them, or ask the lead.');
 }
 
-function requirePublic(paths: string[], field: string): void {
+function requirePublic(paths: string[], name: string): void {
   const found = paths.find(privatePathTest());
   if (!found) return;
-  throw new CrewError('refused', `${field}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
+  throw new CrewError('refused', `${name}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
 }
 
 export function workingDirectory(named: string | undefined, caller: Caller): string {
@@ -55,7 +53,7 @@ export function workingDirectory(named: string | undefined, caller: Caller): str
     throw new CrewError(
       'bad_input',
       `crewmesh was started in ${caller.project ?? 'a folder that is gone'}, which is no project.`,
-      'Pass `working_directory` as an absolute path.',
+      advice`Pass ${field('working_directory')} as an absolute path.`,
     );
   }
   const folder = resolveTyped(implied ?? '/', named ?? '.');
@@ -66,21 +64,22 @@ export function workingDirectory(named: string | undefined, caller: Caller): str
 }
 
 /** The `files` or `directories` of a task, absolute and real. They need not exist yet. */
-export function readablePaths(named: string[] | undefined, field: string, folder: string, caller: Caller): string[] {
+export function readablePaths(named: string[] | undefined, name: string, folder: string, caller: Caller): string[] {
   if (!named) return [];
   const paths = [...new Set(named.map((path) => resolveTyped(folder, path)))];
-  requirePublic(paths, field);
+  requirePublic(paths, name);
   for (const path of paths) {
-    if (isTooWide(path)) throw new CrewError('refused', `${field}: ${path} is too wide.`, 'Name what lies under it.');
-    requireWithinCaller(path, field, caller);
+    if (isTooWide(path)) throw new CrewError('refused', `${name}: ${path} is too wide.`, 'Name what lies under it.');
+    requireWithinCaller(path, name, caller);
   }
   return paths;
 }
 
 /** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */
-export function requireUserFolder({ id, folder, parent, spec }: JobRecord, verb: string): void {
+export function requireUserFolder(job: Job, verb: string): void {
+  const { id, folder, parent, spec } = job.record;
   if (!spec || folder === spec.userFolder) return;
-  const above = knownRecord(parent ?? '');
+  const above = job.owner.job(parent ?? '').recordIfSound;
   const asker = above?.tasks ? above.parent : parent;
   throw new CrewError('refused', `${id} worked in another job's private copy.`, `${verb} ${asker}, which started it.`);
 }

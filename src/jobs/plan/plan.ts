@@ -1,12 +1,14 @@
 import { join, relative } from 'node:path';
 import { ownFieldsFor, resolveWorker, type Worker } from '../../agents/workers.ts';
 import { type LoadedConfig, loadConfig } from '../../config/load.ts';
+import { advice, field } from '../../system/advice.ts';
+import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import { outputPath } from '../../workspace/answer-files.ts';
 import type { Caller } from '../caller.ts';
-import type { TaskSpec } from '../state.ts';
+import type { TaskSpec } from '../record.ts';
 import { workingDirectory } from './paths.ts';
-import { mayWrite, requireVerifyAllowed, requireWrite, rightsFor } from './rights.ts';
+import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
 import type { Task } from './task.ts';
 
 const HOUR_MS = 60 * 60 * 1000;
@@ -21,31 +23,40 @@ export interface Plan {
 
 function userFolderOf(folder: string, { member }: Caller): string {
   if (!member || !isInside(member.folder, folder)) return folder;
-  return join(member.spec.userFolder, relative(member.folder, folder));
+  return join(member.run.record.spec.userFolder, relative(member.folder, folder));
 }
 
 /** An agent's children use its config: it must not pick another by naming a folder. */
 export const configFor = (folder: string | undefined, { member }: Caller): LoadedConfig =>
-  loadConfig(member?.spec.userFolder ?? folder);
+  loadConfig(member?.run.record.spec.userFolder ?? folder);
 
-export async function planTask(agent: string, task: Task, caller: Caller, isolateWriters = false): Promise<Plan> {
+export async function planTask(agent: string, task: Task, caller: Caller): Promise<Plan> {
   const folder = workingDirectory(task.working_directory, caller);
   const worker = await resolveWorker(agent, task.worker, configFor(folder, caller));
   const rights = rightsFor(task, worker, folder, caller);
-  if (task.verify) await requireVerifyAllowed(caller);
+  // A worker that has the project's own tools may write, but that alone does not make its task one of writing.
+  const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
+  const verify = task.verify ?? (isAskedToWrite ? worker.config.verify : undefined);
+  if (verify) await requireVerifyAllowed(caller);
+  if (task.worktree === false && task.land === false) {
+    const happened = advice`Work that is written in place cannot wait to ${field('land')}.`;
+    throw new CrewError('bad_input', happened, 'Drop one of the two.');
+  }
   const outputFile = task.output_file && outputPath(folder, task.output_file);
-  if (outputFile) requireWrite(caller, outputFile, '`output_file`');
+  if (outputFile) requireWrite(caller, outputFile, advice`${field('output_file')}`);
 
   const spec: TaskSpec = {
     userFolder: userFolderOf(folder, caller),
     rights,
     own: ownFieldsFor(worker.agent, task),
     model: task.model,
-    verify: task.verify,
-    isolated: rights.write && (rights.owns !== undefined || (task.worktree ?? isolateWriters)),
+    verify,
+    land: task.land,
+    mayChangeNothing: rights.write && !isAskedToWrite ? true : undefined,
+    isolated: rights.write && (rights.owns !== undefined || task.worktree !== false),
     crewTools: task.crew_tools ?? false,
     outputFile,
-    autoSave: !caller.member && mayWrite(caller, folder),
+    autoSave: !caller.member && callerMayWrite(caller, folder),
     timeoutMs: task.timeout_ms ?? HOUR_MS,
   };
   return { task, folder, spec, worker };

@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
 import { relative } from 'node:path';
+import type { Image } from '../../agents/agent.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, isInside } from '../../system/files.ts';
 import { diffSince } from '../../workspace/git-diff.ts';
-import type { TaskSpec } from '../state.ts';
+import type { TaskSpec } from '../record.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { requireKind } from './paths.ts';
 import type { Task } from './task.ts';
@@ -13,28 +14,51 @@ import type { Task } from './task.ts';
 export interface Prompt {
   words: string;
   attached: string;
+  images: Image[];
 }
 
 export const section = (tag: string, attributes: string, content: string): string =>
   `\n\n<${tag}${attributes && ` ${attributes}`}>\n${content}${content.endsWith('\n') ? '' : '\n'}</${tag}>`;
 
-function fileSection(path: string, folder: string): string {
-  const bytes = readFileSync(path);
+/** How each kind of image that all the agents take begins, read as Latin-1. */
+const IMAGE_STARTS: Record<string, RegExp> = {
+  'image/png': /^\x89PNG\r\n/,
+  'image/jpeg': /^\xff\xd8\xff/,
+  'image/gif': /^GIF8[79]a.{0,6}[^ -~\n]/s,
+  'image/webp': /^RIFF.{4}WEBP/s,
+};
+
+function asImage(bytes: Buffer): Image | undefined {
+  const start = bytes.toString('latin1', 0, 16);
+  const mediaType = Object.keys(IMAGE_STARTS).find((type) => IMAGE_STARTS[type]?.test(start));
+  return mediaType === undefined ? undefined : { mediaType, bytes };
+}
+
+/** The images among those of these files that still exist. */
+export const imagesOf = (files: string[]): Image[] =>
+  files.flatMap((path) => ifPresent(() => asImage(readFileSync(path))) ?? []);
+
+function fileSection(path: string, bytes: Buffer, folder: string): string {
+  const name = `path=${JSON.stringify(isInside(folder, path) ? relative(folder, path) : path)}`;
+  if (asImage(bytes)) return `\n\n<image ${name} />`;
   if (!isUtf8(bytes) || bytes.includes(0)) {
     throw new CrewError(
       'bad_input',
-      `files: ${path} is not UTF-8 text: it is an image or other binary, or in another encoding.`,
+      `files: ${path} is not UTF-8 text: it is in another encoding, or a binary other than a PNG, JPEG, GIF or WebP image.`,
       'Save it as UTF-8, or name it in the prompt for the agent to open.',
     );
   }
-  const name = isInside(folder, path) ? relative(folder, path) : path;
-  return section('file', `path=${JSON.stringify(name)}`, new TextDecoder().decode(bytes));
+  return section('file', name, new TextDecoder().decode(bytes));
 }
+
+const BLOCKED_RULE =
+  'If it cannot be done as asked, as when a test contradicts the task, do not work around that. End with a line "BLOCKED: reason".';
 
 function rulesOf({ rights, verify }: TaskSpec): string {
   const rules = [
     rights.owns && `Change only: ${rights.owns.join(', ')}`,
     verify && `When you finish, this command must pass: ${verify}`,
+    rights.write && BLOCKED_RULE,
     rights.directories.length > 0 && `You may also read: ${rights.directories.join(', ')}`,
   ].filter(Boolean);
   return rules.length > 0 ? section('rules', '', rules.join('\n')) : '';
@@ -61,5 +85,10 @@ export async function buildPrompt(task: Task, spec: TaskSpec, folder: string): P
     ? section('diff', `since=${JSON.stringify(task.diff)}`, await diffSince(folder, task.diff, LIMITS.promptBytes))
     : '';
   checkPromptSize(size + Buffer.byteLength(diff), 'The prompt with its diff');
-  return { words: wordsOf(task, spec), attached: files.map((path) => fileSection(path, folder)).join('') + diff };
+  const contents = files.map((path) => ({ path, bytes: readFileSync(path) }));
+  return {
+    words: wordsOf(task, spec),
+    attached: contents.map(({ path, bytes }) => fileSection(path, bytes, folder)).join('') + diff,
+    images: contents.flatMap(({ bytes }) => asImage(bytes) ?? []),
+  };
 }

@@ -21,10 +21,11 @@ export const taskSchema = z.object({
   output_file: text.describe('The whole answer is written here'),
   background: flag.describe('Return the job id at once'),
   timeout_ms: z.int().positive().max(LIMITS.timeoutMs).optional().describe('Stop the job after this; default 1 h'),
-  writable: flag.describe('Default read-only; owns, verify and worktree imply it'),
-  owns: paths.describe('Globs it may change, in a private copy'),
+  writable: flag.describe('Writes in a private copy; default read-only. owns, verify imply it'),
+  owns: paths.describe('Globs it may change'),
   verify: text.describe('Command that must exit 0; the agent retries'),
-  worktree: flag.describe('Work in a private copy that lands on success'),
+  worktree: flag.describe('false: write in place, not in a copy'),
+  land: flag.describe('false: hold the work for diff_job and apply_job'),
   crew_tools: flag.describe('Let it delegate and ask you questions'),
   idempotency_key: text.describe('A repeat returns the first job'),
 });
@@ -38,5 +39,9 @@ export interface Batch {
   contract?: string;
   verify?: string;
   race?: boolean;
+  /** Defaults for its tasks. */
+  land?: boolean;
+  files?: string[];
+  diff?: string;
   working_directory?: string;
 }

@@ -2,29 +2,31 @@ import { isSettingsPath } from '../../sandbox/private-paths.ts';
 import { someOf } from '../../system/text.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
 import type { Change, Workspace } from '../../workspace/workspace.ts';
-import type { Job } from '../job.ts';
-import type { TaskSpec } from '../state.ts';
+import type { TaskRecord, TaskSpec } from '../record.ts';
+import type { Run } from './run.ts';
+
+/** The changed files through which a host would run something, but for those that `owns` names as such. */
+export function unnamedSettings({ rights: { owns } }: TaskSpec, changes: Change[]): string[] {
+  const isNamed = ownsMatcher(owns?.filter(isSettingsPath) ?? []);
+  return changes.map(({ path }) => path).filter((path) => isSettingsPath(path) && !isNamed(path));
+}
 
 /** What to tell an agent that changed files it may not, if it did. */
-export function objectToChanges(
-  job: Job,
-  changes: Change[],
-  { rights: { owns }, isolated }: TaskSpec,
-): string | undefined {
-  const paths = changes.map(({ path }) => path);
+export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string | undefined {
+  const { spec } = run.record;
+  const { owns } = spec.rights;
   const isOwned = owns && ownsMatcher(owns);
-  const strays = isOwned ? paths.filter((path) => !isOwned(path)) : [];
-  if (strays.length > 0) {
-    return `Changed outside \`owns\`: ${someOf(strays, 30)}.\nPut those back as they were, and change only: ${owns?.join(', ')}`;
+  const outside = isOwned ? changes.map(({ path }) => path).filter((path) => !isOwned(path)) : [];
+  if (outside.length > 0) {
+    return `Changed outside \`owns\`: ${someOf(outside, 30)}.\nPut those back as they were, and change only: ${owns?.join(', ')}`;
   }
 
   // A sandbox protects the settings that exist, but cannot keep a shell from creating new ones, which a host would run.
-  const isNamed = ownsMatcher(owns?.filter(isSettingsPath) ?? []);
-  const settings = paths.filter((path) => isSettingsPath(path) && !isNamed(path));
+  const settings = unnamedSettings(spec, changes);
   if (settings.length === 0) return undefined;
-  if (isolated)
+  if (spec.isolated)
     return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\nPut those back as they were.`;
-  job.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
+  run.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
   return undefined;
 }
 

@@ -1,8 +1,11 @@
-import type { Job } from '../job.ts';
+import type { Message } from '../owners/client.ts';
+import type { TaskRecord } from '../record.ts';
+import { isFinished } from '../state.ts';
+import type { Run } from './run.ts';
 
 type Steer = (message: string) => Promise<boolean>;
 
-interface Letter {
+interface Entry {
   text: string;
   /** How it is on its way to the agent, if it is. */
   via?: 'prompt' | 'steering';
@@ -12,66 +15,69 @@ interface Letter {
  * Messages to and from a running agent. A message stays in the stored inbox until the agent has it, so none is lost
  * to a kill or a crash, and leaves it exactly once.
  */
-export class Mailbox {
-  readonly #job: Job;
-  #letters: Letter[];
+export class Inbox {
+  readonly #run: Run<TaskRecord>;
+  /** Closed from when the work starts to land. A message is then a follow-up, unless the landing fails. */
+  #isOpen = true;
+  #entries: Entry[];
   #turn?: { steer: Steer; hasReacted: boolean };
   #steering: Promise<unknown> = Promise.resolve();
   #questions: { text: string; answer(text?: string): void }[] = [];
 
-  constructor(job: Job) {
-    this.#job = job;
-    this.#letters = job.record.inbox.map((text) => ({ text }));
-    this.open();
+  constructor(run: Run<TaskRecord>) {
+    this.#run = run;
+    this.#entries = run.record.inbox.map((text) => ({ text }));
   }
 
-  open(): void {
-    this.#job.receive = (text, from) => {
-      if (this.#job.signal.aborted) return false;
-      this.#job.log({ type: 'message', from, text });
-      const fromSibling = this.#job.parent?.record.tasks?.includes(from);
-      if (this.#questions[0] && !fromSibling) {
-        this.#questions[0].answer(text);
-      } else {
-        this.#keep([...this.#letters, { text }]);
-        this.#steerWaiting();
-      }
-      return true;
-    };
+  /** False while it is closed. */
+  receive(text: string, from: string): boolean {
+    if (!this.#isOpen) return false;
+    this.#run.log({ type: 'message', from, text });
+    const fromSibling = this.#run.job.parent?.recordIfSound?.tasks?.includes(from);
+    if (this.#questions[0] && !fromSibling) {
+      this.#questions[0].answer(text);
+    } else {
+      this.#keep([...this.#entries, { text }]);
+      this.#steerWaiting();
+    }
+    return true;
   }
 
-  /** From here on a message is a follow-up. */
   close(): void {
-    this.#job.receive = () => false;
+    this.#isOpen = false;
   }
 
-  #keep(letters: Letter[]): void {
-    if (letters.length === this.#letters.length) return;
-    this.#letters = letters;
-    this.#job.save({ inbox: letters.map(({ text }) => text) });
+  reopen(): void {
+    this.#isOpen = true;
+    // This wakes those who wait to deliver.
+    this.#run.save();
   }
 
-  #take(via: Letter['via']): Letter[] {
-    const waiting = this.#letters.filter((letter) => !letter.via);
-    for (const letter of waiting) letter.via = via;
+  #keep(entries: Entry[]): void {
+    if (entries.length === this.#entries.length) return;
+    this.#entries = entries;
+    this.#run.save({ inbox: entries.map(({ text }) => text) });
+  }
+
+  #take(via: Entry['via']): Entry[] {
+    const waiting = this.#entries.filter((entry) => !entry.via);
+    for (const entry of waiting) entry.via = via;
     return waiting;
   }
 
   #steerWaiting(): void {
     const steer = this.#turn?.steer;
     if (!steer) return;
-    const offers = this.#take('steering').map(async (letter) => {
-      if (await steer(letter.text).catch(() => false)) this.#keep(this.#letters.filter((other) => other !== letter));
-      else letter.via = undefined;
+    const offers = this.#take('steering').map(async (entry) => {
+      if (await steer(entry.text).catch(() => false)) this.#keep(this.#entries.filter((other) => other !== entry));
+      else entry.via = undefined;
     });
     this.#steering = Promise.all([this.#steering, ...offers]).then(() => {});
   }
 
-  /** Whether messages wait for the next turn. Closes the mailbox if there are none and `thenClose` is set. */
-  hasMail(thenClose = false): boolean {
-    const waiting = this.#letters.length > 0;
-    if (thenClose && !waiting) this.close();
-    return waiting;
+  /** Whether messages wait for the next turn. */
+  get hasMessages(): boolean {
+    return this.#entries.length > 0;
   }
 
   /** The waiting messages, for the next prompt. */
@@ -87,7 +93,7 @@ export class Mailbox {
   confirm(): void {
     if (this.#turn?.hasReacted) return;
     if (this.#turn) this.#turn.hasReacted = true;
-    this.#keep(this.#letters.filter(({ via }) => via !== 'prompt'));
+    this.#keep(this.#entries.filter(({ via }) => via !== 'prompt'));
     // A CLI that was still starting could not be steered.
     this.#steerWaiting();
   }
@@ -103,7 +109,7 @@ export class Mailbox {
   ask(text: string, signal: AbortSignal): Promise<string | undefined> {
     const show = (): void => {
       const question = this.#questions[0]?.text;
-      this.#job.save({ status: question === undefined ? 'running' : 'needs_input', question });
+      this.#run.ask({ asks: question !== undefined, question });
     };
     return new Promise((resolve) => {
       if (signal.aborted) return resolve(undefined);
@@ -119,8 +125,32 @@ export class Mailbox {
       };
       signal.addEventListener('abort', withdraw, { once: true });
       this.#questions.push(question);
-      this.#job.log({ type: 'question', text });
+      this.#run.log({ type: 'question', text });
       show();
     });
   }
+}
+
+/**
+ * Says whether the run took the message. One whose inbox is closed either reopens it and takes the message after all,
+ * or ends, so that the message can be a follow-up.
+ */
+export function deliver(run: Run, { text, from, until }: Message): Promise<boolean> {
+  if (run.receive(text, from)) return Promise.resolve(true);
+  return new Promise((resolve) => {
+    const settle = (isTaken: boolean): void => {
+      clearTimeout(timer);
+      unwatch();
+      resolve(isTaken);
+    };
+    const timer = setTimeout(settle, until - Date.now(), false);
+    let unwatch = run.watch(retry);
+    function retry(): void {
+      // Taking a message saves the run, which must not offer it again.
+      unwatch();
+      if (isFinished(run.record)) settle(false);
+      else if (run.receive(text, from)) settle(true);
+      else unwatch = run.watch(retry);
+    }
+  });
 }

@@ -1,209 +1,154 @@
+import type { Image } from '../../agents/agent.ts';
+import { blockedReason } from '../../agents/blocked.ts';
 import type { Worker } from '../../agents/workers.ts';
+import { advice, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { writeAtomic } from '../../system/files.ts';
-import { clipMiddle, someOf } from '../../system/text.ts';
-import { needsInstall } from '../../workspace/stored-work.ts';
-import { type Clash, openWorkspace, type Workspace } from '../../workspace/workspace.ts';
-import type { Job } from '../job.ts';
-import { keepHouseSoon } from '../lifetime.ts';
+import { oneLine } from '../../system/text.ts';
+import { type FinishLine, finishLineOf } from '../batch/race.ts';
 import type { Prompt } from '../plan/prompt.ts';
-import { Ending, type TaskSpec } from '../state.ts';
+import type { TaskRecord } from '../record.ts';
+import { type Ending, ending, hasFailed, mayEscalate } from '../state.ts';
 import { jobFile } from '../store/files.ts';
-import { autoSave, writeOutputFile } from './answer-files.ts';
-import { objectToChanges, objectToCopyPaths } from './checks.ts';
-import { Mailbox } from './inbox.ts';
-import { Dialogue, type Place } from './turns.ts';
-import { runVerify } from './verify.ts';
+import { autoSave, deliverOutput } from './answer-files.ts';
+import { handoverNotes, originalPrompt } from './briefing.ts';
+import { Inbox } from './inbox.ts';
+import { type Driver, endingOf, type Run } from './run.ts';
+import { type Place, Turns } from './turns.ts';
+import { type Objection, Writer } from './writer.ts';
 
 const DEFAULT_RETRIES = 3;
-const CLASH_SHOWN = 50_000;
 
-/** What the agent has to put right. Its first line is also for the lead. */
-type Objection = string | undefined;
-
-export interface TaskRun {
-  spec: TaskSpec;
+export interface TaskStart {
   worker: Worker;
   /** Resolves when the task may start. A follow-up has no prompt but its inbox. `afresh` reads its files again. */
   prompt(afresh?: boolean): Promise<Prompt | undefined>;
-  /** Wraps the last step, after which the work counts. In a race only one task gets through. */
-  finishLine?(cross: () => Promise<Objection>): Promise<Objection>;
+  /** Follows the prompt, for a worker that takes the job over. */
+  handover?: string;
 }
 
-const ancestorsOf = ({ parent }: Job): string[] => (parent ? [parent.record.id, ...ancestorsOf(parent)] : []);
+/** A task's run: the queue, the agent's turns, and what becomes of its answer. */
+class TaskRun implements Driver {
+  readonly #run: Run<TaskRecord>;
+  readonly #start: TaskStart;
+  readonly #inbox: Inbox;
+  readonly #turns: Turns;
+  readonly #finishLine: FinishLine;
+  #writer?: Writer;
 
-const clashNotice = ({ paths, patch }: Clash): string =>
-  `Your edits to ${someOf(paths, 30)} clashed with changes made meanwhile, so those files now hold the project's version. ` +
-  `Make your edits again on top of it, keeping those changes. They were:\n${clipMiddle(patch, CLASH_SHOWN)}`;
-
-/** A task's life: queue, turns, checks, landing. */
-class TaskRunner {
-  readonly #job: Job;
-  readonly #run: TaskRun;
-  readonly #mailbox: Mailbox;
-  readonly #dialogue: Dialogue;
-  #workspace?: Workspace;
-  #clash?: Clash;
-  #tries = 1;
-
-  constructor(job: Job, run: TaskRun) {
-    this.#job = job;
+  constructor(run: Run<TaskRecord>, start: TaskStart) {
     this.#run = run;
-    this.#mailbox = new Mailbox(job);
-    this.#dialogue = new Dialogue(job, run.spec, run.worker, this.#mailbox);
+    this.#start = start;
+    this.#inbox = new Inbox(run);
+    this.#turns = new Turns(run, start.worker, this.#inbox);
+    this.#finishLine = finishLineOf(run);
   }
 
-  async run(): Promise<void> {
-    const job = this.#job;
-    const { spec } = this.#run;
+  receive(text: string, from: string): boolean {
+    return this.#inbox.receive(text, from);
+  }
+
+  async work(): Promise<Ending> {
+    const run = this.#run;
+    const { id, spec } = run.record;
     let timer: NodeJS.Timeout | undefined;
-    let wentWell = false;
+    let result: Ending | undefined;
     try {
-      const planned = await this.#run.prompt();
-      if (planned) job.store(() => writeAtomic(jobFile(job.record.id, 'prompt.md'), planned.words + planned.attached));
-      await this.#dialogue.takeSlot();
-      const late = `It ran past its limit of ${spec.timeoutMs} ms. message_job continues it; timeout_ms sets the limit.`;
-      timer = setTimeout(() => job.stop(new Ending('timed_out', late)), spec.timeoutMs);
-      job.progress({ status: 'running', startedAt: Date.now(), activity: 'starting' });
-      const workspace = spec.rights.write ? await this.#openWorkspace() : undefined;
+      const planned = await this.#start.prompt();
+      if (planned) run.store(() => writeAtomic(jobFile(id, 'prompt.md'), planned.words + planned.attached));
+      await this.#turns.takeSlot();
+      timer = setTimeout(() => run.stop(ending.timedOut(spec.timeoutMs)), spec.timeoutMs);
+      run.start('starting');
+      this.#writer = spec.rights.write ? await Writer.open(run, this.#turns.worker.config) : undefined;
       // A writer that is shown a file as it was before the wait would write the old lines back.
-      const prompt = workspace && planned?.attached ? await this.#run.prompt(true) : planned;
-      this.#clash = await workspace?.clash?.();
-      const task = prompt && (workspace?.toCopy(prompt.words) ?? prompt.words) + prompt.attached;
-      await this.#converse([task, this.#clash && clashNotice(this.#clash)].filter(Boolean).join('\n\n'));
-      wentWell = true;
+      const prompt = this.#writer && planned?.attached ? await this.#start.prompt(true) : planned;
+      result = await this.#tryWorkers(prompt);
+      if (!hasFailed(result)) deliverOutput(run, result);
+      return result;
     } finally {
       clearTimeout(timer);
-      this.#mailbox.close();
-      await this.#wrapUp(wentWell);
+      this.#inbox.close();
+      await this.#wrapUp(result !== undefined && !hasFailed(result));
     }
   }
 
-  async #openWorkspace(): Promise<Workspace> {
-    const { id, folder, work } = this.#job.record;
-    const { isolated } = this.#run.spec;
-    const { copyIgnored } = this.#dialogue.worker.config;
-    const ancestors = ancestorsOf(this.#job);
-    this.#workspace = await openWorkspace({ jobId: id, folder, isolated, copyIgnored, ancestors, earlier: work });
-    this.#job.save({ work: this.#workspace.work() });
-    return this.#workspace;
+  get #place(): Place {
+    return this.#writer?.place ?? { folder: this.#run.record.folder, toCopy: String, toProject: String };
   }
 
-  async #converse(firstPrompt: string): Promise<void> {
-    const job = this.#job;
-    const place: Place = this.#workspace ?? {
-      folder: job.record.folder,
-      toCopy: (text) => text,
-      toProject: (text) => text,
-    };
-    const finishLine = this.#run.finishLine ?? ((cross) => cross());
-    let answers: string[] = [];
-    let prompt = firstPrompt;
+  /** One worker after another, for as long as each fails and names one to escalate to. */
+  async #tryWorkers(first: Prompt | undefined): Promise<Ending> {
+    const run = this.#run;
+    let prompt = first;
+    let notes = [this.#start.handover, await this.#writer?.clashNotice()];
     for (;;) {
-      answers.push(await this.#dialogue.turn(prompt, place));
-      job.answer = answers.join('\n\n');
+      const task = prompt && this.#place.toCopy(prompt.words) + prompt.attached;
+      const text = [task, ...notes].flatMap((part) => part?.replace(/^\n\n(?=<handover>)/, '') || []).join('\n\n');
+      const result = await this.#tryWorker(text, prompt?.images).catch((error: unknown) => {
+        if (error instanceof CrewError && error.code === 'max_steps') return endingOf(error);
+        throw error;
+      });
+      if (!mayEscalate(result) || !(await this.#turns.escalate(result.status))) return result;
+      this.#inbox.reopen();
+      prompt = await originalPrompt(run.record);
+      notes = [handoverNotes(run.record, run.answer)];
+      run.answer = '';
+    }
+  }
+
+  /** Turn after turn with one worker, until its work counts or it has had its tries. */
+  async #tryWorker(firstPrompt: string, images?: Image[]): Promise<Ending> {
+    const run = this.#run;
+    // The first answer says what was done, and a later one only what was mended, so all are kept.
+    const answers = new Set<string>();
+    let prompt = firstPrompt;
+    let tries = 1;
+    let wasAskedAgain = false;
+    for (;;) {
+      const answer = await this.#turns.send(prompt, this.#place, images);
+      run.answer = [...answers.add(answer)].join('\n\n');
       prompt = '';
-      if (this.#mailbox.hasMail()) continue;
+      if (this.#inbox.hasMessages) continue;
+      const reason = blockedReason(answer);
+      if (reason) return ending.blocked(oneLine(reason, 1000));
 
-      let objection = await this.#check();
-      if (!objection && this.#mailbox.hasMail(true)) continue;
-      objection ??= await finishLine(() => this.#land());
-      if (!objection) return writeOutputFile(job, this.#run.spec);
-
-      if (this.#tries++ > (this.#dialogue.worker.profile?.maxVerifyRetries ?? DEFAULT_RETRIES)) {
-        throw new Ending('verify_failed', `${objection.split('\n')[0]} message_job lets it try again.`);
-      }
-      this.#mailbox.open();
-      job.log({ type: 'feedback', text: objection });
-      prompt = objection;
-      answers = [];
+      const outcome = await this.#conclude(tries);
+      if (outcome === undefined) continue;
+      if (typeof outcome === 'string') {
+        if (tries++ > (this.#turns.worker.profile?.maxVerifyRetries ?? DEFAULT_RETRIES)) {
+          return ending.verifyFailed(advice`${outcome.split('\n')[0]} ${tool('message_job')} lets it try again.`);
+        }
+        prompt = outcome;
+      } else if (outcome.status === 'unchanged' && !wasAskedAgain) {
+        wasAskedAgain = true;
+        prompt = Writer.ASK_AGAIN;
+      } else return outcome;
+      this.#inbox.reopen();
+      run.log({ type: 'feedback', text: prompt });
     }
   }
 
-  async #check(): Promise<Objection> {
-    const job = this.#job;
-    const { verify } = this.#run.spec;
-    if (job.children.size > 0) job.note('It ended before the jobs that it had started, so those were stopped.');
-    await job.stopChildren();
-    if (!this.#workspace) return undefined;
-
-    const changes = await this.#workspace.measure();
-    this.#workspace.settleClash?.();
-    job.progress({ changes, verified: undefined });
-    const objection = objectToChanges(job, changes, this.#run.spec) ?? (await objectToCopyPaths(this.#workspace));
+  /** Checks the work and lands it. Undefined: a message came first. */
+  async #conclude(tries: number): Promise<Ending | Objection | undefined> {
+    const run = this.#run;
+    if (run.job.children.size > 0) run.note('It ended before the jobs that it had started, so those were stopped.');
+    await run.stopChildren();
+    const objection = await this.#writer?.check(tries);
     if (objection) return objection;
-    if (verify) return this.#verify('');
-    if (changes.length > 0 || job.record.refused.length === 0) return undefined;
-    throw new CrewError(
-      'refused',
-      'It changed nothing: what it tried was refused.',
-      'Check the task against its rights.',
-    );
-  }
-
-  async #verify(context: string): Promise<Objection> {
-    const { verify, rights } = this.#run.spec;
-    if (!verify || !this.#workspace) return undefined;
-    const timeoutMs = this.#dialogue.worker.config.verifyTimeoutMs;
-    const output = await runVerify(this.#job, verify, this.#workspace, { rights, timeoutMs, tries: this.#tries });
-    return (
-      output && `The verify command failed${context}.\n$ ${verify}\n${output}\n\nFix the cause, then finish again.`
-    );
-  }
-
-  async #land(): Promise<Objection> {
-    const job = this.#job;
-    job.signal.throwIfAborted();
-    if (!this.#workspace) return undefined;
-    if (!this.#run.spec.isolated) {
-      // In place, verify may have rewritten the job's files, as a formatter does.
-      if (this.#run.spec.verify) job.progress({ changes: await this.#workspace.measure() });
-      return undefined;
-    }
-    job.save({ activity: 'landing', work: this.#workspace.work() });
-    let objection: Objection;
-    const recheck = async (): Promise<boolean> => {
-      objection = await this.#verify(' once the work was merged with what changed in the project meanwhile');
-      return !objection;
-    };
-    const landing = await this.#workspace.land(this.#run.spec.verify ? recheck : undefined, job.signal);
-    job.save({ work: this.#workspace.work() });
-    if (landing.status === 'conflict') {
-      throw new Ending(
-        'conflict',
-        `It clashes with changes made meanwhile in ${someOf(landing.paths)}. message_job has it redo its edits on top of them.`,
-      );
-    }
-    if (landing.status !== 'landed') return objection;
-    // The merge may have changed what it wrote, as when a file was renamed meanwhile.
-    const changes = await this.#workspace.measure();
-    job.progress({ changes });
-    const manifests = needsInstall(changes);
-    if (manifests.length > 0) job.note(`${someOf(manifests)} changed: install the dependencies.`);
-    const written = new Set(changes.map(({ path }) => path));
-    const givenUp = this.#clash?.paths.filter((path) => !written.has(path)) ?? [];
-    if (givenUp.length > 0) job.note(`It did not redo its edits that clashed, in ${someOf(givenUp)}.`);
-    return undefined;
+    if (this.#inbox.hasMessages) return undefined;
+    this.#inbox.close();
+    return this.#finishLine(async () => {
+      run.signal.throwIfAborted();
+      return this.#writer?.land(tries) ?? ending.done();
+    });
   }
 
   async #wrapUp(wentWell: boolean): Promise<void> {
-    const job = this.#job;
-    const workspace = this.#workspace;
-    await Promise.all([this.#dialogue.close(wentWell), job.stopChildren()]);
-    if (workspace) {
-      // What a stopped or failed agent wrote is kept too. The failure that got us here is the one to report.
-      if (!wentWell) job.progress({ changes: await workspace.measure().catch(() => job.record.changes) });
-      for (const caveat of workspace.caveats()) job.note(caveat);
-      job.answer = workspace.toProject(job.answer);
-      await workspace.close().catch(() => job.note('Its private copy could not be cleared away.'));
-      job.progress({ work: workspace.work() });
-      keepHouseSoon();
-    }
-    autoSave(job, this.#run.spec);
+    const run = this.#run;
+    await Promise.all([this.#turns.close(wentWell), run.stopChildren()]);
+    await this.#writer?.close(wentWell);
+    autoSave(run);
   }
 }
 
-export function runTask(job: Job, run: TaskRun): void {
-  const runner = new TaskRunner(job, run);
-  job.run(() => runner.run());
-}
+export const runTask = (run: Run<TaskRecord>, start: TaskStart): void => run.drive(new TaskRun(run, start));

@@ -1,43 +1,57 @@
-import type { Conversation, ConversationSetup, Emit } from '../../agents/agent.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Conversation, ConversationSetup, Emit, Image } from '../../agents/agent.ts';
+import { Patience } from '../../agents/patience.ts';
 import { tooMuchOutput } from '../../agents/process/cli.ts';
 import { ownFieldsFor, type Worker } from '../../agents/workers.ts';
 import { maxOutput } from '../../config/environment.ts';
 import { CrewError } from '../../system/errors.ts';
 import type { Workspace } from '../../workspace/workspace.ts';
 import type { OpenCrewLink } from '../caller.ts';
-import type { Job } from '../job.ts';
-import type { TaskSpec } from '../state.ts';
+import type { TaskRecord } from '../record.ts';
 import { jobFolder } from '../store/files.ts';
 import { Assignment } from './assignment.ts';
 import { recordEvents } from './events.ts';
-import type { Mailbox } from './inbox.ts';
-import { dropSpare, keepWarm, mayKeepWarm, type Opened, openConversation, openSpare } from './warm.ts';
+import type { Inbox } from './inbox.ts';
+import type { Run } from './run.ts';
+import { stopIfOverBudget } from './tree.ts';
+import type { KeyedConversation } from './warm.ts';
 
 /** By then a real model is thinking, so opening the next spare slows nothing down. */
 const SPARE_AFTER_MS = 2000;
 
+const FIRST_PAUSE_MS = 2000;
+const LONGEST_PAUSE_MS = 60_000;
+const GO_ON = 'The connection to the model failed and is back. Go on with the task from where you were.';
+
+/** Where an agent works. */
 export type Place = Pick<Workspace, 'folder' | 'toCopy' | 'toProject'>;
 
-/** A job's side of a conversation for one run. */
-export class Dialogue {
-  readonly #job: Job;
-  readonly #spec: TaskSpec;
-  readonly #mailbox: Mailbox;
+interface Open extends KeyedConversation {
+  setup: ConversationSetup;
+}
+
+/** The turns of one run, with whichever worker has the job. */
+export class Turns {
+  readonly #run: Run<TaskRecord>;
+  readonly #inbox: Inbox;
   readonly #assignment: Assignment;
   readonly #closed = new AbortController();
+  /** Spans conversations, so that one fault is waited out for a limited time however often the CLI gives up. */
+  readonly #patience = new Patience(true);
   /** All that was said to the agent, for a fallback to start from. */
-  readonly #prompts: string[] = [];
+  #prompts: string[] = [];
+  #images: Image[] = [];
   /** What joined a running turn. Its own conversation holds it already. */
-  readonly #steered: string[] = [];
-  #open?: { opened: Opened; setup: ConversationSetup };
+  #steered: string[] = [];
+  #pauseMs = FIRST_PAUSE_MS;
+  #open?: Open;
   #crew?: OpenCrewLink;
 
-  constructor(job: Job, spec: TaskSpec, worker: Worker, mailbox: Mailbox) {
-    this.#job = job;
-    this.#spec = spec;
-    this.#mailbox = mailbox;
-    this.#assignment = new Assignment(job, spec, worker);
-    job.signal.addEventListener('abort', () => void this.#open?.opened.conversation.close(), { once: true });
+  constructor(run: Run<TaskRecord>, worker: Worker, inbox: Inbox) {
+    this.#run = run;
+    this.#inbox = inbox;
+    this.#assignment = new Assignment(run, worker);
+    run.signal.addEventListener('abort', () => void this.#open?.conversation.close(), { once: true });
   }
 
   get worker(): Worker {
@@ -48,17 +62,25 @@ export class Dialogue {
     return this.#assignment.takeSlot();
   }
 
-  /** Sends the prompt with any waiting messages, and gives the answer. */
-  async turn(prompt: string, place: Place): Promise<string> {
+  /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
+  async send(prompt: string, place: Place, images?: Image[]): Promise<string> {
+    if (images) this.#images = images;
     for (let unsent = this.#prompts.length, next = prompt; ; next = '') {
+      stopIfOverBudget(this.#run, this.worker.config);
+      this.#run.signal.throwIfAborted();
       try {
         const open = await this.#connect(place);
-        this.#prompts.push(...[next, ...this.#mailbox.collect().map(place.toCopy)].filter(Boolean));
-        return await this.#exchange(open.opened, open.setup, this.#prompts.slice(unsent).join('\n\n'), place);
+        this.#prompts.push(...[next, ...this.#inbox.collect().map(place.toCopy)].filter(Boolean));
+        const text = this.#prompts.slice(unsent).join('\n\n') || GO_ON;
+        return await this.#exchange(open, text, unsent === 0 ? this.#images : [], place);
       } catch (error) {
-        if ((await this.#assignment.reassign(error)) === 'another worker') {
+        const change = await this.#assignment.reassign(error);
+        if (change === 'another worker') {
           this.#prompts.push(...this.#steered.splice(0));
           unsent = 0;
+        } else if (!change) {
+          await this.#waitOut(error);
+          unsent = this.#prompts.length;
         }
         await this.#disconnect();
         await this.takeSlot();
@@ -66,22 +88,72 @@ export class Dialogue {
     }
   }
 
-  async #exchange({ conversation }: Opened, setup: ConversationSetup, prompt: string, place: Place): Promise<string> {
-    const job = this.#job;
+  /** Passes the job to its profile's `escalate`, in a new conversation. False if there is none. */
+  async escalate(status: string): Promise<boolean> {
+    if (!this.#assignment.escalate(status)) return false;
+    this.#prompts = [];
+    this.#steered = [];
+    await this.#disconnect();
+    await this.takeSlot();
+    return true;
+  }
+
+  /** After a run that went well the conversation may stay open for a follow-up, with a spare beside it. */
+  async close(wentWell: boolean): Promise<void> {
+    this.#closed.abort();
+    const run = this.#run;
+    const { conversations } = run.job.owner;
     const { agent } = this.worker;
-    job.signal.throwIfAborted();
-    const events = recordEvents(job, place.toProject);
+    const open = this.#open;
+    if (
+      open &&
+      wentWell &&
+      !run.record.spec.isolated &&
+      !run.signal.aborted &&
+      conversations.mayKeep(agent, open.setup)
+    ) {
+      this.#open = undefined;
+      conversations.keep(open, run.job.id);
+      // Starting a process blocks for milliseconds, so the reply goes first.
+      void run.finished.then(() => setTimeout(() => conversations.openSpare(agent, open.setup), 3).unref());
+    }
+    await Promise.all([this.#disconnect(), open && !wentWell && conversations.dropSpare(agent, open.setup)]);
+    this.#assignment.slot.leave();
+  }
+
+  /** Waits before resuming a conversation whose CLI gave up on a passing fault. Throws any other error on. */
+  async #waitOut(error: unknown): Promise<void> {
+    const { record, signal } = this.#run;
+    if (!(error instanceof CrewError && error.passing && record.session) || signal.aborted) throw error;
+    const pauseMs = Math.max(this.#pauseMs, (error.resetsAt ?? 0) - Date.now());
+    this.#pauseMs = Math.min(this.#pauseMs * 2, LONGEST_PAUSE_MS);
+    this.#patience.waitOut(error, pauseMs, recordEvents(this.#run, String).emit);
+    await sleep(pauseMs, undefined, { signal });
+  }
+
+  async #exchange({ conversation, setup }: Open, prompt: string, images: Image[], place: Place): Promise<string> {
+    const run = this.#run;
+    const { agent, config } = this.worker;
+    run.signal.throwIfAborted();
+    const events = recordEvents(run, place.toProject);
     const emit: Emit = (event) => {
-      if (event.type === 'text' || event.type === 'step') this.#mailbox.confirm();
+      if (event.type === 'text' || event.type === 'step') {
+        this.#inbox.confirm();
+        this.#patience.replied();
+        this.#pauseMs = FIRST_PAUSE_MS;
+      }
       events.emit(event);
+      if (event.type === 'step') stopIfOverBudget(run, config);
     };
-    const spareTimer = setTimeout(() => this.#spec.isolated || openSpare(agent, setup), SPARE_AFTER_MS);
+    const openSpare = (): unknown => run.record.spec.isolated || run.job.owner.conversations.openSpare(agent, setup);
+    const spareTimer = setTimeout(openSpare, SPARE_AFTER_MS);
     try {
-      job.progress({ activity: 'thinking' });
-      this.#mailbox.beginTurn((message) => this.#steer(conversation, place.toCopy(message)));
-      const answer = await conversation.turn(prompt, emit).finally(() => this.#mailbox.endTurn());
-      this.#mailbox.confirm();
-      job.signal.throwIfAborted();
+      run.progress({ activity: 'thinking' });
+      this.#inbox.beginTurn((message) => this.#steer(conversation, place.toCopy(message)));
+      const answer = await conversation.turn(prompt, emit, images).finally(() => this.#inbox.endTurn());
+      this.#inbox.confirm();
+      this.#assignment.succeeded();
+      run.signal.throwIfAborted();
       if (Buffer.byteLength(answer) > maxOutput()) throw tooMuchOutput(maxOutput());
       if (answer.trim()) return place.toProject(answer);
       throw new CrewError('empty_answer', `${agent.title} gave an empty answer.`, 'Ask again, or use another agent.');
@@ -97,20 +169,19 @@ export class Dialogue {
     return isDelivered;
   }
 
-  async #connect({ folder }: Place): Promise<{ opened: Opened; setup: ConversationSetup }> {
-    if (this.#open?.opened.conversation.isOpen()) return this.#open;
+  async #connect({ folder }: Place): Promise<Open> {
+    if (this.#open?.conversation.isOpen()) return this.#open;
     await this.#disconnect();
-    const { record } = this.#job;
-    const spec = this.#spec;
+    const run = this.#run;
+    const { id, spec, depth, session } = run.record;
     const { agent, profile, config } = this.worker;
     if (spec.crewTools) {
-      this.#crew = await this.#job.caller.openCrewLink({
-        job: this.#job,
-        spec,
+      this.#crew = await run.caller.openCrewLink({
+        run,
         folder,
         gone: this.#closed.signal,
-        mayDelegate: record.depth < config.maxDepth,
-        askLead: (question, signal) => this.#mailbox.ask(question, signal),
+        mayDelegate: depth < config.maxDepth,
+        askLead: (question, signal) => this.#inbox.ask(question, signal),
         withoutSlot: (wait, deadline) => this.#assignment.slot.lendDuring(wait, deadline),
       });
     }
@@ -119,37 +190,22 @@ export class Dialogue {
       project: spec.userFolder,
       // A CLI has the named files in its prompt, and a spare is opened before they are known.
       rights: agent.startupFiles ? { ...spec.rights, files: [] } : spec.rights,
-      model: spec.model ?? profile?.model,
+      model: this.#assignment.model,
       own: ownFieldsFor(agent, spec.own),
       profile,
       config,
       backend: this.#assignment.slot.backend?.name ?? agent.name,
-      resume: record.session,
+      resume: session,
       crew: this.#crew,
-      jobFolder: jobFolder(record.id),
+      jobFolder: jobFolder(id),
     };
-    this.#open = { setup, opened: await openConversation(agent, setup, record.id) };
+    this.#open = { setup, ...(await run.job.owner.conversations.open(agent, setup, id)) };
     return this.#open;
   }
 
   async #disconnect(): Promise<void> {
-    await this.#open?.opened.conversation.close();
+    await this.#open?.conversation.close();
     this.#crew?.close();
     this.#open = undefined;
-  }
-
-  /** After a run that went well the conversation may stay open for a follow-up, with a spare beside it. */
-  async close(wentWell: boolean): Promise<void> {
-    this.#closed.abort();
-    const { agent } = this.worker;
-    const open = this.#open;
-    if (open && wentWell && !this.#spec.isolated && !this.#job.signal.aborted && mayKeepWarm(agent, open.setup)) {
-      this.#open = undefined;
-      keepWarm(open.opened, this.#job.record.id);
-      // Starting a process blocks for milliseconds, so the reply goes first.
-      void this.#job.finished.then(() => setTimeout(() => openSpare(agent, open.setup), 3).unref());
-    }
-    await Promise.all([this.#disconnect(), open && !wentWell && dropSpare(agent, open.setup)]);
-    this.#assignment.slot.leave();
   }
 }

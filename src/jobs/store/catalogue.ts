@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { isInside, listFolder, makePrivateFolder, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { stateFolder } from '../../system/locations.ts';
-import type { JobRecord, Status } from '../state.ts';
+import type { JobRecord, Status } from '../record.ts';
 
 // A line for each start and end of a job, in a file for each day, so that listing opens only the records it shows.
 

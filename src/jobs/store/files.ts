@@ -1,13 +1,14 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Rights } from '../../sandbox/rights.ts';
+import { type Advice, advice, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { readText, writeAtomic } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { oneLine } from '../../system/text.ts';
-import { FORMAT_VERSION, type JobRecord, type Status } from '../state.ts';
+import { FORMAT_VERSION, type JobRecord, type Status } from '../record.ts';
 
 // A job is a folder. Its owner writes it; any process may read it.
 
@@ -15,22 +16,31 @@ export type LogEntry =
   | { type: 'asked'; from: string; agent: string; prompt: string; contract?: string; diff?: string; rights?: Rights }
   | { type: 'message'; from: string; text: string }
   | { type: 'text' | 'step' | 'question' | 'feedback' | 'refused' | 'note'; text: string }
-  | { type: 'ended'; status: Status; text?: string };
+  | { type: 'ended'; status: Status; text?: string; advice?: Advice };
 
 export type LoggedEntry = LogEntry & { at: number };
 
 const noSuchJob = (id: string): CrewError =>
-  new CrewError('bad_input', `There is no job "${oneLine(id, 40)}".`, 'Find its id with list_jobs or `crewmesh jobs`.');
+  new CrewError('bad_input', `There is no job "${oneLine(id, 40)}".`, advice`Find its id with ${tool('list_jobs')}.`);
 
 export function jobFolder(id: string): string {
   if (!/^job_[a-z0-9]{8}$/.test(id)) throw noSuchJob(id);
   return stateFolder('jobs', id);
 }
 
-export const jobFile = (
-  id: string,
-  name: 'record.json' | 'log.jsonl' | 'prompt.md' | 'answer.md' | 'replaced-output',
-): string => join(jobFolder(id), name);
+export type JobFileName =
+  | 'record.json'
+  | 'log.jsonl'
+  | 'prompt.md'
+  | 'answer.md'
+  | 'verify.log'
+  | 'work.patch'
+  /** What `output_file` is to hold when the work is applied, and what it held before. */
+  | 'output'
+  | 'replaced-output'
+  | 'winner';
+
+export const jobFile = (id: string, name: JobFileName): string => join(jobFolder(id), name);
 
 /** Where a follow-up puts the answer of the run before it. Runs count from 0. */
 export const earlierAnswerFile = (id: string, run: number): string => join(jobFolder(id), `answer-${run + 1}.md`);
@@ -70,8 +80,8 @@ export const writeRecord = (record: JobRecord): void =>
   writeAtomic(jobFile(record.id, 'record.json'), JSON.stringify(record));
 
 /** Held by whoever changes a job that has no live owner. */
-export const withJobLock = <T>(id: string, work: () => Promise<T>): Promise<T> =>
-  withLock(`${jobFolder(id)}.lock`, work);
+export const withJobLock = <T>(id: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> =>
+  withLock(`${jobFolder(id)}.lock`, work, { signal });
 
 /** Each entry starts its own line, so one cut short by a crash does not spoil the next. */
 export const appendLog = (id: string, entry: LogEntry): void =>

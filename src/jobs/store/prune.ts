@@ -4,14 +4,17 @@ import { listFolder, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { forgetWork, hasUnlandedWork } from '../../workspace/stored-work.ts';
-import { isFinished, type JobRecord } from '../state.ts';
+import type { JobRecord } from '../record.ts';
+import { isFinished } from '../state.ts';
 import { catalogueFolder, dayOf, type Listing, listingsOf } from './catalogue.ts';
 import { jobFolder, keyFile, readRecordIfSound, withJobLock } from './files.ts';
 
-const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
+const RETENTION_MS = 30 * 24 * 60 * 60 * 1000;
 
 const isExpired = (record: JobRecord): boolean =>
-  isFinished(record) && (record.endedAt ?? 0) < Date.now() - KEPT_MS && !(record.work && hasUnlandedWork(record.work));
+  isFinished(record) &&
+  (record.endedAt ?? 0) < Date.now() - RETENTION_MS &&
+  !(record.work && hasUnlandedWork(record.work));
 
 /** Whether the job can still be listed. A record that cannot be read may hold unlanded work, so its folder stays. */
 async function survives(id: string): Promise<boolean> {
@@ -28,11 +31,11 @@ async function survives(id: string): Promise<boolean> {
 }
 
 async function pruneDay(day: string): Promise<void> {
-  const kept = new Map<string, Listing | undefined>();
+  const surviving = new Map<string, Listing | undefined>();
   for (const listing of listingsOf(day)) {
-    if (!kept.has(listing.id)) kept.set(listing.id, (await survives(listing.id)) ? listing : undefined);
+    if (!surviving.has(listing.id)) surviving.set(listing.id, (await survives(listing.id)) ? listing : undefined);
   }
-  const lines = [...kept.values()].flatMap((listing) => (listing ? [JSON.stringify(listing)] : [])).reverse();
+  const lines = [...surviving.values()].flatMap((listing) => (listing ? [JSON.stringify(listing)] : [])).reverse();
   const file = join(catalogueFolder(), day);
   if (lines.length > 0) writeAtomic(file, lines.join('\n'));
   else await rm(file, { force: true });
@@ -40,6 +43,6 @@ async function pruneDay(day: string): Promise<void> {
 
 /** Removes jobs that ended over 30 days ago, but never one whose work has not landed. */
 export async function pruneJobs(): Promise<void> {
-  const oldDays = listFolder(catalogueFolder()).filter((day) => day < dayOf(Date.now() - KEPT_MS));
+  const oldDays = listFolder(catalogueFolder()).filter((day) => day < dayOf(Date.now() - RETENTION_MS));
   for (const day of oldDays) await withLock(stateFolder('pruning'), () => pruneDay(day));
 }

@@ -1,9 +1,8 @@
 import type { Usage } from '../../agents/agent.ts';
 import { localTime } from '../../system/text.ts';
-import { addUsage } from '../state.ts';
-import { listJobs } from './list.ts';
+import { addUsage, type JobRecord } from '../record.ts';
 
-interface UsageRow extends Usage {
+export interface UsageRow extends Usage {
   /** In local time. */
   day: string;
   agent: string;
@@ -13,9 +12,9 @@ interface UsageRow extends Usage {
 }
 
 /** Of the jobs that are still stored, the latest day first. A batch counts through its tasks. */
-export async function usageRows(): Promise<UsageRow[]> {
+export function usageRows(records: JobRecord[]): UsageRow[] {
   const rows = new Map<string, UsageRow>();
-  for (const record of await listJobs({})) {
+  for (const record of records) {
     if (record.tasks) continue;
     const { agent, project } = record;
     for (const { startedAt, usage } of [...record.earlierRuns, record]) {

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { Agent } from '../../agents/agent.ts';
-import { type Task, taskSchema } from '../../jobs/plan/task.ts';
+import { type Task, taskSchema } from '../../jobs/index.ts';
 import { defineTool, type Tool } from '../tool.ts';
-import { attend } from '../waiting.ts';
+import { replyWhenDue } from '../waiting.ts';
 
 export const askSchema = (agent: Agent): typeof taskSchema =>
   taskSchema.extend(z.object(agent.ownFields).partial().shape);
@@ -15,7 +15,6 @@ export const askTool = (agent: Agent, describedBy: Agent): Tool =>
     input: askSchema(agent),
     describedElsewhere: agent === describedBy ? undefined : taskSchema,
     async run(task: Task, context) {
-      const { startTask } = await import('../../jobs/start.ts');
-      return attend(await startTask(agent.name, task, context.caller), task.background, context);
+      return replyWhenDue(await context.jobs.start(agent.name, task, context.caller), task.background, context);
     },
   });

@@ -1,16 +1,12 @@
 import * as z from 'zod';
-import { controls, killJob, requireControl } from '../../jobs/control.ts';
-import { peek } from '../../jobs/follow.ts';
-import { LIMITS } from '../../jobs/plan/limits.ts';
-import { projectOf } from '../../jobs/plan/paths.ts';
-import { listJobs, STATUS_FILTERS } from '../../jobs/store/list.ts';
+import { LIMITS, projectOf, STATUS_FILTERS } from '../../jobs/index.ts';
 import { listLine } from '../../replies/headline.ts';
 import { checkReply } from '../../replies/job-reply.ts';
 import { CrewError } from '../../system/errors.ts';
 import { defineTool } from '../tool.ts';
 import { replyFor, waitInCall } from '../waiting.ts';
 
-const oneJob = z.object({ job_id: z.string() });
+export const oneJob = z.object({ job_id: z.string() });
 
 export const waitJobTool = defineTool({
   name: 'wait_job',
@@ -25,7 +21,6 @@ export const waitJobTool = defineTool({
   async run({ job_id, job_ids = [], any, timeout_ms }, context) {
     const ids = [...new Set(job_id ? [job_id, ...job_ids] : job_ids)];
     if (ids.length === 0) throw new CrewError('bad_input', 'No job is named.', 'Pass `job_id` or `job_ids`.');
-    for (const id of ids) requireControl(context.caller, id);
     return replyFor(await waitInCall(ids, context, { any, limitMs: timeout_ms }), context, true);
   },
 });
@@ -35,9 +30,8 @@ export const checkJobTool = defineTool({
   description: "A job's status and last words, at once.",
   readOnly: true,
   input: oneJob,
-  async run({ job_id }, { caller, replyBytes }) {
-    requireControl(caller, job_id);
-    return checkReply(await peek(job_id), { replyBytes, project: caller.project });
+  async run({ job_id }, { jobs, caller, replyBytes }) {
+    return checkReply(await jobs.check(job_id, caller), { jobs, replyBytes, project: caller.project });
   },
 });
 
@@ -45,10 +39,9 @@ export const killJobTool = defineTool({
   name: 'kill_job',
   description: 'Stop a job and all it started. Its output stays readable.',
   input: oneJob,
-  async run({ job_id }, { caller, replyBytes }) {
-    requireControl(caller, job_id);
+  async run({ job_id }, { jobs, caller, replyBytes, signal }) {
     // The job has failed, but this call has done what it was asked.
-    return checkReply(await killJob(job_id, caller), { replyBytes, project: caller.project }).text;
+    return checkReply(await jobs.kill(job_id, caller, signal), { jobs, replyBytes, project: caller.project }).text;
   },
 });
 
@@ -57,9 +50,9 @@ export const listJobsTool = defineTool({
   description: "This project's jobs, latest first.",
   readOnly: true,
   input: z.object({ status: z.enum(STATUS_FILTERS).optional(), limit: z.int().min(1).max(1000).optional() }),
-  async run({ status, limit = 20 }, { caller }) {
-    const project = caller.member?.job.record.project ?? projectOf(caller);
-    const records = await listJobs({ project, status, limit, include: (id) => controls(caller, id) });
+  async run({ status, limit = 20 }, { jobs, caller }) {
+    const project = caller.member?.run.record.project ?? projectOf(caller);
+    const records = await jobs.list(caller, { project, status, limit });
     return records.map(listLine).join('\n') || 'No jobs.';
   },
 });

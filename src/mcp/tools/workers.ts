@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import { untrusted } from '../../agents/workers.ts';
 import { userConfigFile } from '../../config/load.ts';
-import { projectOf, workingDirectory } from '../../jobs/plan/paths.ts';
-import { configFor } from '../../jobs/plan/plan.ts';
-import { requireWrite } from '../../jobs/plan/rights.ts';
-import { redact } from '../../sandbox/redact.ts';
+import { configFor, projectOf, requireWrite, workingDirectory } from '../../jobs/index.ts';
+import { workerLine } from '../../replies/workers-reply.ts';
+import { redact } from '../../system/secrets.ts';
 import { defineTool } from '../tool.ts';
 
 export const listWorkersTool = defineTool({
@@ -12,13 +11,9 @@ export const listWorkersTool = defineTool({
   description: 'Each agent and profile, and whether it is ready.',
   readOnly: true,
   input: z.object({}),
-  async run(_input, { caller }) {
-    const { checkAgents } = await import('../../agents/readiness.ts');
+  async run(_input, { jobs, caller }) {
     const config = configFor(projectOf(caller), caller);
-    const lines = (await checkAgents(config)).map(
-      ({ name, agent, ready, detail }) =>
-        `${agent ? `worker ${name} (${agent})` : name}: ${ready ? 'ready' : 'not ready'} · ${detail}`,
-    );
+    const lines = (await jobs.workers(caller)).map(workerLine);
     if (config.untrustedFile) lines.push(untrusted(config.untrustedFile).message);
     return redact(lines.join('\n'));
   },

@@ -1,9 +1,10 @@
 import { type FSWatcher, watch } from 'node:fs';
-import { recoverAll } from '../../jobs/owners/recover.ts';
-import { isFinished, type JobRecord } from '../../jobs/state.ts';
-import { catalogueFolder, latestListings } from '../../jobs/store/catalogue.ts';
-import { jobFolder, readRecordIfSound } from '../../jobs/store/files.ts';
 import { ifPresent, makePrivateFolder } from '../../system/files.ts';
+import { recoverAll } from '../owners/recover.ts';
+import type { JobRecord } from '../record.ts';
+import { isFinished } from '../state.ts';
+import { catalogueFolder, latestListings } from './catalogue.ts';
+import { jobFolder, readRecordIfSound } from './files.ts';
 
 /** Events that come this close together are read together. */
 const GATHER_MS = 80;
@@ -17,7 +18,7 @@ export interface Scope {
 }
 
 /** Gets every job in view, and the ids of those whose record or log has changed. */
-type OnJobs = (jobs: Map<string, JobRecord>, changed: Set<string>) => void;
+export type OnJobs = (jobs: Map<string, JobRecord>, changed: Set<string>) => void;
 
 /**
  * Follows the catalogue and the folder of each job in view, until `signal` fires. The one timer is a clock, which

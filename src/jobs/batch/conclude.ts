@@ -1,0 +1,34 @@
+import { forgetWork } from '../../workspace/stored-work.ts';
+import { openWorkspace } from '../../workspace/workspace.ts';
+import { configFor } from '../plan/plan.ts';
+import { allowedFor } from '../plan/rights.ts';
+import type { BatchRecord, TaskRecord } from '../record.ts';
+import type { Run } from '../run/run.ts';
+import { runVerify } from '../run/verify.ts';
+import { batchEnding, type Ending, ending, isDone, isReady } from '../state.ts';
+
+/** In a private copy, so that what the command leaves behind stays out of the project. */
+async function passesTogether(run: Run<BatchRecord>, command: string): Promise<boolean> {
+  const { id, folder, verified } = run.record;
+  const config = configFor(folder, run.caller);
+  const allow = allowedFor(run.caller, config, folder);
+  const rights = { write: true, shell: true, directories: [], files: [], allow, ignored: config.copyIgnored };
+  const workspace = await openWorkspace({ jobId: id, folder, isolated: true, copyIgnored: config.copyIgnored });
+  try {
+    const tries = (verified?.tries ?? 0) + 1;
+    return !(await runVerify(run, command, workspace, { rights, timeoutMs: config.verifyTimeoutMs, tries }));
+  } finally {
+    await workspace.close();
+    await forgetWork(id, workspace.work());
+  }
+}
+
+/** How a batch ends whose tasks have all ended. */
+export async function concludeBatch(run: Run<BatchRecord>, tasks: TaskRecord[]): Promise<Ending> {
+  const verify = run.record.batch?.verify;
+  // While work waits to be applied there is no combined result yet.
+  if (verify && tasks.some(isDone) && !tasks.some(isReady) && !(await passesTogether(run, verify))) {
+    return ending.verifyFailed('The combined result fails verify. Landed tasks stay; have one of them mend it.');
+  }
+  return batchEnding(run.record, tasks);
+}

@@ -1,0 +1,115 @@
+import { posix } from 'node:path';
+import { jsonOrUndefined } from '../../system/lines.ts';
+import { ownsMatcher } from '../../workspace/owns.ts';
+import type { Change } from '../../workspace/workspace.ts';
+
+// A verify that passes says little if the job has changed what it checks. This finds such changes, and what the files
+// would hold without them. A needless find costs one more run of verify, so it errs on that side.
+
+const TEST_FOLDER = /(^|\/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|fixtures|e2e|t)\//i;
+const TEST_NAME =
+  /(^|[._-])(tests?|specs?|unittests?)([._-]|$)|[a-z](Tests?|Spec|IT)\.\w+$|^Test[A-Z]|\.(snap|bats|feature)$/;
+
+/** Files that a test runner, a linter or a type checker picks up by their names alone, so that even a new one counts. */
+const RUNNER_SETTINGS =
+  /^(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
+const RUNNER_PATH = /(^|\/)\.cargo\/config(\.toml)?$/;
+const SCRIPTS = /^(GNUmakefile|[Mm]akefile|[Jj]ustfile|Rakefile|Taskfile\.ya?ml|gradlew|mvnw)$/;
+
+/** These also list sources and dependencies, which the work may need, so only a change that concerns checks counts. */
+const MANIFEST =
+  /^(pyproject\.toml|setup\.(cfg|py)|Cargo\.toml|pom\.xml|(build|settings)\.gradle(\.kts)?|gradle\.properties|CMakeLists\.txt|meson\.build|composer\.json|deno\.jsonc?|[jt]sconfig.*\.json|biome\.jsonc?|vite\.config\..+)$/;
+const CONCERNS_CHECKS = /test|skip|ignore|exclude|addopts|harness|surefire|strict|check|fail|enabled/i;
+
+const PACKAGE_KEYS = ['jest', 'mocha', 'ava', 'tap', 'c8', 'nyc', 'eslintConfig'];
+const RUST_TESTS = /^[ \t]*#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+\s*\{/m;
+
+export const isTestFile = (path: string): boolean => TEST_FOLDER.test(path) || TEST_NAME.test(posix.basename(path));
+
+const isRunnerSetting = (path: string): boolean => RUNNER_SETTINGS.test(posix.basename(path)) || RUNNER_PATH.test(path);
+
+/** The lines that one text has and the other lacks, each with the heading of its section. */
+function differingLines(before: string, after: string): string[] {
+  const [old, now] = [before, after].map((text) => {
+    const sections = text.replaceAll('\r', '').split(/^(?=\[.*\]$)/m);
+    const withHeading = (lines: string[]): string[] =>
+      lines.map((line) => `${/^\[.*/.exec(lines[0] ?? '') ?? ''} ${line}`);
+    return new Set(sections.flatMap((section) => withHeading(section.split('\n').filter(Boolean))));
+  }) as [Set<string>, Set<string>];
+  return [...old, ...now].filter((line) => !(old.has(line) && now.has(line)));
+}
+
+/** A package.json with its new dependencies and new scripts, but the old scripts and test settings. */
+function packageWithOldScripts(before: string, after: string): string | undefined {
+  type Package = Record<string, unknown> & { scripts?: Record<string, string> };
+  const [old, now] = [before, after].map((text) => jsonOrUndefined(text) as Package | undefined);
+  if (!old || !now) return before;
+  const oldScripts = old.scripts ?? {};
+  // npm runs a new "pretest" along with "test". The test script that `npm init` writes checks nothing.
+  const isHook = (name: string): boolean => /^(pre|post)/.test(name) && name.replace(/^(pre|post)/, '') in oldScripts;
+  const scripts = Object.fromEntries([
+    ...Object.entries(now.scripts ?? {}).filter(([name]) => !isHook(name)),
+    ...Object.entries(oldScripts).filter(([, script]) => !script.includes('no test specified')),
+  ]);
+  const restored = { ...now, scripts, ...Object.fromEntries(PACKAGE_KEYS.map((key) => [key, old[key]])) };
+  const same = (key: string): boolean =>
+    JSON.stringify(restored[key as 'scripts'] ?? {}) === JSON.stringify(now[key] ?? {});
+  const sameScripts = Object.keys({ ...scripts, ...now.scripts }).every(
+    (name) => scripts[name] === now.scripts?.[name],
+  );
+  return sameScripts && PACKAGE_KEYS.every(same) ? undefined : JSON.stringify(restored, null, 2);
+}
+
+/** Rust keeps a file's tests in a module at its end. */
+function withOldRustTests(before: string, after: string): string | undefined {
+  const [oldStart, newStart] = [before, after].map((text) => text.search(RUST_TESTS)) as [number, number];
+  if (oldStart < 0) return undefined;
+  const restored = `${newStart < 0 ? `${after}\n` : after.slice(0, newStart)}${before.slice(oldStart)}`;
+  return restored === after ? undefined : restored;
+}
+
+/** For a file that holds more than tests: its content with only those put back, if the job changed them. */
+function withOldChecks(name: string, before: string, after: string): string | undefined {
+  if (name === 'package.json') return packageWithOldScripts(before, after);
+  if (name.endsWith('.rs')) return withOldRustTests(before, after);
+  return differingLines(before, after).some((line) => CONCERNS_CHECKS.test(line)) ? before : undefined;
+}
+
+/** How to undo a job's changes to its checks. Paths are as in its changes. */
+export interface Originals {
+  /** To be as they were before the job. */
+  original: string[];
+  write: Record<string, string>;
+  /** Tests that the job added. They may need a helper or a setting that is put back. */
+  added: string[];
+}
+
+export async function originalChecks(
+  changes: Change[],
+  { verify, owns = [] }: { verify: string; owns?: string[] },
+  read: (path: string) => Promise<{ before?: Buffer; after?: Buffer }>,
+): Promise<Originals | undefined> {
+  const nameOf = posix.basename;
+  const isRunByVerify = (path: string): boolean =>
+    verify.includes(nameOf(path)) && /check|verify|validate|lint|^ci\b|\.sh$/i.test(nameOf(path));
+  const isCheck = (path: string): boolean =>
+    isTestFile(path) || isRunnerSetting(path) || SCRIPTS.test(nameOf(path)) || isRunByVerify(path);
+  // `src` or `**` covers tests too, but does not say that they may change.
+  const isNamed = ownsMatcher(owns.filter((entry) => isCheck(entry) || isTestFile(`${entry}/`)));
+  const originals: Originals = { original: [], write: {}, added: [] };
+  for (const { path, kind } of changes) {
+    if (isNamed(path) && kind !== 'added') continue;
+    if (kind === 'added') {
+      if (isRunnerSetting(path) && !owns.includes(path)) originals.original.push(path);
+      else if (isTestFile(path)) originals.added.push(path);
+    } else if (isCheck(path)) originals.original.push(path);
+    else if (kind === 'modified' && (/^package\.json$|\.rs$/.test(nameOf(path)) || MANIFEST.test(nameOf(path)))) {
+      // To name a source file is to ask for its code, and says nothing of the tests in it.
+      if (owns.includes(path) && !path.endsWith('.rs')) continue;
+      const { before, after } = await read(path);
+      const restored = withOldChecks(nameOf(path), String(before), String(after));
+      if (restored !== undefined) originals.write[path] = restored;
+    }
+  }
+  return originals.original.length + Object.keys(originals.write).length > 0 ? originals : undefined;
+}

@@ -1,0 +1,140 @@
+import type { Config } from '../../config/schema.ts';
+import { clipMiddle, someOf } from '../../system/text.ts';
+import { needsInstall } from '../../workspace/stored-work.ts';
+import { hasWrites } from '../../workspace/work.ts';
+import { type Clash, openWorkspace, type Workspace } from '../../workspace/workspace.ts';
+import type { TaskRecord } from '../record.ts';
+import { type Ending, ending } from '../state.ts';
+import { objectToChanges, objectToCopyPaths } from './checks.ts';
+import type { Run } from './run.ts';
+import type { Place } from './turns.ts';
+import { runVerify } from './verify.ts';
+
+const CLASH_SHOWN = 50_000;
+
+/** What the agent has to put right. Its first line is also for the lead. */
+export type Objection = string;
+
+/** The part of a run that only a writing task has: its workspace, and checking and landing what it wrote. */
+export class Writer {
+  static readonly ASK_AGAIN =
+    'No file has changed. Make the changes now. If you cannot, or none is needed, say why in your answer.';
+
+  readonly #run: Run<TaskRecord>;
+  readonly #workspace: Workspace;
+  readonly #config: Config;
+  #clash?: Clash;
+  #hasFailedVerify = false;
+
+  private constructor(run: Run<TaskRecord>, workspace: Workspace, config: Config) {
+    this.#run = run;
+    this.#workspace = workspace;
+    this.#config = config;
+  }
+
+  static async open(run: Run<TaskRecord>, config: Config): Promise<Writer> {
+    const { id, folder, work, spec } = run.record;
+    const workspace = await openWorkspace({
+      jobId: id,
+      folder,
+      isolated: spec.isolated,
+      copyIgnored: config.copyIgnored,
+      ancestors: run.job.lineage().flatMap((job) => (job === run.job ? [] : job.id)),
+      earlier: work,
+    });
+    run.save({ work: workspace.work() });
+    return new Writer(run, workspace, config);
+  }
+
+  get place(): Place {
+    return this.#workspace;
+  }
+
+  /** For a follow-up whose unlanded edits no longer fit the project. */
+  async clashNotice(): Promise<string | undefined> {
+    this.#clash = await this.#workspace.clash?.();
+    if (!this.#clash) return undefined;
+    return (
+      `Your edits to ${someOf(this.#clash.paths, 30)} clashed with changes made meanwhile, so those files now hold the project's version. ` +
+      `Make your edits again on top of it, keeping those changes. They were:\n${clipMiddle(this.#clash.patch, CLASH_SHOWN)}`
+    );
+  }
+
+  /** After a turn: whether it kept to its files, and whether verify passes. */
+  async check(tries: number): Promise<Objection | undefined> {
+    const run = this.#run;
+    const changes = await this.#workspace.measure();
+    this.#workspace.settleClash?.();
+    run.progress({ changes, verified: undefined });
+    if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
+    return objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace)) ?? this.#verify(tries, '');
+  }
+
+  /** Lands work that has passed `check`, unless it has to wait. */
+  async land(tries: number): Promise<Ending | Objection> {
+    const run = this.#run;
+    const workspace = this.#workspace;
+    const { spec, refused } = run.record;
+    if (this.#hasDoneNothing()) return ending.unchanged(refused.length > 0);
+    if (!spec.isolated) {
+      // In place, verify may have rewritten the job's files, as a formatter does.
+      if (spec.verify) run.progress({ changes: await workspace.measure() });
+      return ending.done();
+    }
+    if (spec.land === false && run.record.changes?.length) return ending.ready();
+
+    run.save({ activity: 'landing', work: workspace.work() });
+    let objection: Objection | undefined;
+    const recheck = async (): Promise<boolean> => {
+      objection = await this.#verify(tries, ' once the work was merged with what changed in the project meanwhile');
+      return !objection;
+    };
+    const landing = await workspace.land(spec.verify ? recheck : undefined, run.signal);
+    run.save({ work: workspace.work() });
+    if (landing.status === 'conflict') return ending.conflict(landing.paths);
+    if (landing.status !== 'landed') return objection ?? '';
+    await this.#noteLanding();
+    return ending.done();
+  }
+
+  async close(wentWell: boolean): Promise<void> {
+    const run = this.#run;
+    const workspace = this.#workspace;
+    // What a stopped or failed agent wrote is kept too. The failure that got us here is the one to report.
+    if (!wentWell) run.progress({ changes: await workspace.measure().catch(() => run.record.changes) });
+    for (const caveat of workspace.caveats()) run.note(caveat);
+    run.answer = workspace.toProject(run.answer);
+    await workspace.close().catch(() => run.note('Its private copy could not be cleared away.'));
+    run.progress({ work: workspace.work() });
+    run.job.owner.housekeeping.soon();
+  }
+
+  /** A verify that failed and now passes shows that something was done, if only to ignored files. */
+  #hasDoneNothing(): boolean {
+    const { spec, earlierRuns } = this.#run.record;
+    const hasFailedVerify = this.#hasFailedVerify || earlierRuns.some(({ verified }) => verified?.passed === false);
+    return !spec.mayChangeNothing && !hasFailedVerify && !this.#workspace.work().runs.some(hasWrites);
+  }
+
+  async #verify(tries: number, context: string): Promise<Objection | undefined> {
+    const { verify, rights } = this.#run.record.spec;
+    if (!verify) return undefined;
+    const timeoutMs = this.#config.verifyTimeoutMs;
+    const output = await runVerify(this.#run, verify, this.#workspace, { rights, timeoutMs, tries });
+    if (!output) return undefined;
+    this.#hasFailedVerify = true;
+    return `The verify command failed${context}.\n$ ${verify}\n${output}\n\nFix the cause, then finish again.`;
+  }
+
+  async #noteLanding(): Promise<void> {
+    const run = this.#run;
+    // The merge may have changed what it wrote, as when a file was renamed meanwhile.
+    const changes = await this.#workspace.measure();
+    run.progress({ changes, undone: undefined });
+    const manifests = needsInstall(changes);
+    if (manifests.length > 0) run.note(`${someOf(manifests)} changed: install the dependencies.`);
+    const written = new Set(changes.map(({ path }) => path));
+    const givenUp = this.#clash?.paths.filter((path) => !written.has(path)) ?? [];
+    if (givenUp.length > 0) run.note(`It did not redo its edits that clashed, in ${someOf(givenUp)}.`);
+  }
+}

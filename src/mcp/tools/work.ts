@@ -1,0 +1,33 @@
+import type { Moved } from '../../jobs/index.ts';
+import { headline } from '../../replies/headline.ts';
+import { movedLines, patchReply } from '../../replies/work-reply.ts';
+import { worded } from '../../system/advice.ts';
+import { defineTool } from '../tool.ts';
+import { oneJob } from './jobs.ts';
+
+const movedReply = (moved: Moved): string => `${headline(moved.record)}\n${worded(movedLines(moved))}`;
+
+export const diffJobTool = defineTool({
+  name: 'diff_job',
+  description: "A job's patch, also while it runs.",
+  readOnly: true,
+  input: oneJob,
+  async run({ job_id }, { jobs, caller, replyBytes }) {
+    const patch = await jobs.diff(job_id, caller);
+    return patchReply(await jobs.check(job_id, caller), patch, jobs, replyBytes);
+  },
+});
+
+export const applyJobTool = defineTool({
+  name: 'apply_job',
+  description: 'Land work that has not landed.',
+  input: oneJob,
+  run: async ({ job_id }, { jobs, caller }) => movedReply(await jobs.apply(job_id, caller)),
+});
+
+export const undoJobTool = defineTool({
+  name: 'undo_job',
+  description: "Take back a job's writes.",
+  input: oneJob,
+  run: async ({ job_id }, { jobs, caller }) => movedReply(await jobs.undo(job_id, caller)),
+});
