@@ -38,7 +38,9 @@ async function relayToServer(): Promise<void> {
   });
   server.once('close', async (code, signal) => {
     if (code === 0) leave();
-    process.stderr.write(`crewmesh: the server ended (${signal ?? `exit ${code}`}).\n`);
+    process.stderr.write(
+      `crewmesh: the server ended (${signal ?? `exit ${code}`}). \`crewmesh doctor\` may say why.\n`,
+    );
     await (await load('recover')).recover();
     process.exit(1);
   });

@@ -110,6 +110,7 @@ test('an error names the file, the line and the cause', async () => {
       worker('"provider": "gpu", "fallback": "b"}, "b": {"agent": "codex", "fallback": "a"'),
       'line 3: workers.a.fallback: goes round in a circle: a -> b -> a',
     ],
+    ['{"defaultWorker": " a "}', 'line 1: defaultWorker: no worker is called " a "'],
     ['{\n"defaultWorker": "a"}', 'line 2: defaultWorker: no worker is called "a"'],
   ];
   for (const [text, message] of cases) expect(() => load(text)).toThrow(`config.json, ${message}`);

@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { isSecret } from '../system/secrets.ts';
-import { oneLine, someOf } from '../system/text.ts';
+import { head, someOf, spelledOut } from '../system/text.ts';
 import { type Config, configSchema } from './schema.ts';
 
 // What is wrong with a config, in words. No message repeats a value that could be a key.
@@ -75,7 +75,7 @@ export function brokenReference({ providers, workers, defaultWorker }: Config): 
   const unknown = (path: string[], name: string | undefined, kind: string, known: object): Problem | undefined =>
     name === undefined || Object.hasOwn(known, name)
       ? undefined
-      : { path, cause: `no ${kind} is called "${oneLine(name, 48)}"; ${suggest(name, Object.keys(known))}` };
+      : { path, cause: `no ${kind} is called "${spelledOut(head(name, 48))}"; ${suggest(name, Object.keys(known))}` };
 
   const brokenChain = (name: string, link: 'fallback' | 'escalate'): Problem | undefined => {
     const path = ['workers', name, link];

@@ -1,4 +1,5 @@
 import { CrewError } from './errors.ts';
+import { lazy } from './lazy.ts';
 import { type Output, runProcess } from './processes.ts';
 import { findProgram } from './programs.ts';
 import { oneLine } from './text.ts';
@@ -15,12 +16,14 @@ export interface GitCall {
 /** Even a command that only reads can start a hook or a monitor, or fetch. */
 const RUN_NOTHING = { 'core.hooksPath': '/dev/null', 'core.fsmonitor': 'false', 'protocol.allow': 'never' };
 
-let gitFile: string | undefined;
+const gitFile = lazy(() => {
+  const program = findProgram('git');
+  if (program) return program.file;
+  throw new CrewError('not_installed', 'git was not found.', 'Install git 2.38 or later.');
+});
 
 /** Runs git, whatever its exit code. GIT_* variables are dropped: started from a hook, they name the user's index. */
 export function tryGit(args: string[], { cwd, env, config, input, maxBytes }: GitCall): Promise<Output> {
-  gitFile ??= findProgram('git')?.file;
-  if (!gitFile) throw new CrewError('not_installed', 'git was not found.', 'Install git 2.38 or later.');
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_')));
   const settings = Object.entries({ ...RUN_NOTHING, ...config });
   const variables: NodeJS.ProcessEnv = { ...inherited, LC_ALL: 'C', GIT_CONFIG_COUNT: `${settings.length}`, ...env };
@@ -28,7 +31,7 @@ export function tryGit(args: string[], { cwd, env, config, input, maxBytes }: Gi
     variables[`GIT_CONFIG_KEY_${index}`] = key;
     variables[`GIT_CONFIG_VALUE_${index}`] = value;
   }
-  return runProcess({ file: gitFile, args, cwd, env: variables }, { input, maxBytes });
+  return runProcess({ file: gitFile(), args, cwd, env: variables }, { input, maxBytes });
 }
 
 export const gitFailed = (command: string | undefined, { code, stderr }: Output): CrewError =>

@@ -2,16 +2,14 @@ import { type FSWatcher, mkdirSync, renameSync, rmdirSync, rmSync, watch, writeF
 import { dirname, join } from 'node:path';
 import { errnoOf } from './errors.ts';
 import { listFolder, makePrivateFolder } from './files.ts';
-import { describeOwner, type Holder, heldUpBy, isOwnerAlive, ownerId } from './owner.ts';
+import { describeOwner, type Holder, heldUpBy, isOwnerAlive, ownedName } from './owner.ts';
 
 // A lock is a folder that holds one file, named after its holder. Renaming onto a folder succeeds only while that
 // folder is missing or empty, and a dead holder's file can be removed by name, so no step can take a live lock.
 
-let attempts = 0;
-
 /** Takes the lock at `path` if no live process holds it, and gives the way to release it. */
 export function tryLock(path: string): (() => void) | undefined {
-  const name = `${ownerId()}.${++attempts}`;
+  const name = ownedName();
   const bid = `${path}.${name}`;
   const clear = (holder: string): void => {
     rmSync(join(path, holder), { force: true });

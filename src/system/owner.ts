@@ -1,18 +1,18 @@
+import { randomUUID } from 'node:crypto';
 import { ASK_USER, advice } from './advice.ts';
 import { CrewError } from './errors.ts';
 import { listFolder, makePrivateFolder, removeTree } from './files.ts';
+import { lazy } from './lazy.ts';
 import { stateFolder } from './locations.ts';
 import { commandOf, findProcess, isAlive } from './process-table.ts';
 
 // An owner is a crewmesh process that runs jobs. Its folder lists what it has started, so that if it dies the next
 // crewmesh process can clean up after it.
 
-let ownId: string | undefined;
+export const ownerId = lazy(() => `${process.pid}-${findProcess(process.pid)?.started}`);
 
-export function ownerId(): string {
-  ownId ??= `${process.pid}-${findProcess(process.pid)?.started}`;
-  return ownId;
-}
+/** A name that starts with this owner's id, and that no other call gives. */
+export const ownedName = (): string => `${ownerId()}.${randomUUID().slice(-12)}`;
 
 /** Takes an owner's id, or any name that starts with one. */
 export function isOwnerAlive(id: string): boolean {
@@ -50,17 +50,16 @@ export function heldUpBy({ pid, isSuspended, description }: Holder): CrewError {
 
 export const ownersFolder = (...parts: string[]): string => stateFolder('owners', ...parts);
 
-let hasFolder = false;
-
 /** What is still listed there is for the next process to clean up after. */
 function removeIfSettled(): void {
   const isSettled = ['jobs', 'processes'].every((list) => listFolder(ownersFolder(ownerId(), list)).length === 0);
   if (isSettled) removeTree(ownersFolder(ownerId()));
 }
 
+const removeOnExit = lazy(() => process.once('exit', removeIfSettled));
+
 /** A private folder that is removed when this process ends, or by the next one if it dies. */
 export function ownFolder(...parts: string[]): string {
-  if (!hasFolder) process.once('exit', removeIfSettled);
-  hasFolder = true;
+  removeOnExit();
   return makePrivateFolder(ownersFolder(ownerId(), ...parts));
 }

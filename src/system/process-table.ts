@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { parse } from 'node:path';
+import { lazy } from './lazy.ts';
 import { oneLine } from './text.ts';
 
 export interface ProcessEntry {
@@ -26,14 +27,13 @@ function orNothing(read: () => string): string {
 
 const readProc = (path: string): string => orNothing(() => readFileSync(`/proc/${path}`, 'latin1'));
 
-let bootId: string | undefined;
+const bootId = lazy(() => readProc('sys/kernel/random/boot_id').slice(0, 8));
 
 function fromProc(pid: number): ProcessEntry[] {
   const stat = readProc(`${pid}/stat`);
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   if (!stat || fields[0] === 'Z' || fields[0] === 'X') return [];
-  bootId ??= readProc('sys/kernel/random/boot_id').slice(0, 8);
-  const started = `${bootId}x${fields[19]}`;
+  const started = `${bootId()}x${fields[19]}`;
   return [{ pid, parent: Number(fields[1]), group: Number(fields[2]), started, isSuspended: fields[0] === 'T' }];
 }
 

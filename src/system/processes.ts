@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { listFolder } from './files.ts';
-import { ownerId, ownFolder } from './owner.ts';
+import { ownedName, ownFolder } from './owner.ts';
 import { findProcess } from './process-table.ts';
 import { endTree, TREE_VARIABLE, type Tree } from './process-tree.ts';
 import { tail } from './text.ts';
@@ -39,8 +39,6 @@ export interface Child {
   stop(): Promise<void>;
 }
 
-let startedCount = 0;
-
 /** Leaves a note from which `endAbandoned` can end the tree if we die. Gives the way to remove it. */
 function noteTree(tree: Tree): () => void {
   try {
@@ -55,7 +53,7 @@ function noteTree(tree: Tree): () => void {
 
 /** Starts an agent or a user's command: anything that may run long or start processes of its own. */
 export function startProcess({ file, args, cwd, env = process.env, stopSignal }: Command): Child {
-  const mark = `${ownerId()}.${++startedCount}`;
+  const mark = ownedName();
   const child = spawn(file, args, {
     cwd,
     env: { ...env, [TREE_VARIABLE]: mark },

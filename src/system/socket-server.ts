@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, rmSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { writeAtomic } from './files.ts';
+import { lazy } from './lazy.ts';
 import { ownerId } from './owner.ts';
 
 // How other processes reach this one. An access file is a private file that holds the address and a token, so the token is
@@ -9,8 +10,7 @@ import { ownerId } from './owner.ts';
 
 const TOKEN_LENGTH = 48;
 
-const handlers = new Map<string, (socket: Socket) => void>();
-let listening = false;
+type Handlers = Map<string, (socket: Socket) => void>;
 
 /**
  * Not in the state folder: a socket's path may be only about 100 bytes long. Not in TMPDIR: that may go with the host,
@@ -19,7 +19,7 @@ let listening = false;
 const socketPath = (owner: string): string =>
   process.platform === 'win32' ? `\\\\.\\pipe\\crewmesh-${owner}` : `/tmp/crewmesh-${owner}.sock`;
 
-function greet(socket: Socket): void {
+function greet(socket: Socket, handlers: Handlers): void {
   socket.on('error', () => {});
   const readToken = (): void => {
     const token = socket.read(TOKEN_LENGTH) as Buffer | null;
@@ -32,19 +32,22 @@ function greet(socket: Socket): void {
   socket.on('readable', readToken);
 }
 
-function listen(path: string): void {
-  listening = true;
-  const server = createServer(greet).on('error', () => {});
+/** This process's one socket, and who answers for each token. */
+const listener = lazy((): { path: string; handlers: Handlers } => {
+  const path = socketPath(ownerId());
+  const handlers: Handlers = new Map();
+  const server = createServer((socket) => greet(socket, handlers)).on('error', () => {});
   server.listen(path).unref();
-  if (process.platform === 'win32') return;
-  process.once('exit', () => rmSync(path, { force: true }));
-  chmodSync(path, 0o600);
-}
+  if (process.platform !== 'win32') {
+    process.once('exit', () => rmSync(path, { force: true }));
+    chmodSync(path, 0o600);
+  }
+  return { path, handlers };
+});
 
 /** Writes an access file whose bearer is handed to `handle`. Gives the way to void it. */
 export function grantAccess(file: string, handle: (socket: Socket) => void): () => void {
-  const path = socketPath(ownerId());
-  if (!listening) listen(path);
+  const { path, handlers } = listener();
   const token = randomBytes(TOKEN_LENGTH / 2).toString('hex');
   writeAtomic(file, JSON.stringify({ path, token }));
   handlers.set(token, handle);
