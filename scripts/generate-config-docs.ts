@@ -1,5 +1,6 @@
 // Writes config.schema.json and docs/config.md from the zod schema. With --check it only says whether they are current.
 import * as z from 'zod';
+import { AGENT_HOSTS, idsOf } from '../src/config/hosts.ts';
 import {
   allowancesSchema,
   configSchema,
@@ -26,8 +27,8 @@ No config is needed for the vendor CLIs, or for a model server on this machine. 
 | \`crewmesh.config.json\` or \`.crewmesh/config.json\`, from the working directory up to the top of its repo | Over yours, while trusted |
 
 Entries of \`providers\`, \`workers\`, \`agents\` and \`agentConcurrency\` replace yours by name; other settings replace yours
-whole. The format is JSON in UTF-8, with comments and trailing commas allowed. A misspelt or repeated setting, a name
-that refers to nothing and a circle of fallbacks are errors, which give the file and the line.
+whole. The format is JSON in UTF-8, with comments and trailing commas allowed. A file in another encoding is refused.
+A misspelt or repeated setting, a name that refers to nothing and a circle of fallbacks are errors, which give the file and the line.
 
 A project's file came with the repo and could send your code and keys anywhere, so it counts only while its exact
 content is trusted: written by \`init\` or \`setup\`, or accepted with \`crewmesh trust\`, which shows it first. Until then
@@ -45,7 +46,7 @@ A key is never written in a file. Name its variable in \`apiKeyEnv\`, or write \
 | \`CREWMESH_MODEL\`, \`CREWMESH_MAX_CONCURRENCY\` | The model and jobs at once, for that endpoint or a detected server |
 | \`CREWMESH_PORTS\` | The ports on which to detect a server. Default: \`8080,11434,1234,8000\` |
 | \`CREWMESH_CONFIG\` | A config file, as above |
-| \`CREWMESH_PROVIDER\` | Who is calling: \`claude\`, \`codex\` or \`gemini\`. Default: told from the client's name |
+| \`CREWMESH_PROVIDER\` | Who is calling: ${idsOf(AGENT_HOSTS)}. Default: told from the client's name |
 | \`CREWMESH_TIMEOUT\` | The longest that a call waits before it hands back a job id, in ms. Default: 300000 |
 | \`CREWMESH_MAX_STDOUT\` | The most that an agent may say in one turn, in bytes. Default: 10485760 |
 | \`CREWMESH_BOSS\` | Turns boss mode on or off, whatever the config says |
