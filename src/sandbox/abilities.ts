@@ -6,7 +6,8 @@ import { ownFolder } from '../system/owner.ts';
 import { runProcess } from '../system/processes.ts';
 import { findProgram } from '../system/programs.ts';
 import { oneLine } from '../system/text.ts';
-import { confining, remounting } from './bubblewrap.ts';
+import { bubblewrap, remounting } from './bubblewrap.ts';
+import type { Confine } from './confinement.ts';
 import type { Rule } from './rules.ts';
 import { SYSTEM } from './toolchains.ts';
 
@@ -15,7 +16,8 @@ import { SYSTEM } from './toolchains.ts';
 export interface Abilities {
   /** Why there is no sandbox. Then all of the below are false. */
   problem?: string;
-  /** Bubblewrap, or sandbox-exec on macOS. */
+  confine?: Confine;
+  /** The path of bubblewrap, where that is what confines. */
   program: string;
   /** It can lay a folder that takes the writes over another. That takes bubblewrap 0.10 and Linux 5.11. */
   overlays: boolean;
@@ -41,7 +43,12 @@ function bundledWithCodex(): string[] {
 const WALLS =
   'cat "$1/canary" && echo read; echo x > "$1/outside"; echo x > "$1/shown/outside"; echo x > "$1/job/inside"';
 
-async function failureOf({ program, overlays, mounts }: Abilities): Promise<string | undefined> {
+async function failureOf({
+  confine,
+  program,
+  overlays,
+  mounts,
+}: Required<Omit<Abilities, 'problem'>>): Promise<string | undefined> {
   const folder = realPath(mkdtempSync(join(ownFolder(), 'trial-')));
   const at = (name: string): string => join(folder, name);
   try {
@@ -52,14 +59,18 @@ async function failureOf({ program, overlays, mounts }: Abilities): Promise<stri
       { path: at('job'), access: 'write' },
       { path: at('cache'), access: 'cache' },
     ];
-    const inner = confining(rules, { cwd: at('job'), network: false, canOverlay: overlays });
+    const inner = confine(['/bin/sh', '-c', WALLS, 'sh', folder], {
+      rules,
+      cwd: at('job'),
+      temporary: at('job'),
+      network: undefined,
+    });
     const layer: Rule[] = overlays
       ? [{ path: at('lower'), access: 'overlay', upper: at('upper'), work: at('work') }]
       : [];
-    const outer = mounts ? [...remounting(layer, folder), program] : [];
-    const args = [...outer, ...inner, '/bin/sh', '-c', WALLS, 'sh', folder];
+    const [file = '', ...args] = mounts ? [program, ...remounting(layer, folder), ...inner] : inner;
     const { code, stdout, stderr } = await runProcess(
-      { file: program, args, env: { PATH: process.env.PATH } },
+      { file, args, env: { PATH: process.env.PATH } },
       { timeoutMs: 20_000 },
     );
     if (stdout.includes('read')) return 'it let a command read a file in the home';
@@ -78,6 +89,11 @@ async function failureOf({ program, overlays, mounts }: Abilities): Promise<stri
 async function findAbilities(): Promise<Abilities> {
   const none = (problem: string): Abilities => ({ problem, program: '', overlays: false, mounts: false });
   if (process.platform === 'win32') return none('Windows has none');
+  if (process.platform === 'darwin') {
+    const able = { confine: (await import('./seatbelt.ts')).seatbelt, program: '', overlays: false, mounts: false };
+    const problem = await failureOf(able);
+    return problem ? none(problem) : able;
+  }
   const program = findProgram('bwrap')?.file ?? bundledWithCodex()[0];
   if (!program) return none('bubblewrap is not installed');
   const without = process.env.CREWMESH_SANDBOX_WITHOUT?.split(',') ?? [];
@@ -85,8 +101,9 @@ async function findAbilities(): Promise<Abilities> {
   let problem: string | undefined;
   for (const mounts of choices('mounts')) {
     for (const overlays of choices('overlays')) {
-      problem = await failureOf({ program, overlays, mounts });
-      if (!problem) return { program, overlays, mounts };
+      const able = { confine: bubblewrap(program, overlays), program, overlays, mounts };
+      problem = await failureOf(able);
+      if (!problem) return able;
     }
   }
   return none(problem ?? '');

@@ -1,3 +1,5 @@
+import type { Confine } from './confinement.ts';
+import { relay } from './network.ts';
 import type { Rule } from './rules.ts';
 
 function mount(rule: Rule, canOverlay: boolean): string[] {
@@ -13,22 +15,29 @@ function mount(rule: Rule, canOverlay: boolean): string[] {
       return ['--ro-bind', rule.source, path];
     case 'cache':
       return canOverlay ? ['--overlay-src', path, '--tmp-overlay', path] : ['--ro-bind-try', path, path];
+    case 'scratch':
+      return canOverlay ? ['--overlay-src', path, '--tmp-overlay', path] : ['--tmpfs', path];
     case 'overlay':
       // A source is looked up outside the sandbox, where this path is still the user's folder.
       return ['--overlay-src', path, '--overlay', rule.upper, rule.work, path];
   }
 }
 
-/** The arguments for a sandbox that holds only what the rules show. */
-export const confining = (rules: Rule[], options: { cwd: string; network: boolean; canOverlay: boolean }): string[] => [
-  ...['--dev', '/dev', '--proc', '/proc'],
-  ...rules.flatMap((rule) => mount(rule, options.canOverlay)),
-  ...['--remount-ro', '/', '--chdir', options.cwd],
-  // Root would otherwise keep the capability to undo these mounts.
-  ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
-  ...(options.network ? ['--share-net'] : []),
-  '--',
-];
+/** A sandbox that holds only what the rules show. */
+export const bubblewrap =
+  (program: string, canOverlay: boolean): Confine =>
+  (argv, { rules, cwd, network }) => [
+    ...[program, '--dev', '/dev', '--proc', '/proc'],
+    ...rules.flatMap((rule) => mount(rule, canOverlay)),
+    ...(typeof network === 'object' ? ['--ro-bind', network.folder, network.folder] : []),
+    ...['--remount-ro', '/', '--chdir', cwd],
+    // Root would otherwise keep the capability to undo these mounts.
+    ...['--unshare-all', '--cap-drop', 'ALL', '--die-with-parent', '--new-session'],
+    ...(network === true ? ['--share-net'] : []),
+    '--',
+    ...(typeof network === 'object' ? relay(network) : []),
+    ...argv,
+  ];
 
 /** The arguments for the machine as it is, but for what the rules change. */
 export const remounting = (rules: Rule[], cwd: string): string[] => [

@@ -9,7 +9,7 @@ const LOGIN = /extraheader|^helper$|AuthIdent|^BUNDLE_\w+__(COM|ORG|IO|NET|DEV)$
 
 function holdsCredential(line: string): boolean {
   // A key that is no longer in use is often kept as a comment.
-  if (/^\s*[#;]/.test(line)) return true;
+  if (/^\s*[#;].*[\w+=-]{20}/.test(line)) return true;
   const [, name = '', value = ''] = SETTING.exec(line) ?? [];
   const words = name.replace(/([a-z])([A-Z])/g, '$1_$2').replace(/\W/g, '_');
   if (/^(true|false)\s*$/.test(value)) return false;

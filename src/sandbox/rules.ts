@@ -1,11 +1,11 @@
-import { existsSync, lstatSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, lstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve, sep } from 'node:path';
-import { digest, ifPresent, isInside, readText, realPath } from '../system/files.ts';
-import { ownFolder } from '../system/owner.ts';
+import { ifPresent, isInside, readText, realPath } from '../system/files.ts';
 import { withoutCredentials } from './credentials.ts';
 import { alternatesOf, gitFoldersOf, valuesIn } from './git-folders.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
+import { fileHolding } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
 import { cachePaths, SYSTEM, SYSTEM_SECRETS, settingsFiles, toolchainPaths } from './toolchains.ts';
 import { existing, moved, seenTop, type View } from './view.ts';
@@ -18,6 +18,8 @@ export type Rule = { path: string } & (
   | { access: 'empty' }
   /** Its content shows, and writes to it are thrown away. */
   | { access: 'cache' }
+  /** The same, but where that cannot be done, taking writes matters more than the content. */
+  | { access: 'scratch' }
   /** The file `source` shows in its place. */
   | { access: 'replaced'; source: string }
   | { access: 'overlay'; upper: string; work: string }
@@ -26,13 +28,13 @@ export type Rule = { path: string } & (
 /** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
 const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
 
-function fileHolding(content: string): string {
-  const file = join(ownFolder('stand-ins'), digest(content));
-  if (!existsSync(file)) writeFileSync(file, content);
-  return file;
-}
-
 const replaced = (path: string, content = NOTICE): Rule => ({ path, access: 'replaced', source: fileHolding(content) });
+
+function settingsRule(path: string): Rule {
+  const text = readText(path) ?? '';
+  const clean = withoutCredentials(text);
+  return clean === text ? { path, access: 'read' } : replaced(path, clean);
+}
 
 const hidden = (path: string): Rule => (statSync(path).isDirectory() ? { path, access: 'empty' } : replaced(path));
 
@@ -111,7 +113,9 @@ function projectRules(view: View, isMounted: boolean): Rule[] {
     const repo = gitFoldersOf(top);
     const ofGit = repo ? existing([repo.own, repo.common, ...alternatesOf(repo.common)]) : [];
     const readable = outermost([top, ...ofGit]).filter((path) => path !== folder);
-    return [...readable.map((path) => rule('read', path)), rule(access, folder), ...settings];
+    // Even `git status` makes LFS write to its store.
+    const lfs = existing(repo ? [join(repo.common, 'lfs')] : []).map((path): Rule => ({ path, access: 'scratch' }));
+    return [...readable.map((path) => rule('read', path)), rule(access, folder), ...settings, ...lfs];
   }
   const borrowed = (copy.borrowed ?? []).map(({ target }) => rule('read', target));
   return [
@@ -144,7 +148,7 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
     ),
     ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
     ...(process.getuid?.() === 0 ? existing(SYSTEM_SECRETS).map(hidden) : []),
-    ...settings.map((path) => replaced(mountPoint(path), withoutCredentials(readText(path) ?? ''))),
+    ...settings.map((path) => settingsRule(mountPoint(path))),
   ];
 }
 

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
@@ -7,19 +8,25 @@ import { ifPresent, isInside } from '../system/files.ts';
 import type { Command } from '../system/processes.ts';
 import { findProgram } from '../system/programs.ts';
 import { type Abilities, abilities } from './abilities.ts';
-import { confining, remounting } from './bubblewrap.ts';
+import { remounting } from './bubblewrap.ts';
+import { ENDS_ITS_GROUP } from './confinement.ts';
 import { commandEnvironment } from './environment.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
+import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
 import { surveyProject } from './project.ts';
-import { commandRules, copyRules, coverRules, inOrder } from './rules.ts';
+import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules.ts';
+import { standInVariables } from './stand-ins.ts';
 import type { Survey, Withheld } from './survey.ts';
+import { shortFolder } from './temporary.ts';
 import { emptyCaches } from './toolchains.ts';
 import { moved, seenTop, topOf, type View } from './view.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
 export { confineIf } from './old.ts';
 export type { View };
+
+const isMac = process.platform === 'darwin';
 
 export interface CommandOptions {
   /** It is started by a CLI that `cli` started. */
@@ -42,14 +49,17 @@ export class Sandbox {
   readonly withheld: Withheld[];
   /** Of two sandboxes with equal views, the older is still current if the stamps are equal. */
   readonly stamp: string;
+  readonly openings: Openings | undefined;
   readonly #abilities: Abilities;
   readonly #shown: string[];
+  #temporary: string | undefined;
   #isPrivate: ((path: string) => boolean) | undefined;
 
-  constructor(view: View, able: Abilities, project: Survey, others: Survey[]) {
+  constructor(view: View, able: Abilities, openings: Openings | undefined, project: Survey, others: Survey[]) {
     const { copy } = view;
     this.view = view;
     this.#abilities = able;
+    this.openings = openings;
     this.confines = able.problem === undefined;
     this.coversCli = able.mounts;
     this.#shown = project.shown.map((path) => join(copy?.project ?? seenTop(view), path));
@@ -72,31 +82,44 @@ export class Sandbox {
       .filter(([name]) => !this.confines || rights.allow.network || !/^(https?|all)_proxy$/i.test(name))
       .map(([name, value]) => [name, copy && !copy.mounted ? replacePath(value, copy.project, copy.tree) : value]);
     if (!this.confines) return Object.fromEntries(entries);
-    return { ...Object.fromEntries(entries), ...(!this.#abilities.overlays && emptyCaches('/tmp')), TMPDIR: '/tmp' };
+    const passed = Object.fromEntries(entries);
+    this.#temporary ??= isMac ? shortFolder(randomUUID().slice(0, 8)) : '/tmp';
+    return {
+      ...passed,
+      ...(!this.#abilities.overlays && emptyCaches(this.#temporary)),
+      ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
+      ...(isMac && standInVariables(this.view, this.withheld)),
+      TMPDIR: this.#temporary,
+    };
+  }
+
+  /** What a command sees of the disk, in the order in which the rules apply. */
+  rules(insideCli = false): Rule[] {
+    const venvs = this.#shown.filter((path) => existsSync(join(path, 'pyvenv.cfg')));
+    return commandRules(this.view, this.withheld, venvs, insideCli && this.coversCli);
   }
 
   /** `argv` as a command that sees only the view. All that it starts ends with it. */
   command(argv: string[], { insideCli = false, joinOutput = false }: CommandOptions = {}): Command {
-    const { view } = this;
-    const { folder, rights } = view;
+    const { folder, rights } = this.view;
+    const { confine, problem } = this.#abilities;
+    if (!confine && !rights.allow.shell) throw noSandbox(problem);
     const env = this.environment();
-    if (!this.confines) {
-      if (!rights.allow.shell) throw noSandbox(this.#abilities.problem);
-      return { file: argv[0] ?? '', args: argv.slice(1), cwd: folder, env };
-    }
-    const { program, overlays: canOverlay } = this.#abilities;
-    const venvs = this.#shown.filter((path) => existsSync(join(path, 'pyvenv.cfg')));
-    const rules = commandRules(view, this.withheld, venvs, insideCli && this.coversCli);
-    const confined = [
-      program,
-      ...confining(rules, { cwd: folder, network: rights.allow.network, canOverlay }),
-      ...argv,
-    ];
-    const bash = joinOutput && findProgram('bash')?.file;
+    const network = rights.allow.network || this.openings;
+    const ofGit: Rule[] = env.GIT_COMMON_DIR ? [{ path: env.GIT_COMMON_DIR, access: 'read' }] : [];
+    const confined = confine
+      ? confine(argv, {
+          rules: [...this.rules(insideCli), ...ofGit],
+          cwd: folder,
+          temporary: env.TMPDIR ?? '/tmp',
+          network,
+        })
+      : [...(existsSync('/bin/bash') ? ENDS_ITS_GROUP : []), ...argv];
+    const bash = joinOutput && confine && !isMac && findProgram('bash')?.file;
     // The pipe is outside the sandbox, so that it closes when the sandbox ends.
     const piped = bash ? [bash, '--norc', '-c', '"$@" 2>&1 | cat; exit $PIPESTATUS', 'bash'] : [];
     const [file = '', ...args] = [...piped, ...confined];
-    return { file, args, cwd: '/', env };
+    return { file, args, cwd: confine ? '/' : folder, env };
   }
 
   /** A line for the shell. It travels in a variable, so that it is never quoted and does not show in the list of processes. */
@@ -195,5 +218,5 @@ export async function openSandbox(view: View): Promise<Sandbox> {
     surveyProject(top, rights, copy ? moved(folder, copy.tree, top) : folder),
     ...others.map((path) => surveyProject(path, { ...rights, ignored: [] })),
   ]);
-  return new Sandbox(view, able, project, surveys);
+  return new Sandbox(view, able, able.confine && (await openingsFor(rights.allow)), project, surveys);
 }

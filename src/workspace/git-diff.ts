@@ -1,28 +1,65 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve, sep } from 'node:path';
+import { allowancesSchema } from '../config/allowances.ts';
+import { looksSecret } from '../sandbox/private-paths.ts';
+import type { Rights } from '../sandbox/rights.ts';
+import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
 import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
-import { ifPresent, writeAtomic } from '../system/files.ts';
-import { asRecords, type GitCall, git, lineOf, recordsOf, tryGit } from '../system/git.ts';
+import { ifPresent, realPath, writeAtomic } from '../system/files.ts';
+import { asRecords, type GitCall, git, gitFailed, lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
-import { oneLine } from '../system/text.ts';
+import { runProcess } from '../system/processes.ts';
+import { oneLine, someOf } from '../system/text.ts';
 
-async function mergeBase(cwd: string, ref: string): Promise<string> {
-  const commit = await tryGit(['rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`], { cwd });
-  const base = commit.code === 0 ? await tryGit(['merge-base', 'HEAD', lineOf(commit.stdout)], { cwd }) : commit;
-  if (base.code === 0) return lineOf(base.stdout);
-  throw new CrewError(
-    'bad_input',
-    advice`${field('diff')}: "${oneLine(ref)}" is no commit that shares history with HEAD in ${cwd} (${oneLine(base.stderr) || 'no merge base'}).`,
-    'Give one branch, tag or commit, such as main, or HEAD for uncommitted changes.',
-  );
+/** The two sides of a diff. */
+export interface DiffRange {
+  /** A commit's id, or the empty tree's in a repo with no commit. */
+  base: string;
+  /** A commit's id, `staged` for the index, or `worktree` for the files as they are, untracked ones included. */
+  head: string;
 }
 
-/** Git pipes changed files through the filters that a config names. */
-async function withoutFilters(cwd: string): Promise<Record<string, string>> {
-  const { stdout } = await tryGit(['config', '-z', '--name-only', '--get-regexp', '^filter\\.'], { cwd });
-  return Object.fromEntries(recordsOf(stdout).map((key) => [key, '']));
+export interface Diff extends DiffRange {
+  text: string;
+  /** Changed paths that are not in `text`: uncommitted files with a secret's name, and repos nested in this one. */
+  leftOut: string[];
 }
+
+const FORMS = 'Give a branch, tag or commit such as main, HEAD for uncommitted changes, staged, A..B or A...B.';
+
+const badRef = (ref: string, problem: string): CrewError =>
+  new CrewError('bad_input', advice`${field('diff')}: "${oneLine(ref)}" ${problem}.`, FORMS);
+
+async function commitOf(cwd: string, ref: string): Promise<string> {
+  const found = await tryGit(['rev-parse', '--verify', '--end-of-options', `${ref || 'HEAD'}^{commit}`], { cwd });
+  if (found.code === 0) return lineOf(found.stdout);
+  const isUnborn = ref === 'HEAD' && (await tryGit(['symbolic-ref', '-q', 'HEAD'], { cwd })).code === 0;
+  if (isUnborn) return lineOf(await git(['hash-object', '-t', 'tree', '--stdin'], { cwd }));
+  throw badRef(ref, `is no commit in ${cwd} (${oneLine(found.stderr)})`);
+}
+
+async function mergeBase(cwd: string, ref: string, a: string, b: string): Promise<string> {
+  const found = await tryGit(['merge-base', a, b], { cwd });
+  if (found.code === 0) return lineOf(found.stdout);
+  throw badRef(ref, `names commits that share no history in ${cwd}`);
+}
+
+/** What `main`, `HEAD`, `staged`, `A..B` or `A...B` stands for. One ref means the changes since the merge base with it. */
+export async function resolveDiff(cwd: string, ref: string): Promise<DiffRange> {
+  if (ref === 'staged' || ref === 'HEAD')
+    return { base: await commitOf(cwd, 'HEAD'), head: ref === 'HEAD' ? 'worktree' : ref };
+  const [, from = '', dots, to = ''] = /^(.*?)(\.{2,3})(.*)$/.exec(ref) ?? [];
+  if (!dots) return { base: await mergeBase(cwd, ref, await commitOf(cwd, ref), 'HEAD'), head: 'worktree' };
+  const [start, head] = await Promise.all([commitOf(cwd, from), commitOf(cwd, to)]);
+  return { base: dots === '..' ? start : await mergeBase(cwd, ref, start, head), head };
+}
+
+/** Unlike `git diff`, the commands that take these start no external diff or textconv program. */
+const PATCH = ['-p', '-M', '--relative'];
+const CONFIG = { 'core.splitIndex': 'false', 'core.quotePath': 'false' };
+
+const excluding = (paths: string[]): string[] => ['--', '.', ...paths.map((path) => `:(exclude,literal)${path}`)];
 
 /** An index and an object folder that read like the user's, but take the writes. */
 async function standIns(cwd: string, scratch: string): Promise<NodeJS.ProcessEnv> {
@@ -31,40 +68,119 @@ async function standIns(cwd: string, scratch: string): Promise<NodeJS.ProcessEnv
   ifPresent(() => cpSync(resolve(cwd, index), join(scratch, 'index'), { preserveTimestamps: true }));
   mkdirSync(join(scratch, 'info'));
   writeAtomic(join(scratch, 'info', 'alternates'), resolve(cwd, objects));
-  return { GIT_INDEX_FILE: join(scratch, 'index'), GIT_OBJECT_DIRECTORY: scratch, GIT_LITERAL_PATHSPECS: '1' };
+  return { GIT_INDEX_FILE: join(scratch, 'index'), GIT_OBJECT_DIRECTORY: scratch };
 }
 
-async function includeUntracked(call: GitCall): Promise<void> {
-  const listed = await git(['ls-files', '-z', '--others', '--exclude-standard', '-x', '.env', '-x', '.env.*'], call);
+async function filterSettings(cwd: string): Promise<string[]> {
+  return recordsOf((await tryGit(['config', '-z', '--name-only', '--get-regexp', '^filter\\.'], { cwd })).stdout);
+}
+
+/** A filter may be a script in the repo, which a job could have changed. So git runs it in the sandbox. */
+async function gitWithFilters(args: string[], { env, maxBytes }: GitCall, sandbox: Sandbox): Promise<Buffer> {
+  const settings = Object.entries({ ...CONFIG, 'core.fsmonitor': 'false' }).flatMap((pair) => ['-c', pair.join('=')]);
+  const command = sandbox.command(['git', ...settings, ...args]);
+  const output = await runProcess({ ...command, env: { ...command.env, ...env } }, { maxBytes });
+  if (output.code !== 0 && output.stdout.length <= (maxBytes ?? Infinity)) throw gitFailed(args[0], output);
+  return output.stdout;
+}
+
+interface Options {
+  /** The text breaks off past this. */
+  maxBytes?: number;
+  /** The job's, whose `files` show whatever their names. */
+  rights?: Rights;
+}
+
+type Changes = Pick<Diff, 'text' | 'leftOut'>;
+
+async function ofWorktree(cwd: string, base: string, scratch: string, { maxBytes, rights }: Options): Promise<Changes> {
+  const reader = {
+    shell: true,
+    directories: [],
+    files: [],
+    allow: allowancesSchema.parse({}),
+    ...rights,
+    write: false,
+  };
+  const [sandbox, filters, env, others] = await Promise.all([
+    openSandbox({ folder: cwd, rights: reader, own: { writable: [scratch] } }),
+    filterSettings(cwd),
+    standIns(cwd, scratch),
+    git(['ls-files', '-z', '--others', '--exclude-standard'], { cwd }).then(recordsOf),
+  ]);
+  // With no sandbox only LFS runs: it is a program of the user's, not of the repo's.
+  const unrun = filters.filter((key) => !key.startsWith('filter.lfs.')).map((key) => [key, '']);
+  const call = { cwd, env, config: { ...CONFIG, ...Object.fromEntries(unrun) } };
+  const secrets = sandbox.withheld
+    .filter(({ why }) => why === 'secret')
+    .map(({ path }) => relative(cwd, path).split(sep).join('/'))
+    .filter((path) => !path.startsWith('../'));
   // Nested repos are listed as folders.
-  const files = recordsOf(listed).filter((path) => !path.endsWith('/'));
-  if (files.length === 0) return;
-  await git(['add', '--intent-to-add', '--pathspec-from-file=-', '--pathspec-file-nul'], {
-    ...call,
-    input: asRecords(files),
-  });
+  const isLeftOut = (path: string): boolean => path.endsWith('/') || secrets.includes(path);
+  const added = others.filter((path) => !isLeftOut(path));
+  if (added.length > 0) {
+    const input = asRecords(added.map((path) => `:(literal)${path}`));
+    await git(['add', '--intent-to-add', '--sparse', '--pathspec-from-file=-', '--pathspec-file-nul'], {
+      ...call,
+      input,
+    });
+  }
+  const literal = secrets.map((path) => `:(literal)${path}`);
+  const tracked = secrets.length > 0 ? recordsOf(await git(['ls-files', '-z', '--', ...literal], call)) : [];
+  const args = ['diff-index', ...PATCH, '--ignore-submodules=dirty', base, ...excluding(tracked)];
+  const patch =
+    unrun.length > 0 && sandbox.confines
+      ? gitWithFilters(args, { ...call, maxBytes }, sandbox)
+      : git(args, { ...call, maxBytes });
+  return { text: (await patch).toString(), leftOut: [...tracked, ...others.filter(isLeftOut)] };
 }
 
-/** The changes since the merge base with `ref`, uncommitted and untracked ones too. Breaks off past `maxBytes`. */
-export async function diffSince(folder: string, ref: string, maxBytes?: number): Promise<string> {
-  const [base, filters] = await Promise.all([mergeBase(folder, ref), withoutFilters(folder)]);
-  const scratch = mkdtempSync(join(ownFolder(), 'diff-'));
-  try {
-    const config = { ...filters, 'core.splitIndex': 'false', 'core.quotePath': 'false' };
-    const call = { cwd: folder, config, env: await standIns(folder, scratch) };
-    await includeUntracked(call);
-    // Unlike `git diff`, this starts no external diff or textconv program.
-    const diff = await git(['diff-index', '-p', '-M', '--relative', '--ignore-submodules=dirty', base, '--'], {
-      ...call,
-      maxBytes,
+async function ofIndex(cwd: string, base: string, { maxBytes, rights }: Options): Promise<Changes> {
+  const staged = ['diff-index', '--cached', '--ita-invisible-in-index'];
+  const changed = recordsOf(
+    await git([...staged, '-z', '--name-only', '--relative', '--diff-filter=d', base], { cwd }),
+  );
+  const leftOut = changed.filter((path) => looksSecret(path) && !rights?.files.includes(join(cwd, path)));
+  const patch = await git([...staged, ...PATCH, base, ...excluding(leftOut)], { cwd, config: CONFIG, maxBytes });
+  return { text: patch.toString(), leftOut };
+}
+
+async function changesIn(cwd: string, { base, head }: DiffRange, options: Options): Promise<Changes> {
+  if (head === 'staged') return ofIndex(cwd, base, options);
+  if (head !== 'worktree') {
+    const patch = await git(['diff-tree', '-r', ...PATCH, base, head], {
+      cwd,
+      config: CONFIG,
+      maxBytes: options.maxBytes,
     });
-    if (diff.length > 0) return diff.toString();
+    return { text: patch.toString(), leftOut: [] };
+  }
+  const scratch = realPath(mkdtempSync(join(ownFolder(), 'diff-')));
+  try {
+    return await ofWorktree(cwd, base, scratch, options);
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
+}
+
+export const leftOutNote = (leftOut: string[]): string =>
+  `Left out of the diff, as they may hold secrets or are repos of their own: ${oneLine(someOf(leftOut), 400)}`;
+
+/** The diff that a task names, under `folder`. Refuses an empty one. */
+export async function readDiff(folder: string, ref: string, options: Options = {}): Promise<Diff> {
+  const range = await resolveDiff(folder, ref);
+  const { text, leftOut } = await changesIn(folder, range, options);
+  if (text) return { ...range, text, leftOut };
+  const what = range.head === 'worktree' ? `has changed since ${oneLine(ref)}` : `differs in ${oneLine(ref)}`;
   throw new CrewError(
     'bad_input',
-    advice`${field('diff')}: nothing in ${folder} has changed since ${oneLine(ref)}.`,
+    advice`${field('diff')}: nothing in ${folder} ${what}.${leftOut.length > 0 ? ` ${leftOutNote(leftOut)}.` : ''}`,
     advice`Name an earlier ref, such as HEAD~1, or leave ${field('diff')} out.`,
   );
+}
+
+/** The same as one text, which ends by naming what was left out. */
+export async function diffSince(folder: string, ref: string, maxBytes?: number): Promise<string> {
+  const { text, leftOut } = await readDiff(folder, ref, { maxBytes });
+  return leftOut.length > 0 ? `${text}\n${leftOutNote(leftOut)}\n` : text;
 }
