@@ -38,7 +38,7 @@ describe('doctor', () => {
       code: 1,
       gemini: failing('GEMINI_API_KEY'),
       config: failing('crewmesh trust'),
-      sandbox: failing('No permissions). Let bubblewrap make user namespaces'),
+      sandbox: { ready: false, detail: expect.stringMatching(/No permissions\).*user namespaces/) },
     });
   });
 
@@ -84,10 +84,21 @@ describe('allow', () => {
     world.write('../elsewhere/a', '');
     const allow = async (line, cwd) => (await world.cli(['allow', ...line.split(' ').filter(Boolean)], { cwd })).stdout;
 
-    for (const line of ['network', 'shell', 'env A B', 'env A', 'write ~/cache']) await allow(line, world.path('src'));
+    for (const line of [
+      'network',
+      'shell',
+      'env A B',
+      'env A',
+      'write ~/cache',
+      'read ~/cache',
+      'port 5432 6379',
+      'port 6379 --revoke',
+      'host *.NPMjs.org',
+    ])
+      await allow(line, world.path('src'));
 
     expect(await allow('env B --revoke')).toBe(
-      `Allowed in ${world.project}:\n  network\n  shell\n  env A\n  write ${world.path('~/cache')}\n`,
+      `Allowed in ${world.project}:\n  network\n  shell\n  port 5432\n  host *.npmjs.org\n  env A\n  read ${world.path('~/cache')}\n  write ${world.path('~/cache')}\n`,
     );
     expect(JSON.parse(await allow('--json', world.path('../elsewhere')))).toMatchObject({ network: false, env: [] });
     expect(await allow('--revoke')).toMatch(/^Nothing more is allowed/);
@@ -96,7 +107,19 @@ describe('allow', () => {
 
   test('refuses what would open too much or means nothing, and writes nothing', async () => {
     const world = await startWorld();
-    const lines = ['write ~', 'write /', 'write ~/.codex', 'write missing', 'env', 'env A=hush', 'network on', 'disk'];
+    const lines = [
+      'write ~',
+      'write /',
+      'write ~/.codex',
+      'write missing',
+      'env',
+      'env A=hush',
+      'network on',
+      'disk',
+      'read ~/.ssh',
+      'port 70000',
+      'host https://a:hush@b',
+    ];
 
     const results = await Promise.all([
       ...lines.map((line) => world.cli(['allow', ...line.split(' ')])),

@@ -17,6 +17,10 @@ export const allowancesSchema = z.strictObject({
   env: z.array(variableName).default([]).describe('Variables that commands may see.'),
   read: z.array(z.string()).optional().describe('More paths that jobs may read.'),
   write: z.array(z.string()).default([]).describe('More paths that the commands of a writing job may write.'),
+  projects: z
+    .array(z.string())
+    .optional()
+    .describe('Other projects in which a lead that works here may start writers.'),
   shell: z.boolean().default(false).describe('Agents get a shell even where no sandbox confines it.'),
 });
 

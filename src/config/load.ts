@@ -109,7 +109,11 @@ export function allowancesFor(config: Config, folder: string): Allowances {
   return allowancesSchema.parse({
     network: granted.some(({ network }) => network),
     shell: granted.some(({ shell }) => shell),
+    port: granted.flatMap(({ port = [] }) => port),
+    host: granted.flatMap(({ host = [] }) => host),
     env: granted.flatMap(({ env }) => env),
+    read: granted.flatMap(({ read = [] }) => read),
     write: granted.flatMap(({ write }) => write),
+    projects: granted.flatMap(({ projects = [] }) => projects),
   });
 }

@@ -1,12 +1,11 @@
 import * as z from 'zod';
+import { allowancesSchema, NOT_A_NAME, variableName } from './allowances.ts';
 import { AGENT_HOSTS, idsOf } from './hosts.ts';
 import { isLiteralSecret } from './secrets.ts';
 
 // The one description of the config file. config.schema.json and docs/config.md are generated from it.
 
 const count = z.int().positive();
-const NOT_A_NAME = 'must be the name of an environment variable, not its value';
-const variableName = z.string().regex(/^[A-Za-z_]\w*$/, NOT_A_NAME);
 /** Some keys, such as hf_… and gsk_…, are valid names. */
 const keyVariable = variableName.refine((name) => !(/[A-Za-z\d]{20}/.test(name) && /\d/.test(name)), NOT_A_NAME);
 
@@ -93,13 +92,6 @@ export const customAgentSchema = z.strictObject({
   stateFolders: z.array(z.string()).default([]).describe('Folders of its own that it must be able to write.'),
 });
 
-export const allowancesSchema = z.strictObject({
-  network: z.boolean().default(false).describe('Commands may use the network.'),
-  env: z.array(variableName).default([]).describe('Variables that commands may see.'),
-  write: z.array(z.string()).default([]).describe('More paths that the commands of a writing job may write.'),
-  shell: z.boolean().default(false).describe('Agents get a shell even where no sandbox confines it.'),
-});
-
 const name = z.string().regex(/^[\w.-]{1,48}$/, 'must be letters, digits, dots, dashes or underscores');
 
 export const configSchema = z.strictObject({
@@ -130,7 +122,7 @@ export const configSchema = z.strictObject({
     ),
   verify: z.string().regex(/\S/, 'must be a command').optional().describe('The `verify` of writers that give none.'),
   verifyTimeoutMs: count.max(86_400_000).default(600_000).describe('The time limit of one `verify` run.'),
-  copyIgnored: z.array(z.string()).default([]).describe('Globs of git-ignored files that private copies get too.'),
+  copyIgnored: z.array(z.string()).default([]).describe('Globs of git-ignored files that jobs are shown too.'),
   allow: z
     .record(z.string(), allowancesSchema)
     .default({})
@@ -144,4 +136,4 @@ export type LocalWorker = z.output<typeof localWorkerSchema>;
 export type VendorWorker = z.output<typeof vendorWorkerSchema>;
 export type WorkerProfile = LocalWorker | VendorWorker;
 export type CustomAgent = z.output<typeof customAgentSchema>;
-export type Allowances = z.output<typeof allowancesSchema>;
+export { type Allowances, allowancesSchema } from './allowances.ts';

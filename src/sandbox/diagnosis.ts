@@ -1,11 +1,15 @@
 import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname } from 'node:path';
-import { isInside, readText, realPath } from '../system/files.ts';
+import { dirname, relative, resolve } from 'node:path';
+import { isInside, realPath, repoTop } from '../system/files.ts';
 import { shellQuote } from '../system/text.ts';
-import { commandEnvironment } from './environment.ts';
+import { withheldVariables } from './environment.ts';
+import { listeningPorts } from './listeners.ts';
+import { placeOf } from './locate.ts';
 import { isSettingsPath, privatePathTest } from './private-paths.ts';
-import type { View } from './view.ts';
+import { isShown } from './rules.ts';
+import type { Sandbox } from './sandbox.ts';
+import { isTooWide, moved, seenTop, type View } from './view.ts';
 
 // Blame ends a job's retries, so words alone are not enough: wherever it can, a rule also checks on this machine that
 // the command would have fared better outside.
@@ -17,7 +21,7 @@ export interface Blame {
   mend: string;
 }
 
-type Rule = (line: string, view: View) => Blame | undefined;
+type Rule = (line: string, view: View, sandbox?: Sandbox) => Blame | undefined;
 
 /** A test's title, an assertion or a quoted line of source may mention an error that never happened. */
 const ONLY_MENTIONS = /^\s*(✓|✔|√|ok \d|PASS|# Subtest|>?\s*\d+\s*[|│])|\bPASSED\b|\bassert|\bexpect(ed)?\b/i;
@@ -27,22 +31,36 @@ const NO_ROUTE =
 /** Names that resolve nowhere, in the sandbox or out of it. */
 const NO_SUCH_HOST = /\w\.(invalid|test|example)(?![\w.])|(EAI_AGAIN|ENOTFOUND) (undefined|null)\b/;
 
-const network: Rule = (line, { rights }) =>
-  !rights.allow.network && NO_ROUTE.test(line) && !NO_SUCH_HOST.test(line)
-    ? { cause: 'it needs the network', mend: 'crewmesh allow network' }
-    : undefined;
+const NAMED_HOST =
+  /(?:EAI_AGAIN|ENOTFOUND|resolve host:?|lookup|UnknownHostException:|host=|host name|https?:\/\/) ?['"]?((?:[a-z\d-]+\.)+[a-z]{2,})\b/i;
 
-function isListening(port: string): boolean {
-  const hex = Number(port).toString(16).toUpperCase().padStart(4, '0');
-  const listener = new RegExp(`:${hex} 0+:0000 0A `);
-  return ['tcp', 'tcp6'].some((table) => listener.test(readText(`/proc/net/${table}`) ?? ''));
-}
+const needsHost = (host: string): Blame => ({
+  cause: `it needs ${host}`,
+  mend: `crewmesh allow host ${shellQuote(host)}`,
+});
 
-const localServer: Rule = (line, { rights }) => {
-  if (rights.allow.network || !/refused|(failed to|could not|can't|couldn't) connect/i.test(line)) return undefined;
-  const port = /(?:localhost|127\.0\.0\.1|::1)(?:[\]"')]*:|.{0,24}?\bport[ =]|', )(\d{2,5})\b/.exec(line)?.[1];
-  if (!port || !isListening(port)) return undefined;
-  return { cause: `it needs the server on this machine's port ${port}`, mend: 'crewmesh allow network' };
+const network: Rule = (line, { rights }) => {
+  if (rights.allow.network || !NO_ROUTE.test(line) || NO_SUCH_HOST.test(line)) return undefined;
+  const host = NAMED_HOST.exec(line)?.[1]?.toLowerCase();
+  // A program that looks up a host that is allowed does not use the proxy.
+  if (host && !rights.allow.host?.includes(host)) return needsHost(host);
+  return { cause: 'it needs the network', mend: 'crewmesh allow network' };
+};
+
+const refusedHost: Rule = (line, _view, sandbox) => {
+  const refused = /\b403\b|tunnel|sandbox does not allow/i.test(line) ? (sandbox?.openings?.refused ?? []) : [];
+  const host =
+    refused.findLast((name) => line.includes(name)) ?? (/tunnel|proxy/i.test(line) ? refused.at(-1) : undefined);
+  return host && !NO_SUCH_HOST.test(host) ? needsHost(host) : undefined;
+};
+
+const localServer: Rule = (line, { rights: { allow } }) => {
+  if (allow.network || !/refused|EPERM|not permitted|(failed to|could not|can't|couldn't) connect/i.test(line))
+    return undefined;
+  const port = Number(/(?:localhost|127\.0\.0\.1|::1)(?:[\]"')]*:|.{0,24}?\bport[ =]|', )(\d{2,5})\b/.exec(line)?.[1]);
+  if (allow.port?.includes(port) || !listeningPorts().includes(port)) return undefined;
+  const mend = port < 1024 ? 'crewmesh allow network' : `crewmesh allow port ${port}`;
+  return { cause: `it needs the server on this machine's port ${port}`, mend };
 };
 
 /** The absolute paths in a line, quoted or bare. */
@@ -58,7 +76,11 @@ function allowWrite(cause: string, path: string, { rights }: View): Blame | unde
 }
 
 const localSocket: Rule = (line, view) => {
-  if (!/connect/i.test(line) || !/ENOENT|No such file|cannot connect|can't connect/i.test(line)) return undefined;
+  if (
+    !/connect/i.test(line) ||
+    !/ENOENT|No such file|refused|EPERM|not permitted|cannot connect|can't connect/i.test(line)
+  )
+    return undefined;
   const socket = pathsIn(line)
     .map((path) => path.replace(/\.$/, ''))
     .find((path) => existsSync(path) && statSync(path).isSocket());
@@ -70,25 +92,25 @@ const withheldVariable: Rule = (line, { rights }) => {
     return undefined;
   }
   const named = line.match(/\b[A-Z][A-Z0-9_]{2,}\b/g)?.filter((word) => process.env[word]);
-  const name = named?.find((word) => !(word in commandEnvironment(rights.allow)));
+  const name = named?.find((word) => withheldVariables(rights.allow).includes(word));
   return name ? { cause: `it needs the variable ${name}`, mend: `crewmesh allow env ${name}` } : undefined;
 };
 
 /** The folder written in, or else the path's first missing part, but none that holds home or the project. */
-function placeOf(path: string, project: string): string {
+function folderFor(path: string, project: string): string {
   const parent = dirname(path);
-  if (!existsSync(parent)) return placeOf(parent, project);
+  if (!existsSync(parent)) return folderFor(parent, project);
   return isInside(parent, homedir()) || isInside(parent, project) ? path : parent;
 }
 
 const writeOutside: Rule = (line, view) => {
-  // Node's recursive mkdir reports a read-only folder as a missing one.
-  const isMkdirInHome = line.includes(`no such file or directory, mkdir '${homedir()}/`);
-  if (!isMkdirInHome && !/EROFS|Read-only file system/i.test(line)) return undefined;
+  // Seatbelt has one wording for every refusal.
+  const refusal = process.platform === 'darwin' ? /EPERM|Operation not permitted/i : /EROFS|Read-only file system/i;
+  if (!refusal.test(line)) return undefined;
   // A program names itself first and the path that it could not write last.
   const path = pathsIn(line.replace(/^\S+: /, '')).at(-1);
   if (!path || isInside(view.folder, path) || isSettingsPath(path)) return undefined;
-  const place = placeOf(path, view.folder);
+  const place = folderFor(path, view.folder);
   const blame = allowWrite(`it writes to ${path}`, place, view);
   if (!blame || existsSync(place)) return blame;
   // Only what exists can be mounted.
@@ -96,16 +118,51 @@ const writeOutside: Rule = (line, view) => {
   return { ...blame, mend: `${make} ${shellQuote(place)} && ${blame.mend}` };
 };
 
-const RULES = [localSocket, localServer, network, withheldVariable, writeOutside];
+const MISSING =
+  /ENOENT|EPERM|No such file|not permitted|not found|not exist|(cannot|can't|could not|couldn't|unable to|failed to) (find|open|read|load|resolve)/i;
+
+/** Every word and quoted text in a line that could be a path. */
+const wordsIn = (line: string): string[] => [
+  ...[...line.matchAll(/['"‘`]([^'"’`]+)['"’`]/g)].map(([, quoted = '']) => quoted),
+  ...line.split(/[\s'"‘’`:,()]+/).filter((word) => /[./]\w/.test(word)),
+];
+
+const hiddenPath: Rule = (line, view, sandbox) => {
+  if (!sandbox || !MISSING.test(line)) return undefined;
+  const top = seenTop(view);
+  const project = view.copy?.project ?? top;
+  const mend = (path: string): string => `crewmesh allow read ${shellQuote(path)}`;
+  for (const seen of wordsIn(line).map((word) => resolve(view.folder, word))) {
+    if (!existsSync(moved(seen, top, project))) continue;
+    const path = realPath(moved(seen, top, project));
+    if (isTooWide(path) || privatePathTest()(path) || /^\/(proc|dev)\b/.test(path)) continue;
+    if (isInside(project, path)) {
+      const entry = isInside(top, seen) ? sandbox.ofProject.find((other) => isInside(other.path, path)) : undefined;
+      // A copy may have a file of the job's own under that name.
+      if (entry?.why !== 'ignored' || (view.copy && existsSync(placeOf(view, seen)))) continue;
+      return { cause: `it needs ${relative(project, path)}, which git ignores`, mend: mend(entry.path) };
+    }
+    if (isInside(path, project) || isShown(sandbox.rules(), path)) continue;
+    const other = repoTop(statSync(path).isDirectory() ? path : dirname(path));
+    return {
+      cause: `it needs ${path}, which is outside the project`,
+      mend: mend(other && !isTooWide(other) ? other : path),
+    };
+  }
+  return undefined;
+};
+
+const RULES = [localSocket, localServer, network, refusedHost, withheldVariable, hiddenPath, writeOutside];
 /** A tool that only warns of a variable or a cache goes on without it. But pip names a missing network in no other way. */
 const RULES_FOR_WARNINGS = [network];
 
 /** Whether the sandbox, and not the code, is what failed a command with this output. */
-export function blameSandbox(output: string, view: View): Blame | undefined {
-  for (const line of output.split('\n')) {
+export function blameSandbox(output: string, view: View, sandbox?: Sandbox): Blame | undefined {
+  // A NUL cannot be part of a path.
+  for (const line of output.split(/[\n\0]/)) {
     if (line.length > 2000 || ONLY_MENTIONS.test(line)) continue;
     for (const rule of /warn|skipp/i.test(line) ? RULES_FOR_WARNINGS : RULES) {
-      const blame = rule(line, view);
+      const blame = rule(line, view, sandbox);
       if (blame) return blame;
     }
   }
@@ -118,5 +175,5 @@ const NO_CONNECTION = /fetch failed|Connection refused/i;
 /** A warning for an output that the sandbox may have caused, though it cannot be blamed. */
 export const doubtSandbox = (output: string, { rights }: View): string | undefined =>
   !rights.allow.network && NO_CONNECTION.test(output)
-    ? "The sandbox reaches neither the network nor this machine's servers. If that is the cause, leave the code as it is: the user can run `crewmesh allow network`."
+    ? "The sandbox reaches neither the network nor this machine's servers. If that is the cause, leave the code as it is: the user can run `crewmesh allow port N` or `crewmesh allow host NAME`."
     : undefined;

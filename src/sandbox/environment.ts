@@ -19,6 +19,7 @@ const PLAIN_WORDS = /^[\p{L}\d .,:/_+*-]{0,200}$/u;
 
 /** Keys are long, and mix letters with digits or change case all the time. */
 const looksRandom = (value: string): boolean =>
+  /[\da-f-]{32}/i.test(value) ||
   (value.match(/[A-Za-z\d]{10,}/g) ?? []).some(
     (run) => run.length >= 24 || (run.match(/\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]/g) ?? []).length >= 3,
   );

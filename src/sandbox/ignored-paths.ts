@@ -22,7 +22,8 @@ const SOURCE_OR_BUILT = oneOf(String.raw`.+\.([cm]?[jt]sx?|vue|svelte|s?css|map|
   .+\.(java|kt|scala|class|jar|cs|swift|dart|rb|php|exs?|erl|beam|hs|ml|zig|lua|proto|graphql|gql|mo|qm|lock|lockb)
   .+\.([ch](c|h|pp|xx)?|inc|mm?|[oad]|l[oa]|obj|lib|so(\.\d+)*|dylib|dll|exe|pc|cmake|ninja|mk|m4)
   .+[.-](gen|generated|lock)\.\w+ \.pnp\..+ go\.(sum|work|work\.sum) Makefile(\.in)? CMakeCache\.txt \.ninja_(deps|log)
-  configure config\.status libtool stamp-h1 compile_commands\.json VERSION py\.typed \.(python|node|ruby)-version`);
+  configure config\.status libtool stamp-h1 compile_commands\.json VERSION py\.typed \.(python|node|ruby)-version
+  (AGENTS|CLAUDE|GEMINI)(\.\w+)?\.md`);
 
 /** Source that is ignored because it holds one person's settings, such as local_settings.py or wp-config.php. */
 const PERSONAL_SOURCE =

@@ -1,7 +1,8 @@
 import { existsSync, lstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, join, resolve, sep } from 'node:path';
-import { ifPresent, isInside, readText, realPath } from '../system/files.ts';
+import { basename, dirname, join, resolve, sep } from 'node:path';
+import { CrewError } from '../system/errors.ts';
+import { ifPresent, isInside, listFolder, readText, realPath } from '../system/files.ts';
 import { withoutCredentials } from './credentials.ts';
 import { alternatesOf, gitFoldersOf, valuesIn } from './git-folders.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
@@ -46,11 +47,63 @@ const outermost = (paths: string[]): string[] =>
 /** A rule for a deeper path comes later and wins. For the same path, the later rule does. */
 export const inOrder = (rules: Rule[]): Rule[] => rules.toSorted((a, b) => a.path.length - b.path.length);
 
+/** Whether rules that are in order show the path's own content. */
+export function isShown(rules: Rule[], path: string): boolean {
+  const access = rules.findLast((rule) => isUnder(rule.path, path))?.access;
+  return access !== undefined && access !== 'empty' && access !== 'replaced';
+}
+
 /** Where a path of the job's lies on the disk, leaving overlays aside. */
 const onDisk = ({ copy }: View, path: string): string => (copy?.mounted ? moved(path, copy.project, copy.tree) : path);
 
-/** Covers what is withheld. A mount would make a path that is gone, so those are left out. */
+/** Each mount takes longer than the one before, and bubblewrap takes only so many arguments. */
+const MANY_IN_A_FOLDER = 100;
+const MOST_COVERED = 2000;
+
+/** Covers what is withheld. A folder that is mostly that, such as one of logs, is emptied, and the rest put back. */
 export function coverRules(view: View, withheld: Withheld[]): Rule[] {
+  const byFolder = new Map<string, Withheld[]>();
+  for (const entry of withheld) {
+    const folder = dirname(entry.path);
+    byFolder
+      .set(folder, byFolder.get(folder) ?? [])
+      .get(folder)
+      ?.push(entry);
+  }
+  // A new file in an emptied folder is lost, so for a writer that is the last resort.
+  const mayEmpty = !view.copy && (!view.rights.write || withheld.length > MOST_COVERED);
+  const rules = [...byFolder].flatMap(([folder, entries]): Rule[] => {
+    if (!mayEmpty || entries.length < MANY_IN_A_FOLDER) return coverEach(view, entries);
+    const ignored = new Set(entries.filter(({ why }) => why === 'ignored').map(({ path }) => path));
+    const rest = listFolder(folder)
+      .map((name) => join(folder, name))
+      .filter((path) => !ignored.has(path));
+    const isWritable = view.rights.write && isUnder(view.folder, folder);
+    const holdsSettings = (path: string): boolean => SETTINGS_NAMES.includes(basename(path));
+    if (rest.length > ignored.size || folder === seenTop(view) || rest.some(holdsSettings))
+      return coverEach(view, entries);
+    return [
+      { path: folder, access: 'empty' },
+      // A mount would follow a link, to where nothing is to show.
+      ...rest
+        .filter((path) => realPath(path) === path && existsSync(path))
+        .map((path): Rule => ({ path, access: isWritable ? 'write' : 'read' })),
+      ...coverEach(
+        view,
+        entries.filter(({ path }) => !ignored.has(path)),
+      ),
+    ];
+  });
+  if (rules.length <= MOST_COVERED) return rules;
+  throw new CrewError(
+    'too_large',
+    `${seenTop(view)} has ${rules.length} scattered files to hide from a job, such as ${rules.at(-1)?.path}; the most is ${MOST_COVERED}.`,
+    'List those that a job may see in `copyIgnored`, or move them into one ignored folder.',
+  );
+}
+
+/** A mount would make a path that is gone, so those are left out. */
+function coverEach(view: View, withheld: Withheld[]): Rule[] {
   const { copy } = view;
   const overlaid = copy?.overlays.map(({ path }) => join(copy.project, path)) ?? [];
   return withheld.flatMap(({ path, isFolder, standIn }): Rule[] => {
@@ -160,22 +213,22 @@ export function commandRules(view: View, withheld: Withheld[], venvs: string[], 
     isUnder(top, path) || (copy !== undefined && isUnder(copy.project, path));
   const outside = (paths: string[]): string[] => existing(paths).filter((path) => !isInProject(path));
   const readable = outside([...rights.directories, ...rights.files, ...(rights.allow.read ?? [])]);
-  const writable = [...(rights.write ? outside(rights.allow.write) : []), ...existing(own?.writable ?? [])];
+  // Only what exists can be mounted, but macOS can allow a file that is yet to be made.
+  const ownWritable =
+    process.platform === 'darwin' ? (own?.writable ?? []).map(realPath) : existing(own?.writable ?? []);
+  const writable = [...(rights.write ? outside(rights.allow.write) : []), ...ownWritable];
   const showing = [
     ...machineRules(venvs, isInProject),
     ...readable.map((path): Rule => ({ path, access: 'read' })),
     ...projectRules(view, isMounted),
   ];
-  const isShown = (path: string): boolean =>
-    inOrder(showing)
-      .findLast((rule) => isUnder(rule.path, path))
-      ?.access.match(/read|write|cache/) != null;
+  const ordered = inOrder(showing);
   const original = copy && !copy.mounted ? [copy.project] : [];
   return inOrder([
     ...showing,
     // A command that still reaches for the original of a moved copy must fail, not pass on the user's files.
     ...existing([...privatePaths(), ...original])
-      .filter(isShown)
+      .filter((path) => isShown(ordered, path))
       .map(hidden),
     ...writable.map((path): Rule => ({ path, access: 'write' })),
     // These keep their names, so that a link in a hidden folder still leads to its file.

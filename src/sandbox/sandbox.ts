@@ -49,6 +49,8 @@ export class Sandbox {
   readonly withheld: Withheld[];
   /** Of two sandboxes with equal views, the older is still current if the stamps are equal. */
   readonly stamp: string;
+  /** What the user's own project withholds, by its own paths. A copy simply lacks most of it. */
+  readonly ofProject: Withheld[];
   readonly openings: Openings | undefined;
   readonly #abilities: Abilities;
   readonly #shown: string[];
@@ -60,6 +62,7 @@ export class Sandbox {
     this.view = view;
     this.#abilities = able;
     this.openings = openings;
+    this.ofProject = project.withheld;
     this.confines = able.problem === undefined;
     this.coversCli = able.mounts;
     this.#shown = project.shown.map((path) => join(copy?.project ?? seenTop(view), path));

@@ -3,6 +3,7 @@ import { CrewError } from '../system/errors.ts';
 import { startProcess } from '../system/processes.ts';
 import { head, plain, tail } from '../system/text.ts';
 import { sandboxWorks } from './abilities.ts';
+import { type Blame, blameSandbox } from './diagnosis.ts';
 import type { Rights } from './rights.ts';
 import { openSandbox, type Sandbox } from './sandbox.ts';
 import type { View } from './view.ts';
@@ -13,6 +14,8 @@ export interface ShellResult {
   sandboxed: boolean;
   /** Stdout and stderr as they came, without colour codes. Of a long one, the start and the end. */
   output: string;
+  /** Set where it failed, and the sandbox seems to be the cause. */
+  blame?: Blame;
 }
 
 export const NO_SHELL_NOTE = 'It had no shell, as no sandbox works here; `crewmesh doctor` says how to get one.';
@@ -74,5 +77,6 @@ export async function runIn(sandbox: Sandbox, command: string, { signal, timeout
     const happened = `A command could not start in ${view.folder} (${error.message}).`;
     throw new CrewError('machine', happened, 'Check that the folder still exists.');
   }
-  return { code: timedOut || signal.aborted ? null : code, timedOut, sandboxed, output: output.text() };
+  const result = { code: timedOut || signal.aborted ? null : code, timedOut, sandboxed, output: output.text() };
+  return { ...result, blame: sandboxed && result.code !== 0 ? blameSandbox(result.output, view, sandbox) : undefined };
 }

@@ -176,13 +176,13 @@ class Surveyor {
   #sort(path: string, entry: Dirent): boolean {
     const { name } = entry;
     const isFolder = entry.isDirectory();
-    if (name === '.git') return false;
+    if (name === '.git' || name === '.DS_Store') return false;
     if (name === '.gitignore') this.watched.push(path);
     if (dirname(path) === this.#home && /^(\.|Library$|AppData$|snap$)/.test(name)) {
       if (!entry.isSymbolicLink()) this.withheld.push({ path, isFolder, why: 'secret' });
     } else if (entry.isSocket() || entry.isFIFO()) this.withheld.push({ path, isFolder, why: 'socket' });
     else if (this.#ignored.has(path) || this.#ignored.has(dirname(path))) return this.#sortIgnored(path, entry);
-    else if (isFolder && name === 'node_modules') this.#search(path, false);
+    else if (isFolder && (name === 'node_modules' || name === 'site-packages')) this.#search(path, false);
     else if (isFolder) return true;
     else if (looksSecret(name)) this.#suspect(path);
     return false;
@@ -204,15 +204,24 @@ class Surveyor {
       else if (isFolder && !this.#matches(this.#relative(path))) this.#output.push(path);
       return false;
     }
-    // Git also lists a folder that merely holds nothing but ignored paths, such as a package that has only its dist/.
-    const holdsListed = (): boolean =>
-      entriesOf(path).some(({ name }) => name !== '.gitignore' && this.#ignored.has(join(path, name)));
-    if (isFolder && (this.#holdsNamed(path) || holdsListed())) {
+    if (isFolder && (this.#holdsNamed(path) || this.#holdsNeeded(path))) {
       this.#ignored.add(path);
       return true;
     }
     this.withheld.push({ path, isFolder, why: 'ignored' });
     return false;
+  }
+
+  /** Git also lists a folder that merely holds nothing but ignored paths, such as a package that has only its dist/. */
+  #holdsNeeded(folder: string): boolean {
+    return entriesOf(folder).some((entry) => {
+      const path = join(folder, entry.name);
+      if (!this.#ignored.has(path)) return false;
+      if (this.#isNamed(path)) return true;
+      return orNothing(() =>
+        entry.isDirectory() ? kindOfFolder(path) || this.#holdsNeeded(path) : isNeededFile(path),
+      );
+    });
   }
 
   /** Looks for secrets in a folder that is shown. Deep in dependencies, such names are certificates and fixtures. */

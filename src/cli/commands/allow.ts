@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { Argument } from 'commander';
+import { type Allowances, allowancesSchema, hostName, variableName } from '../../config/allowances.ts';
 import { editUserConfig } from '../../config/edit.ts';
 import { allowancesFor, loadConfig } from '../../config/load.ts';
-import { type Allowances, allowancesSchema } from '../../config/schema.ts';
 import { privatePathTest } from '../../sandbox/private-paths.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside, realPath, resolveTyped } from '../../system/files.ts';
@@ -15,18 +15,54 @@ type Kind = keyof Allowances;
 
 const holdsHome = (path: string): boolean => isInside(path, realPath(homedir()));
 
-function checkWritable(path: string): void {
+function checkPath(path: string): void {
   if (holdsHome(path) || privatePathTest()(path)) {
     throw new CrewError('refused', `${path} holds credentials or settings.`, 'Name only the folder that is needed.');
   }
   if (!existsSync(path)) throw new CrewError('bad_input', `${path} does not exist.`, 'Create it first.');
 }
 
+// A bad value is not repeated, since it may be NAME=key or a URL with a password.
+
 function checkName(name: string): void {
-  // The text is not repeated, since it may be NAME=key.
-  if (!/^[A-Za-z_]\w*$/.test(name))
-    throw new CrewError('bad_input', 'That is no variable name.', 'Give the name alone.');
+  if (variableName.safeParse(name).success) return;
+  throw new CrewError('bad_input', 'That is no variable name.', 'Give the name alone.');
 }
+
+function checkHost(host: string): void {
+  if (hostName.safeParse(host).success) return;
+  throw new CrewError(
+    'bad_input',
+    'That is no host name.',
+    "Give one such as registry.npmjs.org, '*.example.com' or nexus:8081.",
+  );
+}
+
+function checkPort(port: string): void {
+  if (!/^[1-9]\d*$/.test(port) || Number(port) > 65_535) {
+    throw new CrewError('bad_input', 'That is no port.', 'Give a number, such as 5432.');
+  }
+  if (Number(port) >= 1024 || process.platform !== 'linux') return;
+  throw new CrewError(
+    'bad_input',
+    'The sandbox cannot offer a port below 1024.',
+    'Use a higher one, or `crewmesh allow network`.',
+  );
+}
+
+const asPath = (typed: string): string => resolveTyped(process.cwd(), typed);
+
+/** For each kind that takes values, how one is stored and how it is checked. */
+const LISTS = {
+  port: { normalise: String, check: checkPort },
+  host: { normalise: (typed: string) => typed.toLowerCase(), check: checkHost },
+  env: { normalise: String, check: checkName },
+  read: { normalise: asPath, check: checkPath },
+  write: { normalise: asPath, check: checkPath },
+  projects: { normalise: asPath, check: checkPath },
+};
+const SWITCHES = ['network', 'shell'] as const;
+const KINDS = [...SWITCHES, ...Object.keys(LISTS)] as Kind[];
 
 function changed(before: Allowances, kind: Kind, typed: string[], revoke: boolean): Allowances {
   const isSwitch = kind === 'network' || kind === 'shell';
@@ -35,18 +71,19 @@ function changed(before: Allowances, kind: Kind, typed: string[], revoke: boolea
     throw new CrewError('bad_input', happened, 'See `crewmesh allow --help`.');
   }
   if (isSwitch) return { ...before, [kind]: !revoke };
-  const values = kind === 'write' ? typed.map((path) => resolveTyped(process.cwd(), path)) : typed;
-  if (!revoke) values.forEach(kind === 'write' ? checkWritable : checkName);
-  const others = before[kind].filter((value) => !values.includes(value));
-  return { ...before, [kind]: revoke ? others : [...others, ...new Set(values)] };
+  const values = typed.map(LISTS[kind].normalise);
+  if (!revoke) values.forEach(LISTS[kind].check);
+  const others = (before[kind] ?? []).map(String).filter((value) => !values.includes(value));
+  const after = revoke ? others : [...others, ...new Set(values)];
+  return { ...before, [kind]: kind === 'port' ? after.map(Number) : after };
 }
 
-const linesOf = ({ network, shell, env, write }: Allowances): string[] => [
-  ...(network ? ['network'] : []),
-  ...(shell ? ['shell'] : []),
-  ...env.map((name) => `env ${name}`),
-  ...write.map((path) => `write ${path}`),
-];
+const linesOf = (allowed: Allowances): string[] =>
+  KINDS.flatMap((kind) => {
+    const granted = allowed[kind];
+    if (Array.isArray(granted)) return granted.map((value) => `${kind} ${value}`);
+    return granted ? [kind] : [];
+  });
 
 function allow(kind: Kind | undefined, values: string[], options: { revoke?: boolean; json?: boolean }): void {
   const { revoke = false, json } = options;
@@ -70,13 +107,20 @@ export const addAllow: AddCommand = (program) => {
   program
     .command('allow')
     .description("widen the sandbox for this project's jobs, or list what is allowed")
-    .addArgument(new Argument('[kind]', 'leave it out to list').choices(['network', 'env', 'write', 'shell']))
-    .argument('[values...]', 'variable names for env, paths for write')
+    .addArgument(new Argument('[kind]', 'leave it out to list').choices(KINDS))
+    .argument('[values...]', 'ports, host names, variable names or paths')
     .option('--revoke', 'take it back; with no kind, take back everything')
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
-      examples('allow network', 'allow env DATABASE_URL', 'allow write ~/.gradle', 'allow network --revoke', 'allow'),
+      examples(
+        'allow port 5432',
+        'allow host registry.npmjs.org',
+        'allow env DATABASE_URL',
+        'allow read ../shared',
+        'allow network --revoke',
+        'allow',
+      ),
     )
     .action(allow);
 };

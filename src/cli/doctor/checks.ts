@@ -4,13 +4,13 @@ import { agentsOf } from '../../agents/registry.ts';
 import { type LoadedConfig, loadConfig } from '../../config/load.ts';
 import { configSchema } from '../../config/schema.ts';
 import { checkRegisteredHosts } from '../../install/check.ts';
-import { sandboxProblem } from '../../sandbox/sandbox.ts';
 import { messageOf } from '../../system/errors.ts';
 import { faultLog, lastFaultTime } from '../../system/fault-log.ts';
 import { realPath } from '../../system/files.ts';
 import { localTime, plain } from '../../system/text.ts';
 import { EXIT } from '../command.ts';
 import { paint, printJson } from '../output.ts';
+import { checkSandbox } from './sandbox.ts';
 
 interface Row extends Readiness {
   name: string;
@@ -27,20 +27,6 @@ function checkConfig(): Readiness & { config: LoadedConfig } {
   } catch (error) {
     return { config: { ...configSchema.parse({}), files: [] }, ready: false, detail: messageOf(error) };
   }
-}
-
-function sandboxFix(problem: string): string {
-  if (process.platform === 'win32') return 'Run crewmesh in WSL 2';
-  if (process.platform === 'darwin') return 'Start crewmesh outside any other sandbox';
-  if (problem.includes('ENOENT')) return 'Install bubblewrap (`apt install bubblewrap`)';
-  return 'Let bubblewrap make user namespaces (see docs/safety.md)';
-}
-
-async function checkSandbox(): Promise<Row> {
-  const problem = await sandboxProblem();
-  if (!problem) return { name: 'sandbox', ready: true, detail: 'runs commands' };
-  const detail = `None works (${problem}). ${sandboxFix(problem)}, or accept an unconfined shell with \`crewmesh allow shell\`.`;
-  return { name: 'sandbox', ready: false, detail };
 }
 
 /** A fault in crewmesh is shown, but says nothing against this machine's set-up. */
@@ -68,7 +54,10 @@ export async function runChecks(json: boolean): Promise<void> {
     ready,
     detail,
   }));
-  const basics = [{ name: 'config', ...ofConfig }, sandbox];
+  const basics = [
+    { name: 'config', ...ofConfig },
+    { name: 'sandbox', ...sandbox },
+  ];
   const rows = [...basics, ...agents, ...hosts, ...checkFaults()];
   if (json) printJson(rows);
   else printRows(rows);
