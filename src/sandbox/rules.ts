@@ -133,16 +133,26 @@ export function copyRules({ copy }: View): Rule[] {
 /** Through these, git would run a job's code outside the sandbox, or read from where the job points it. */
 const GIT_SETTINGS = ['config', 'config.worktree', 'commondir', 'hooks', 'info/attributes', 'objects/info'];
 
-/** Git's and the agents' settings, with a hooks folder that the repo has moved and its submodules' links. */
-function settingsIn(view: View): string[] {
-  const { copy, folder } = view;
+/** The `.git` of the top and of each submodule. */
+function reposIn(view: View, top = seenTop(view)): string[] {
+  const submodules = valuesIn(onDisk(view, join(top, '.gitmodules')), 'path').map((path) => resolve(top, path));
+  const isPlainlyInside = (path: string): boolean =>
+    path !== top && isUnder(top, path) && realPath(onDisk(view, path)) === onDisk(view, path);
+  return [join(top, '.git'), ...submodules.filter(isPlainlyInside).flatMap((path) => reposIn(view, path))];
+}
+
+/** In a copy these are the job's own, to commit in. */
+const ownRepos = (view: View): string[] =>
+  view.copy ? reposIn(view).filter((repo) => ifPresent(() => lstatSync(onDisk(view, repo)))?.isDirectory()) : [];
+
+/** Git's and the agents' settings, with a hooks folder that the repo has moved. */
+function settingsIn(view: View, own: string[]): string[] {
+  const { folder } = view;
   const top = seenTop(view);
-  const repo = join(top, '.git');
   const paths = [
-    ...SETTINGS_NAMES.map((name) => join(folder, name)).filter((path) => !copy || path !== repo),
-    ...(copy ? GIT_SETTINGS.map((name) => join(repo, name)) : []),
-    ...valuesIn(onDisk(view, join(repo, 'config')), 'hooksPath').map((path) => resolve(top, path)),
-    ...valuesIn(onDisk(view, join(top, '.gitmodules')), 'path').map((path) => resolve(top, path, '.git')),
+    ...[...SETTINGS_NAMES.map((name) => join(folder, name)), ...reposIn(view)].filter((path) => !own.includes(path)),
+    ...own.flatMap((repo) => GIT_SETTINGS.map((name) => join(repo, name))),
+    ...valuesIn(onDisk(view, join(top, '.git', 'config')), 'hooksPath').map((path) => resolve(top, path)),
   ];
   // A link that came with the repo must not bring a hidden path back into view.
   return existing(paths.map((path) => onDisk(view, path)))
@@ -161,7 +171,8 @@ function projectRules(view: View, isMounted: boolean): Rule[] {
     source: isMounted ? path : onDisk(view, path),
   });
   const access = rights.write ? 'write' : 'read';
-  const settings = rights.write ? settingsIn(view).map((path) => rule('read', path)) : [];
+  const own = ownRepos(view);
+  const settings = rights.write ? settingsIn(view, own).map((path) => rule('read', path)) : [];
   if (!copy) {
     const repo = gitFoldersOf(top);
     const ofGit = repo ? existing([repo.own, repo.common, ...alternatesOf(repo.common)]) : [];
@@ -174,8 +185,8 @@ function projectRules(view: View, isMounted: boolean): Rule[] {
   return [
     // A build in one package of a workspace writes to its siblings. What may land is decided afterwards.
     ...(copy.mounted && !isMounted ? copyRules(view) : [rule('write', top), ...borrowed]),
-    // As a mount point it cannot be swapped for a repo with other settings.
-    ...(existsSync(join(copy.tree, '.git')) ? [rule('write', join(top, '.git'))] : []),
+    // As a mount point a repo cannot be swapped for a repo with other settings.
+    ...own.map((repo) => rule('write', repo)),
     ...settings,
   ];
 }

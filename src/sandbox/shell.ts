@@ -20,23 +20,27 @@ export interface ShellResult {
 
 export const NO_SHELL_NOTE = 'It had no shell, as no sandbox works here; `crewmesh doctor` says how to get one.';
 
-const KEPT_AT_START = 20_000;
-const KEPT_AT_END = 40_000;
+const KEPT_CHARS = 60_000;
 
 export const shellIsAvailable = async (rights: Rights): Promise<boolean> =>
   rights.shell && (rights.allow.shell || (await sandboxWorks()));
 
 /** Keeps the start and the end of an output of any length, in bounded memory. */
-function boundedOutput(): { add(chunk: string): void; text(): string } {
+function boundedOutput(keepChars: number): { add(chunk: string): void; text(): string } {
+  const atStart = Math.floor(keepChars / 3);
+  const atEnd = keepChars - atStart;
   let [start, end, length] = ['', '', 0];
   return {
     add(chunk: string): void {
       length += chunk.length;
-      const taken = end ? '' : head(chunk, KEPT_AT_START - start.length);
+      const taken = end ? '' : head(chunk, atStart - start.length);
       start += taken;
-      end = tail(end + chunk.slice(taken.length), KEPT_AT_END);
+      end += chunk.slice(taken.length);
+      // Cutting copies the text, so it is done seldom.
+      if (end.length > 2 * atEnd) end = tail(end, atEnd);
     },
     text(): string {
+      end = tail(end, atEnd);
       const leftOut = length - start.length - end.length;
       return plain(leftOut > 0 ? `${start}\n[… ${leftOut} characters left out …]\n${end}` : start + end);
     },
@@ -46,19 +50,26 @@ function boundedOutput(): { add(chunk: string): void; text(): string } {
 interface Limits {
   signal: AbortSignal;
   timeoutMs: number;
+  /** How much of the output is kept. */
+  keepChars?: number;
 }
 
 /** Runs one command in a view as it is now. */
-export const runShell = async (command: string, { signal, timeoutMs, ...view }: View & Limits): Promise<ShellResult> =>
-  runIn(await openSandbox(view), command, { signal, timeoutMs });
+export async function runShell(
+  command: string,
+  { signal, timeoutMs, keepChars, ...view }: View & Limits,
+): Promise<ShellResult> {
+  return runIn(await openSandbox(view), command, { signal, timeoutMs, keepChars });
+}
 
 /** Runs a command and leaves no process. An abort ends it like the time limit does, with a `code` of null. */
-export async function runIn(sandbox: Sandbox, command: string, { signal, timeoutMs }: Limits): Promise<ShellResult> {
+export async function runIn(sandbox: Sandbox, command: string, limits: Limits): Promise<ShellResult> {
+  const { signal, timeoutMs, keepChars = KEPT_CHARS } = limits;
   const { view, confines: sandboxed } = sandbox;
   if (signal.aborted) return { code: null, timedOut: false, sandboxed, output: '' };
   const child = startProcess(sandbox.shell(command));
   child.stdin.end();
-  const output = boundedOutput();
+  const output = boundedOutput(keepChars);
   for (const stream of [child.stdout.setEncoding('utf8'), child.stderr]) stream.on('data', output.add);
 
   let timedOut = false;

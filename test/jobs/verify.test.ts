@@ -40,12 +40,16 @@ test('verify has a time limit and leaves no process', async () => {
 
 test('when the sandbox fails verify nobody retries, and the printed line mends it', async () => {
   const crew = await startCrew({ script: steps(writes('a.txt', 'a\n'), 'wrote') });
+  const { port } = new URL(crew.model.url);
   crew.write('check.mjs', `await fetch('${crew.model.url}/v1/models');`);
   const reply = await crew.call('ask_local', { prompt: 'hi', owns: 'a.txt', verify: 'node check.mjs' });
-  expect(reply).toMatchObject({ status: 'verify_failed', text: expect.stringContaining('`crewmesh allow network`') });
+  expect(reply).toMatchObject({
+    status: 'verify_failed',
+    text: expect.stringContaining(`\`crewmesh allow port ${port}\``),
+  });
   expect(crew.model.requests).toHaveLength(2);
 
-  await crew.cli(['allow', 'network']);
+  await crew.cli(['allow', 'port', port]);
   expect((await crew.call('message_job', { job_id: reply.id, message: 'Try again.' })).status).toBe('done');
   expect(crew.read('a.txt')).toBe('a\n');
 });
@@ -99,7 +103,7 @@ test('where the output names no address, the agent and the lead are told that th
   const crew = await startCrew();
   crew.write('check.mjs', `await fetch('${crew.model.url}/v1/models').catch(({ message }) => { throw message; });`);
   const reply = await crew.call('ask_local', { prompt: 'hi', verify: 'node check.mjs' });
-  expect(reply.text).toMatch(/failed on try 4.*`crewmesh allow network`/s);
+  expect(reply.text).toMatch(/failed on try 4.*`crewmesh allow port N`/s);
   expect(crew.model.requests.at(-1).prompt).toContain('leave the code as it is');
 });
 
