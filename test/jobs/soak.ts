@@ -2,7 +2,7 @@
 // order of the kills; what each kill hits also depends on timing.
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { runs, steps } from '../rig/moves.ts';
+import { runs } from '../rig/moves.ts';
 import { createWorld, killProcess } from '../rig/world.ts';
 
 const STATE = '~/.local/state/crewmesh';
@@ -22,42 +22,62 @@ function randomFrom(seed) {
 const times = (count, value) => Array(count).fill(value);
 const AGENTS = [...times(32, 'local'), ...times(4, 'claude'), ...times(3, 'codex'), 'gemini'];
 
+/** What each kind of task ends as, unless it is killed. */
+const ENDINGS = {
+  READ: 'done',
+  WRITE: 'done',
+  HOLD: 'ready',
+  IDLE: 'unchanged',
+  STUCK: 'blocked',
+  LOOP: 'over_budget',
+};
+const KINDS = [...times(10, 'READ'), ...times(6, 'WRITE'), 'HOLD', 'IDLE', 'STUCK', 'LOOP'];
+/** Ten requests, which only a task that loops reaches. */
+const BUDGET = { tokens: 1200 };
+
 function makeTask(number, pick) {
   const file = `out/${number}.txt`;
-  const writer = {
-    prompt: `WRITE ${number}`,
+  const kind = pick(KINDS);
+  const writing = {
     owns: [file],
-    verify: pick([undefined, `test -f ${file}`, `test -f ${file}`]),
+    verify: kind === 'IDLE' ? undefined : pick([undefined, `test -f ${file}`, `test -f ${file}`]),
+    land: kind === 'HOLD' ? false : undefined,
   };
-  const task = pick([{ prompt: `READ ${number}` }, { prompt: `READ ${number}` }, writer]);
+  const task = { prompt: `${kind} ${number}`, ...(kind === 'READ' ? {} : writing) };
   return [`ask_${pick(AGENTS)}`, { ...task, background: pick([true, false, false]), idempotency_key: `key ${number}` }];
 }
 
 async function script(request) {
-  const [, kind, number] = /(READ|WRITE) (\d+)/.exec(request.texts.join());
+  const said = request.texts.join();
+  const [, kind, number] = new RegExp(`(${Object.keys(ENDINGS).join('|')}) (\\d+)`).exec(said);
   await sleep((number * 7) % 60);
-  const answer = `answer ${number}`;
-  return kind === 'READ' ? answer : steps(runs(`mkdir -p out; echo ${number} > out/${number}.txt`), answer)(request);
+  // A kill may hit only the process that runs a command. Like a real model, this one then writes again when told to.
+  const turns = said.split(/verify command failed|No file has changed/).length;
+  const tools = request.results.length;
+  const mustWrite = kind === 'LOOP' || (!['READ', 'IDLE'].includes(kind) && tools < turns);
+  if (mustWrite) return runs(`mkdir -p out; echo ${number} > out/${number}.txt # ${tools}`)(request);
+  return kind === 'STUCK' ? 'BLOCKED: no way' : `answer ${number}`;
 }
 
 /** What is wrong with a stored job, judged by its files and the project's. */
 function faultOf(world, id) {
   const record = JSON.parse(world.read(`${STATE}/jobs/${id}/record.json`));
   const [kind, number] = record.summary.split(' ');
-  const { status, notes, failure } = record;
+  const { status, notes, failure, changes } = record;
   const expected =
-    ['done', 'killed', 'interrupted'].includes(status) ||
+    [ENDINGS[kind], 'killed', 'interrupted'].includes(status) ||
     (status === 'error' && /SIGKILL|stopped by a signal/.test(failure));
-  if (!expected) return `is ${status}: ${failure}`;
-  if (status === 'done' && world.read(`${STATE}/jobs/${id}/answer.md`) !== `answer ${number}`)
+  if (!expected) return `(${kind}) is ${status}: ${failure}`;
+  if (['done', 'ready'].includes(status) && world.read(`${STATE}/jobs/${id}/answer.md`) !== `answer ${number}`)
     return 'has a wrong answer';
+  if (status === 'ready' && changes[0]?.path !== `out/${number}.txt`) return 'is ready without its work';
   const claimsLanded = kind === 'WRITE' && (status === 'done' || notes.some((note) => note.includes('has landed')));
   const hasLanded = world.exists(`out/${number}.txt`) && world.read(`out/${number}.txt`) === `${number}\n`;
   return claimsLanded === hasLanded ? undefined : `is ${status}, but its file is ${hasLanded ? 'there' : 'missing'}`;
 }
 
 export async function soak({ jobs, seed }) {
-  const world = await createWorld({ script, env: { CREWMESH_MAX_CONCURRENCY: '4' } });
+  const world = await createWorld({ script, config: { budget: BUDGET }, env: { CREWMESH_MAX_CONCURRENCY: '4' } });
   const pick = randomFrom(seed);
   const tasks = Array.from({ length: jobs }, (_, number) => makeTask(number, pick));
   const kills = { host: 0, server: 0, agent: 0, job: 0 };
