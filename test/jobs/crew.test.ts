@@ -7,11 +7,12 @@ import {
   registerHosts,
   reportsResult,
   runHost,
+  runs,
   startCrew,
   startWorld,
   steps,
   writes,
-, runs } from '../rig/index.ts';
+} from '../rig/index.ts';
 import { COLD, sleepers } from './helpers.ts';
 
 const tries = (...attempts) =>
