@@ -1,5 +1,5 @@
 // Bundles the source into dist/, so that an install downloads nothing else. `--watch` rebuilds on each change.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { context } from 'esbuild';
 import { licences } from './licences.mjs';
@@ -9,6 +9,19 @@ const withoutValidator = {
   setup(build) {
     build.onResolve({ filter: /^@modelcontextprotocol\/\w+\/_shims$/ }, () => ({
       path: resolve('src/mcp/no-validator.ts'),
+    }));
+  },
+};
+
+/** The MCP SDK builds some 170 schemas as it loads. Marked as pure, those that nothing uses are left out. */
+const withoutUnusedSchemas = {
+  name: 'without-unused-schemas',
+  setup(build) {
+    build.onLoad({ filter: /@modelcontextprotocol.core.dist.schemas-[\w-]+\.mjs$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace(
+        /^(const \w+Schema =) (.*?);\n(?![\t}])/gms,
+        '$1 /* @__PURE__ */ (() => $2)();\n',
+      ),
     }));
   },
 };
@@ -51,7 +64,7 @@ const bundle = await context({
   minifySyntax: true,
   // A script compiled from a code cache cannot use import().
   supported: { 'dynamic-import': false },
-  plugins: [asciiOnly, licences, withoutValidator],
+  plugins: [asciiOnly, licences, withoutValidator, withoutUnusedSchemas],
   logLevel: 'warning',
 });
 
