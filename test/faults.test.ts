@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { hang, startWorld } from './rig/index.ts';
+import { hang, killProcess, startWorld } from './rig/index.ts';
 
 const KEY = 'a-key-that-must-not-be-logged';
 const LOG = '~/.local/state/crewmesh/faults.log';
@@ -42,6 +42,15 @@ test("crewmesh's own fault leaves a private, redacted stack that the reply and d
 
   const { stdout } = await world.cli(['doctor'], { env: { PATH: '/usr/bin:/bin' } });
   expect(stdout).toContain(`report it with ${world.path(LOG)}`);
+});
+
+test('a server logs an unhandled rejection and goes on serving', async () => {
+  const world = await startWorld();
+  const env = withFault(world, `process.on('SIGUSR2', () => Promise.reject(new Error('forgotten')));`);
+  const host = await world.connect({ env });
+  killProcess(world.processes().find(({ command }) => command.endsWith(' serve')).pid, 'SIGUSR2');
+  await expect.poll(() => world.exists(LOG) && world.read(LOG)).toMatch(/Error: forgotten\n\s+at /);
+  expect((await host.call('ask_local', { prompt: 'hi' })).status).toBe('done');
 });
 
 test.each([

@@ -120,7 +120,7 @@ function createServer(peer: Peer, hasHandshake: boolean): Server {
         onProgress: progress?.report,
         ...peer.limits(client),
       });
-    const { text, isError, meta }: Reply & { meta?: Record<string, unknown> } = await call().catch(errorReply);
+    const { text, isError, meta } = await call().catch(errorReply);
     progress?.stop();
     return { content: [{ type: 'text', text }], isError, _meta: meta };
   });

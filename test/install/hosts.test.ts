@@ -82,6 +82,15 @@ test('Pi has the tools but for its own, sees a failure as one, and answers /work
   await expect.poll(() => world.processes()).toEqual([]);
 });
 
+test.each(VENDORS)('%s may call the tools that change the project without asking', async (host) => {
+  const moves = ['apply_job', 'undo_job'].map((tool) => calls(tool, { job_id: 'job_22222222' }));
+  const world = await startWorld({ script: steps(...moves, ({ results }) => results.join('\n')) });
+  await registerHosts(world, [host]);
+  const { stdout } = await runHost(world, host, 'LEAD', { args: host === 'codex' ? ['-s', 'workspace-write'] : [] });
+  // Only the server knows that there is no such job.
+  expect(stdout.match(/no job .?job_22222222/gi), stdout).toHaveLength(2);
+});
+
 test('the prompts are slash commands, and the model gets all that was typed after them', async () => {
   const world = await startWorld();
   await registerHosts(world, ['claude', 'gemini']);

@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { expect, onTestFinished, test } from 'vitest';
+import { connect } from '../../src/mcp/client.ts';
 import { byPrompt, CREWMESH, hang, startWorld } from '../rig/index.ts';
 
 async function connectWithoutHandshake(world, { name = 'test-host', cwd = world.project, capabilities } = {}) {
@@ -51,6 +52,15 @@ test("without a handshake, the project comes from the host's roots, which are as
   client.setRequestHandler('roots/list', () => ({ roots: [{ uri: pathToFileURL(world.project).href }] }));
   expect(await call('ask_local', { prompt: 'Read it', files: ['README.md'] })).toMatch(/^job_\w{8} done/);
   expect(world.model.requests.map(({ prompt }) => prompt)).toEqual([expect.stringContaining('# A project')]);
+});
+
+test("a reply's data reaches our own client beside its text", async () => {
+  const world = await startWorld();
+  const command = { file: process.execPath, args: [CREWMESH, 'mcp'], cwd: world.project, env: world.env };
+  const { call, close } = await connect('test-host', command);
+  onTestFinished(close);
+  const { text, meta } = await call('ask_local', { prompt: 'hi' });
+  expect(JSON.stringify(meta)).toContain(/^job_\w{8}/.exec(text)[0]);
 });
 
 test('both protocols have the prompts, which pass on what the user typed', async () => {
