@@ -149,10 +149,11 @@ class ThreadConnection implements Connection, ThreadListener {
 
   #run(turn: Turn, input: object[]): Promise<string> {
     if (this.#isClosing) throw new CrewError('agent_failed', 'Codex was stopped.', 'Ask again.');
+    const { id: threadId, environments } = this.#thread;
     this.#answered = new Promise<string>((resolve, reject) => {
       this.#whenStarted = new Promise((started) => {
         this.#running = { turn, started, resolve, reject };
-        this.#server.request('turn/start', { threadId: this.#thread.id, input }).catch((error) => {
+        this.#server.request('turn/start', { threadId, input, environments }).catch((error) => {
           reject(error);
           started();
         });
@@ -198,7 +199,7 @@ export async function connect(
   const connection = new ThreadConnection(setup, server, thread, tools);
   onClose((processEnded) => processEnded || connection.unload());
   await Promise.all([
-    confineThread(setup, server, thread.id, equipment),
+    confineThread(setup, server, thread),
     own.reasoning_effort && checkEffort(server, thread.model, own.reasoning_effort),
   ]);
   return connection;

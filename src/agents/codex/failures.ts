@@ -4,7 +4,7 @@ import { type FailureKind, failure, kindOfStatus } from '../failures.ts';
 export const CODEX = {
   title: 'Codex',
   program: 'codex',
-  minVersion: '0.152.0',
+  minVersion: '0.166.0',
   installCommand: 'npm install -g @openai/codex',
   login: 'run `codex login` or set CODEX_API_KEY',
 };

@@ -11,6 +11,8 @@ import type { Server, UserConfig } from './server.ts';
 export interface Thread {
   id: string;
   model: string;
+  /** Where its commands run: our executor, or nowhere. */
+  environments: { environmentId: string; cwd: string }[];
 }
 
 /** What a thread works with: the executor that runs its commands, or tools of ours in place of its own. */
@@ -90,7 +92,7 @@ export async function openThread(
       ? { ...params, threadId: setup.resume, cwd: setup.folder, excludeTurns: true }
       : { ...params, environments, dynamicTools: lentTools },
   );
-  return { id: thread.id, model };
+  return { id: thread.id, model, environments };
 }
 
 /**
@@ -100,16 +102,17 @@ export async function openThread(
 export async function confineThread(
   setup: ConversationSetup,
   server: Server,
-  threadId: string,
-  { environmentId }: Equipment,
+  { id: threadId, environments }: Thread,
 ): Promise<void> {
+  const environmentId = environments[0]?.environmentId;
   const networkAccess = setup.rights.allow.network ? 'enabled' : 'restricted';
   await server.request('thread/settings/update', {
     threadId,
-    environments: environmentId ? [{ environmentId, cwd: setup.folder }] : [],
+    environments,
     sandboxPolicy: environmentId && { type: 'externalSandbox', networkAccess },
   });
-  if (!setup.resume && !startsMcpServers(setup)) return;
+  // Only with MCP servers can Codex run anything by itself. Before 0.177, a resumed thread moves with its first turn.
+  if (!startsMcpServers(setup) || (setup.resume && /^0\.1(6\d|7[0-6])\./.test(server.version))) return;
   const { thread } = await server.request<{ thread: { environments?: { environmentId: string }[] | null } }>(
     'thread/read',
     { threadId },
