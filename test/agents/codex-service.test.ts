@@ -44,6 +44,18 @@ test("its default model's messages and questions reach the lead, and it has no s
     );
 });
 
+test('sees an image in `files`', async () => {
+  const crew = await startOnDefaultModel();
+  const pixel = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+  crew.write('shot.png', Buffer.from(pixel, 'base64'));
+
+  expect((await ask(crew, { files: ['shot.png'] })).status).toBe('done');
+
+  expect(crew.model.requests[0].body.input.at(-1).content).toContainEqual(
+    expect.objectContaining({ type: 'input_image', image_url: expect.stringMatching(/^data:image\/png;base64,iVBOR/) }),
+  );
+});
+
 test('takes the efforts that Codex lists for the model', async () => {
   const crew = await startOnDefaultModel();
 
@@ -89,4 +101,20 @@ test('`doctor` names a version that is too old', async () => {
   expect((await crew.cli(['doctor'])).stdout.replace(/\s+/g, ' ')).toMatch(
     /Codex 0\.98\.0 is too old: crewmesh needs 0\.1/,
   );
+});
+
+test('`list_workers` gives its login, its models and the headroom that its last reply named', async () => {
+  const crew = await startCrew({ env: { CODEX_API_KEY: 'variable-key' } });
+  for (const name of ['claude', 'gemini']) rmSync(join(crew.bin, name));
+  crew.write('~/.codex/config.toml', `${crew.read('~/.codex/config.toml')}requires_openai_auth = true\n`);
+  const resetsAt = Math.floor(Date.now() / 1000) + 7200;
+  const headers = { 'x-codex-primary-used-percent': 10, 'x-codex-secondary-used-percent': 83 };
+  crew.model.script = () => ({ text: 'pong', headers: { ...headers, 'x-codex-secondary-reset-at': resetsAt } });
+  await ask(crew);
+
+  const { text } = await crew.call('list_workers');
+
+  expect(text).toMatch(/codex.*CODEX_API_KEY/);
+  expect(text).toMatch(/codex.*17%/);
+  expect(text).toMatch(/codex.*gpt-/);
 });

@@ -12,7 +12,7 @@ test("logs in with CODEX_API_KEY, and writes neither it nor any trust into the u
   const config = `${crew.read('~/.codex/config.toml')}requires_openai_auth = true\n`;
   crew.write('~/.codex/config.toml', config);
 
-  expect((await ask(crew, { writable: true })).status).toBe('done');
+  expect((await ask(crew, { writable: true })).status).toBe('unchanged');
 
   expect(crew.model.requests[0].headers.authorization).toBe('Bearer variable-key');
   expect(crew.exists('~/.codex/auth.json')).toBe(false);
@@ -29,7 +29,7 @@ test("gives commands the sandbox's variables, not its own or those of its .env a
 
   const [said] = crew.model.requests.at(-1).results;
   expect(said).toMatch(/^RUST_LOG=debug$.*\/rg$.*\/apply_patch\nto-stderr$/ms);
-  expect(said).not.toMatch(/hidden-|CODEX_HOME|CODEX_EXEC_SERVER|no_proxy/i);
+  expect(said).not.toMatch(/hidden-|CODEX_HOME|CODEX_EXEC_SERVER|GIT_DIR|no_proxy/i);
 });
 
 test('is read-only with a bundled model too: by patch, in code mode, and asking for escalation', async () => {

@@ -3,7 +3,7 @@
 // A script gets each request: { agent, model, prompt, texts, tools, results, body, headers, path }
 //   prompt: the last user text      texts: every user text      tools: names offered      results: tool results so far
 // and returns, or resolves to, a reply:
-//   'text'   { text, calls: [{ name, input }] }   { status, message, headers }   { raw: (response) => … }   hang
+//   'text'   { text, calls: [{ name, input }], headers }   { status, message, headers }   { raw: (response) => … }   hang
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -49,7 +49,9 @@ export async function startModel(script = () => 'pong') {
     if (reply.status) return send(reply.status, wire.error(reply.status, reply.message ?? 'scripted'), reply.headers);
     const written = wire.write(request, { text: reply.text, calls: reply.calls ?? [], id: ++replies });
     if (!Array.isArray(written)) return send(200, written);
-    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(written.map(serverSentEvent).join(''));
+    response
+      .writeHead(200, { 'content-type': 'text/event-stream', ...reply.headers })
+      .end(written.map(serverSentEvent).join(''));
   }
 
   const server = createServer(answer).listen(0, '127.0.0.1');

@@ -1,3 +1,4 @@
+import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { settingsFolder } from '../../config/hosts.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
@@ -71,6 +72,8 @@ function serverEnvironment(setup: ServerSetup): NodeJS.ProcessEnv {
     ...env,
     ...(direct.includes('*,') ? {} : { NO_PROXY: direct, no_proxy: direct }),
     ...(startsMcpServers(setup) ? {} : { CODEX_EXEC_SERVER_URL: 'none' }),
+    // For each thread it would run git eight times in the user's project, only to note the branch in its history.
+    GIT_DIR: devNull,
     RUST_LOG,
   };
 }

@@ -64,7 +64,7 @@ class ThreadConnection implements Connection, ThreadListener {
     emit({ type: 'session', id: threadId });
     emit({ type: 'model', name: this.#thread.model });
     if (this.#setup.rights.shell && lent && !lent.hasShell) emit({ type: 'note', text: NO_SHELL_NOTE });
-    const turn = new Turn(emit, this.#patience);
+    const turn = new Turn(emit, this.#patience, this.#running?.turn.inputTokens ?? 0);
     executor?.beginTurn((error) => this.#running?.reject(error));
     let answer = await this.#run(turn, asInput(prompt, images));
     // A message that arrives as the turn ends is put in the history, but not yet before the model.
@@ -164,12 +164,13 @@ class ThreadConnection implements Connection, ThreadListener {
 }
 
 /** Without this, a thread that cannot reach its executor would answer with no tools at all. */
-function untilConnected({ connected }: ExecutorAddress): Promise<void> {
+function untilConnected({ connected }: ExecutorAddress, server: Server): Promise<void> {
   return new Promise((resolve, reject) => {
     const next = "Check that no proxy or firewall setting, such as one in Codex's .env, covers 127.0.0.1.";
     const fail = (): void => reject(new CrewError('machine', 'Codex did not connect to its sandbox.', next));
     const limit = setTimeout(fail, CONNECT_LIMIT_MS).unref();
-    void connected.then(resolve).then(() => clearTimeout(limit));
+    // If Codex has ended, the next request says why.
+    void Promise.race([connected, server.child.exited]).then(() => resolve(clearTimeout(limit)));
   });
 }
 
@@ -183,22 +184,25 @@ export async function connect(
   const view = { folder, copy, rights };
   const tools: Tools = {};
   let equipment: Equipment;
+  let reached: Promise<void> | undefined;
   if (rights.shell && (await sandboxWorks())) {
     const executor = new Executor({ view, binary: () => server.binary(), hasSkills: usesProjectSettings(profile) });
     const address = socket.serve(executor);
     onClose(() => executor.endTurn().finally(address.close));
     await server.request('environment/add', { environmentId: address.environmentId, execServerUrl: address.url });
-    await untilConnected(address);
+    reached = untilConnected(address, server);
+    reached.catch(() => {});
     tools.executor = executor;
     equipment = { environmentId: address.environmentId };
   } else {
-    tools.lent = await (await import('./lent-tools.ts')).lendTools(setup, { afterEnd: onClose });
+    tools.lent = await (await import('./lent-tools.ts')).lendTools(setup, onClose);
     equipment = { lentTools: tools.lent.specs };
   }
   const thread = await openThread(setup, server, equipment, briefing(view, tools.lent?.hasShell ?? true));
   const connection = new ThreadConnection(setup, server, thread, tools);
   onClose((processEnded) => processEnded || connection.unload());
   await Promise.all([
+    reached,
     confineThread(setup, server, thread),
     own.reasoning_effort && checkEffort(server, thread.model, own.reasoning_effort),
   ]);

@@ -54,14 +54,14 @@ const UNWANTED_NOTIFICATIONS = [
   ...['turn/diff/updated', 'item/commandExecution/outputDelta', 'item/reasoning/summaryTextDelta'],
 ];
 
+/** The wording of this warning differs between versions, but its figures do not. */
 function retryWaitsIn(log: string): RetryWait[] {
-  return [...plain(log).matchAll(/retrying response stream turn_id=(\S+).* delay=([\d.]+)s(.*)/g)].map(
-    ([, turnId = '', seconds, rest = '']) => ({
-      turnId,
-      seconds: Number(seconds),
-      status: Number(/http_status_code=(\d+)/.exec(rest)?.[1]) || undefined,
-    }),
-  );
+  return (plain(log).match(/responses_retry.*/g) ?? []).flatMap((line) => {
+    const turnId = /turn_id=(\S+)/.exec(line)?.[1];
+    const seconds = Number(/(?:delay=| in )([\d.]+)s/.exec(line)?.[1]);
+    const status = Number(/status\D{1,8}(\d{3})/.exec(line)?.[1]) || undefined;
+    return turnId && seconds ? [{ turnId, seconds, status }] : [];
+  });
 }
 
 /** One `codex app-server`, which holds the threads of any number of jobs. */

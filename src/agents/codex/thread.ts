@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { head } from '../../system/text.ts';
@@ -45,7 +46,7 @@ function mcpServers({ crew, profile }: ConversationSetup, { config, origins }: U
 function instructions(setup: ConversationSetup, { config }: UserConfig, rights: string): string {
   const names = [...INSTRUCTION_NAMES, ...(config.project_doc_fallback_filenames ?? [])];
   const files = projectInstructions(setup.folder, names).filter(({ content }) => content?.trim());
-  const own = files.filter(({ folder, path }) => names.some((name) => path === `${folder}/${name}`));
+  const own = files.filter(({ folder, path }) => names.some((name) => path === join(folder, name)));
   const overridden = own.filter((file) => own.find(({ folder }) => folder === file.folder) !== file);
   const sections = asSections(files.filter((file) => !overridden.includes(file)));
   const project = head(sections.join('\n\n'), config.project_doc_max_bytes ?? 32_768);

@@ -63,9 +63,12 @@ export class Turn {
   readonly #asides: string[] = [];
   /** Questions after which it has neither been answered nor gone on working. */
   readonly #openQuestions: string[] = [];
-  #inputTokens = 0;
+  #hasConcluded = false;
+  /** The thread's total so far. Codex repeats its last figures when a request fails. */
+  inputTokens: number;
 
-  constructor(emit: Emit, patience: Patience) {
+  constructor(emit: Emit, patience: Patience, inputTokens: number) {
+    this.inputTokens = inputTokens;
     this.emit = emit;
     this.#patience = patience;
     this.#writer = messageWriter(emit);
@@ -103,8 +106,8 @@ export class Turn {
   }
 
   #readUsage({ total, last: { inputTokens, outputTokens } }: TokenUsage): void {
-    if (total.inputTokens === this.#inputTokens) return;
-    this.#inputTokens = total.inputTokens;
+    if (total.inputTokens === this.inputTokens) return;
+    this.inputTokens = total.inputTokens;
     this.#patience.replied();
     this.emit({ type: 'usage', usage: { inputTokens, outputTokens } });
   }
@@ -127,6 +130,7 @@ export class Turn {
   #readMessage({ content }: Item): void {
     // The first is the prompt.
     if (this.#answers.push('') === 1) return;
+    this.#hasConcluded = false;
     this.#goOn();
     const index = this.unread.findIndex(({ text }) => text === content?.[0]?.text);
     if (index >= 0) this.unread.splice(index, 1)[0]?.onRead();
@@ -138,7 +142,8 @@ export class Turn {
     const title = titleOf(item);
     if (!title) return;
     this.#patience.replied();
-    this.#setAnswer('');
+    // A script that it left running can start a command after its last word.
+    if (!this.#hasConcluded) this.#setAnswer('');
     this.#goOn();
     // A lent tool reports its own step.
     if (item.type !== 'dynamicToolCall') this.emit({ type: 'step', title });
@@ -159,5 +164,6 @@ export class Turn {
     if (questions?.length) this.#openQuestions.push(text);
     else if (delivery === 'async') this.#asides.push(text);
     else if (phase !== 'commentary') this.#setAnswer(text);
+    this.#hasConcluded ||= phase === 'final_answer' && !delivery;
   }
 }

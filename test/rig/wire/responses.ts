@@ -12,14 +12,17 @@ export const responses = {
     tools: [...tools, ...input.flatMap((item) => item.tools ?? [])].flatMap(toolNames),
     results: input.filter(({ type }) => type?.endsWith('_call_output')).map(({ output }) => textOf(output)),
   }),
-  write(_request, { text, calls, id }) {
+  write({ model }, { text, calls, id }) {
     const output = calls.map(({ name, namespace, input }, n) => {
       const call = { call_id: `call_${id}_${n}`, name, namespace };
       if (typeof input === 'string') return { ...call, type: 'custom_tool_call', input };
       return { ...call, type: 'function_call', arguments: JSON.stringify(input) };
     });
     if (text !== undefined) {
-      output.unshift({ type: 'message', id: `msg_${id}`, role: 'assistant', content: [{ type: 'output_text', text }] });
+      // OpenAI's own models say what a message is for.
+      const phase = model.startsWith('gpt-') ? (calls.length > 0 ? 'commentary' : 'final_answer') : undefined;
+      const content = [{ type: 'output_text', text }];
+      output.unshift({ type: 'message', id: `msg_${id}`, role: 'assistant', phase, content });
     }
     const usage = {
       input_tokens: INPUT_TOKENS,
