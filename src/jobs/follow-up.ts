@@ -49,7 +49,7 @@ async function beginNextRun(job: Job, before: TaskRecord, update: Update, caller
   const spec = update.spec ?? before.spec;
   // The user may have run `crewmesh allow` since, most likely for this very job.
   const rights = { ...spec.rights, allow: allowedFor(caller, configFor(spec.userFolder, caller), spec.userFolder) };
-  if (spec.verify) await requireVerifyAllowed(caller);
+  if (spec.verify) await requireVerifyAllowed(caller, rights.allow);
   if (before.owner !== ownerId()) await askOwnerOnce(before.owner, { op: 'release', id }, AbortSignal.timeout(5000));
   admit(job.owner, 1, caller);
   recountTree(job);

@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
+import { AGENT_HOSTS } from '../config/hosts.ts';
 import { isInside, realPath } from '../system/files.ts';
 import { configFolder, stateFolder } from '../system/locations.ts';
 
@@ -32,9 +33,7 @@ const UNDER_HOME = [
 
 /** Where credentials and our own state are kept. Tasks may not name these, and sandboxes hide them. */
 export function privatePaths(): string[] {
-  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME, PI_CODING_AGENT_DIR } = process.env;
-  const gemini = GEMINI_CLI_HOME && join(GEMINI_CLI_HOME, '.gemini');
-  const moved = [CLAUDE_CONFIG_DIR, CODEX_HOME, gemini, PI_CODING_AGENT_DIR].flatMap((path) => path || []);
+  const moved = AGENT_HOSTS.flatMap(({ agent }) => agent?.folder(process.env) ?? []);
   return [...UNDER_HOME.map((path) => join(homedir(), path)), ...moved, configFolder(), stateFolder()];
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
-import { ASK_USER, advice } from '../system/advice.ts';
+import { type Advice, ASK_USER, advice } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside } from '../system/files.ts';
 import type { Command } from '../system/processes.ts';
@@ -15,11 +15,11 @@ import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
 import { surveyProject } from './project.ts';
+import { cacheVariables, gradleRules } from './read-only-caches.ts';
 import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
 import type { Survey, Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
-import { emptyCaches } from './toolchains.ts';
 import { moved, seenTop, topOf, type View } from './view.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
@@ -89,7 +89,7 @@ export class Sandbox {
     this.#temporary ??= isMac ? shortFolder(randomUUID().slice(0, 8)) : '/tmp';
     return {
       ...passed,
-      ...(!this.#abilities.overlays && emptyCaches(this.#temporary)),
+      ...(!this.#abilities.overlays && cacheVariables(this.#temporary, rights.write ? rights.allow.write : [])),
       ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
       ...(isMac && standInVariables(this.view, this.withheld)),
       TMPDIR: this.#temporary,
@@ -105,14 +105,15 @@ export class Sandbox {
   /** `argv` as a command that sees only the view. All that it starts ends with it. */
   command(argv: string[], { insideCli = false, joinOutput = false }: CommandOptions = {}): Command {
     const { folder, rights } = this.view;
-    const { confine, problem } = this.#abilities;
+    const { confine, problem, overlays } = this.#abilities;
     if (!confine && !rights.allow.shell) throw noSandbox(problem);
     const env = this.environment();
     const network = rights.allow.network || this.openings;
     const ofGit: Rule[] = env.GIT_COMMON_DIR ? [{ path: env.GIT_COMMON_DIR, access: 'read' }] : [];
+    const ofGradle = confine && !isMac && !overlays ? gradleRules('/tmp') : [];
     const confined = confine
       ? confine(argv, {
-          rules: [...this.rules(insideCli), ...ofGit],
+          rules: [...this.rules(insideCli), ...ofGit, ...ofGradle],
           cwd: folder,
           temporary: env.TMPDIR ?? '/tmp',
           network,
@@ -202,10 +203,10 @@ function replacePath(text: string, from: string, to: string): string {
   return text.replace(new RegExp(`(?<=^|[\\s:;="']|-[IL])${pattern}(?=$|[\\s/\\\\:;"'])`, 'g'), () => to);
 }
 
-export const noSandbox = (problem: string | undefined): CrewError =>
+export const noSandbox = (problem: string | undefined, outcome: Advice = "a model's code is not run"): CrewError =>
   new CrewError(
     'refused',
-    `No sandbox works here (${problem}), so a model's code is not run.`,
+    advice`No sandbox works here (${problem}), so ${outcome}.`,
     advice`${ASK_USER} run \`crewmesh doctor\`, which says how to get one, or \`crewmesh allow shell\` to do without.`,
   );
 

@@ -132,12 +132,3 @@ export const settingsFiles = (): string[] => [
   ...SETTINGS_VARIABLES.flatMap((name) => pathsIn(process.env[name])),
   ...userGitConfigs(),
 ];
-
-/** Where caches can only be read, the tools that cannot work with that get empty ones. */
-export function emptyCaches(temporary: string): Record<string, string> {
-  const names = words(
-    'npm_config_cache GOCACHE GOLANGCI_LINT_CACHE PIP_CACHE_DIR UV_CACHE_DIR CCACHE_DIR ZIG_GLOBAL_CACHE_DIR',
-  );
-  if (process.env.CARGO_TARGET_DIR) names.push('CARGO_TARGET_DIR');
-  return Object.fromEntries(names.map((name) => [name, join(temporary, 'cache', name)]));
-}

@@ -178,9 +178,3 @@ export async function readDiff(folder: string, ref: string, options: Options = {
     advice`Name an earlier ref, such as HEAD~1, or leave ${field('diff')} out.`,
   );
 }
-
-/** The same as one text, which ends by naming what was left out. */
-export async function diffSince(folder: string, ref: string, maxBytes?: number): Promise<string> {
-  const { text, leftOut } = await readDiff(folder, ref, { maxBytes });
-  return leftOut.length > 0 ? `${text}\n${leftOutNote(leftOut)}\n` : text;
-}

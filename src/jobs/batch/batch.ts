@@ -10,8 +10,9 @@ import { killJob } from '../kill.ts';
 import { askOwnerOnce, tellOwner } from '../owners/client.ts';
 import type { Owner } from '../owners/owner.ts';
 import { workingDirectory } from '../plan/paths.ts';
+import { configFor } from '../plan/plan.ts';
 import { buildPrompt } from '../plan/prompt.ts';
-import { callerMayWrite, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
+import { allowedFor, callerMayWrite, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
 import type { Batch } from '../plan/task.ts';
 import type { BatchRecord, BatchSpec, TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';
@@ -55,7 +56,7 @@ export async function startBatch(owner: Owner, request: Batch, caller: Caller): 
   const folder = workingDirectory(request.working_directory, caller);
   if (request.verify) {
     requireWrite(caller, folder, advice`A batch with ${field('verify')}`);
-    await requireVerifyAllowed(caller);
+    await requireVerifyAllowed(caller, allowedFor(caller, configFor(folder, caller), folder));
   }
   const steps = await planBatch(request, folder, caller);
   admit(owner, steps.length, caller);

@@ -37,7 +37,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   // A worker that has the project's own tools may write, but that alone does not make its task one of writing.
   const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
   const verify = task.verify ?? (isAskedToWrite ? worker.config.verify : undefined);
-  if (verify) await requireVerifyAllowed(caller);
+  if (verify) await requireVerifyAllowed(caller, rights.allow);
   if (task.worktree === false && task.land === false) {
     const happened = advice`Work that is written in place cannot wait to ${field('land')}.`;
     throw new CrewError('bad_input', happened, 'Drop one of the two.');

@@ -4,7 +4,7 @@ import { relative } from 'node:path';
 import type { Image } from '../../agents/agent.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, isInside } from '../../system/files.ts';
-import { diffSince } from '../../workspace/git-diff.ts';
+import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
 import type { TaskSpec } from '../record.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { requireKind } from './paths.ts';
@@ -76,14 +76,19 @@ export function weighPrompt(task: Task, spec: TaskSpec): number {
   return size;
 }
 
+async function diffSection(ref: string, { rights }: TaskSpec, folder: string): Promise<string> {
+  const { text, leftOut } = await readDiff(folder, ref, { rights, maxBytes: LIMITS.promptBytes });
+  return (
+    section('diff', `since=${JSON.stringify(ref)}`, text) + (leftOut.length > 0 ? `\n${leftOutNote(leftOut)}` : '')
+  );
+}
+
 export async function buildPrompt(task: Task, spec: TaskSpec, folder: string): Promise<Prompt> {
   const { files, directories } = spec.rights;
   for (const path of directories) requireKind(path, 'folder', 'directories');
   for (const path of files) requireKind(path, 'file', 'files');
   const size = weighPrompt(task, spec);
-  const diff = task.diff
-    ? section('diff', `since=${JSON.stringify(task.diff)}`, await diffSince(folder, task.diff, LIMITS.promptBytes))
-    : '';
+  const diff = task.diff ? await diffSection(task.diff, spec, folder) : '';
   checkPromptSize(size + Buffer.byteLength(diff), 'The prompt with its diff');
   const contents = files.map((path) => ({ path, bytes: readFileSync(path) }));
   return {

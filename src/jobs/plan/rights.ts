@@ -1,23 +1,45 @@
 import { usesProjectSettings } from '../../agents/process/cli.ts';
 import type { Worker } from '../../agents/workers.ts';
-import { allowancesFor } from '../../config/load.ts';
+import { allowancesFor, loadConfig, userConfigFile } from '../../config/load.ts';
 import type { Allowances, Config } from '../../config/schema.ts';
+import { gitFoldersOf } from '../../sandbox/git-folders.ts';
 import type { Rights } from '../../sandbox/rights.ts';
+import { noSandbox, sandboxProblem } from '../../sandbox/sandbox.ts';
 import { shellIsAvailable } from '../../sandbox/shell.ts';
-import { type Advice, advice, field } from '../../system/advice.ts';
+import { topOf } from '../../sandbox/view.ts';
+import { type Advice, ASK_USER, advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
+import { shellQuote } from '../../system/text.ts';
 import { normaliseOwns } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
-import { isTooWide, readablePaths } from './paths.ts';
+import { isTooWide, projectOf, readablePaths } from './paths.ts';
 import type { Task } from './task.ts';
 
-export const callerMayWrite = ({ writableRoots }: Caller, path: string): boolean =>
-  writableRoots?.some((root) => isInside(root, path)) ?? true;
+/** A lead writes in its host's project, in other worktrees of that repo, and in the projects that the user allowed. */
+function isLeadsOwn(caller: Caller, path: string): boolean {
+  const project = projectOf(caller);
+  // Only `setup` can name the user's config.
+  if (caller.isUser || !project || path === userConfigFile()) return true;
+  if (isInside(topOf(project), path)) return true;
+  const repo = gitFoldersOf(topOf(project))?.common;
+  if (repo && repo === gitFoldersOf(topOf(path))?.common) return true;
+  return allowancesFor(loadConfig(), project).projects?.some((other) => isInside(other, path)) ?? false;
+}
+
+export const callerMayWrite = (caller: Caller, path: string): boolean =>
+  caller.writableRoots?.some((root) => isInside(root, path)) ?? isLeadsOwn(caller, path);
 
 export function requireWrite(caller: Caller, path: string, what: Advice): void {
   if (callerMayWrite(caller, path)) return;
-  const why = caller.writableRoots?.length ? `you may not write to ${path}` : 'you are read-only';
+  if (!caller.writableRoots) {
+    throw new CrewError(
+      'refused',
+      advice`${what} writes, and ${path} is outside your project.`,
+      advice`${ASK_USER} run \`crewmesh allow projects ${shellQuote(topOf(path))}\` in ${caller.project}.`,
+    );
+  }
+  const why = caller.writableRoots.length > 0 ? `you may not write to ${path}` : 'you are read-only';
   throw new CrewError(
     'refused',
     advice`${what} writes, and ${why}.`,
@@ -25,10 +47,13 @@ export function requireWrite(caller: Caller, path: string, what: Advice): void {
   );
 }
 
-/** Otherwise `verify` would be a shell for an agent that has none. */
-export async function requireVerifyAllowed({ member }: Caller): Promise<void> {
-  if (!member || (await shellIsAvailable(member.run.record.spec.rights))) return;
-  throw new CrewError('refused', advice`${field('verify')} runs a command, and you have no shell.`, 'Leave it out.');
+/** `verify` runs what a model wrote, and must not be a shell for an agent that has none. */
+export async function requireVerifyAllowed({ member }: Caller, allow: Allowances): Promise<void> {
+  if (member && !(await shellIsAvailable(member.run.record.spec.rights))) {
+    throw new CrewError('refused', advice`${field('verify')} runs a command, and you have no shell.`, 'Leave it out.');
+  }
+  const problem = await sandboxProblem();
+  if (problem && !allow.shell) throw noSandbox(problem, advice`${field('verify')} cannot run`);
 }
 
 export const allowedFor = ({ member }: Caller, config: Config, folder: string): Allowances =>
