@@ -22,7 +22,7 @@ export type AgentEvent =
   /** Added to the job's totals. */
   | { type: 'usage'; usage: Usage }
   /** The agent tried something that its rights do not cover. */
-  | { type: 'refused'; what: string }
+  | { type: 'refused'; what: string; access?: 'read' | 'write' }
   /** One short sentence that the lead should see, such as that there was no shell. */
   | { type: 'note'; text: string }
   /** It is waiting out a passing fault. The job shows `text` as its activity. */
@@ -133,6 +133,6 @@ export interface Agent {
    * opened ahead and kept open between jobs, for as long as these are unchanged.
    */
   startupFiles?(setup: ConversationSetup): string[];
-  /** Whether it could work now, found at no cost. Never rejects. */
-  check(config: LoadedConfig, profile?: WorkerProfile): Promise<Readiness>;
+  /** Whether it could work now, found at no cost. `quick` lets it judge by its files alone. Never rejects. */
+  check(config: LoadedConfig, profile?: WorkerProfile, quick?: boolean): Promise<Readiness>;
 }

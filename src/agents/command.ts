@@ -7,8 +7,8 @@ import { CrewError, messageOf } from '../system/errors.ts';
 import { readText, writeAtomic } from '../system/files.ts';
 import { type Child, startProcess } from '../system/processes.ts';
 import { plain } from '../system/text.ts';
-import type { Agent, Conversation, ConversationSetup, Emit, Readiness } from './agent.ts';
-import { failure } from './failures.ts';
+import type { Agent, Conversation, ConversationSetup, Emit, Image, Readiness } from './agent.ts';
+import { failure, takesNoImages } from './failures.ts';
 import { endedEarly, tooMuchOutput } from './process/cli.ts';
 import { configuredProgram, confineConfigured } from './process/confined.ts';
 
@@ -32,7 +32,8 @@ function openCommand(name: string, entry: CustomAgent, setup: ConversationSetup)
   let child: Child | undefined;
   let closed = false;
 
-  async function turn(prompt: string, emit: Emit): Promise<string> {
+  async function turn(prompt: string, emit: Emit, images: Image[] = []): Promise<string> {
+    if (images.length > 0) throw takesNoImages(name);
     if (setup.model) {
       throw new CrewError(
         'bad_input',
@@ -61,7 +62,7 @@ function openCommand(name: string, entry: CustomAgent, setup: ConversationSetup)
   }
 
   return {
-    turn: (prompt, emit) => turn(prompt, emit).finally(() => child?.stop()),
+    turn: (...args) => turn(...args).finally(() => child?.stop()),
     isOpen: () => !closed,
     async close(): Promise<void> {
       closed = true;

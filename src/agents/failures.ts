@@ -35,18 +35,22 @@ export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''
   return new CrewError(kind, `${title} ${happened}${said}.`, typeof next === 'function' ? next(login) : next, outlook);
 }
 
+export const takesNoImages = (title: string): CrewError =>
+  new CrewError(
+    'bad_input',
+    `${title} cannot be shown images.`,
+    advice`Leave them out of ${field('files')}, or use another agent.`,
+  );
+
 export function kindOfStatus(httpStatus: number | undefined): FailureKind {
   if (httpStatus === 401 || httpStatus === 403) return 'bad_key';
   if (httpStatus === 402 || httpStatus === 429) return 'quota';
   if (httpStatus === 404) return 'bad_model';
   if (httpStatus === 413) return 'too_large';
-  // A gateway says with these that it could not reach the server behind it.
-  if (httpStatus === 502 || httpStatus === 504) return 'no_connection';
+  // The request timed out, or a gateway could not reach the server behind it.
+  if (httpStatus === 408 || httpStatus === 502 || httpStatus === 504) return 'no_connection';
   return httpStatus !== undefined && httpStatus >= 500 ? 'overloaded' : 'agent_failed';
 }
-
-/** How long a CLI may retry a failing request. Left alone it goes on for minutes before it names the cause. */
-export const RETRY_PATIENCE_MS = 5000;
 
 /** The line in which a command's output says that the sandbox refused it a write. */
 export const refusedWriteIn = (output: string): string | undefined =>

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { looksSecret } from '../sandbox/private-paths.ts';
-import { ifPresent, isInside, projectFolders, readText, realPath } from '../system/files.ts';
+import { ifPresent, isInside, projectFolders, readSavedText, readText, realPath } from '../system/files.ts';
 
 // One rule for all agents: in each folder from the top of the repo down, an agent gets its own instruction files, and
 // where it has none, another agent's.
@@ -26,9 +26,10 @@ export interface ProjectInstructions extends InstructionFile {
 export const readPlainFile = (path: string): string | undefined =>
   ifPresent(() => statSync(path, { throwIfNoEntry: false }))?.isFile() ? readText(path) : undefined;
 
-/** A link that came with the repo must not put a file from elsewhere into the prompt. */
+/** A link that came with the repo must not put a secret, or a file from elsewhere, into the prompt. */
 export function readInside(top: string, path: string): string | undefined {
-  return isInside(top, realPath(path)) ? readPlainFile(path) : undefined;
+  const real = realPath(path);
+  return isInside(top, real) && !looksSecret(real) ? readPlainFile(path) : undefined;
 }
 
 function importsOf(path: string, content: string): string[] {
@@ -65,7 +66,12 @@ export function projectInstructions(workingFolder: string, ownNames: string[]): 
   });
 }
 
+/** A file that is not UTF-8 is refused with the cause, unless it is no prose: an import may name an image. */
+function sectionOf({ path, content = '' }: InstructionFile): string[] {
+  const isMisread = content.includes('\uFFFD') || content.includes('\0');
+  if (!content.trim() || (isMisread && !/\.(md|txt)$/i.test(path))) return [];
+  return [`Instructions from ${path}:\n\n${isMisread ? readSavedText(path) : content}`];
+}
+
 /** A section of a prompt for each file that holds anything. */
-export const asSections = (files: InstructionFile[]): string[] => [
-  ...new Set(files.flatMap(({ path, content }) => (content?.trim() ? `Instructions from ${path}:\n\n${content}` : []))),
-];
+export const asSections = (files: InstructionFile[]): string[] => [...new Set(files.flatMap(sectionOf))];

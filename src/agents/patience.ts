@@ -15,11 +15,13 @@ const PASSING_FAULTS: Partial<Record<ErrorCode, string>> = {
 
 /** Decides, for one conversation, which faults are waited out. */
 export class Patience {
+  readonly #firstRequestMs: number;
   #isUnderWay: boolean;
   #faultySince: number | undefined;
 
-  /** A resumed conversation is under way from its first request. */
-  constructor(isResumed: boolean) {
+  /** A resumed conversation is under way from its first request. `firstRequestMs` should allow for one retry. */
+  constructor(isResumed: boolean, firstRequestMs = FIRST_REQUEST_MS) {
+    this.#firstRequestMs = firstRequestMs;
     this.#isUnderWay = isResumed;
   }
 
@@ -44,6 +46,6 @@ export class Patience {
   #mayPass({ code, spent, resetsAt = 0 }: CrewError, pauseMs: number): boolean {
     this.#faultySince ??= Date.now();
     const waitMs = Math.max(Date.now() + pauseMs, resetsAt) - this.#faultySince;
-    return code in PASSING_FAULTS && !spent && waitMs <= (this.#isUnderWay ? UNDER_WAY_MS : FIRST_REQUEST_MS);
+    return code in PASSING_FAULTS && !spent && waitMs <= (this.#isUnderWay ? UNDER_WAY_MS : this.#firstRequestMs);
   }
 }

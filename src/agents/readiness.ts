@@ -9,12 +9,14 @@ interface Checked extends Readiness {
 }
 
 /** Every listed agent, then every profile, checked at once and at no cost. */
-export function checkAgents(config: LoadedConfig): Promise<Checked[]> {
+export function checkAgents(config: LoadedConfig, { quick = false } = {}): Promise<Checked[]> {
   const agents = agentsOf(config);
-  const ofAgents = agents.filter(isListed).map(async (agent) => ({ name: agent.name, ...(await agent.check(config)) }));
+  const ofAgents = agents
+    .filter(isListed)
+    .map(async (agent) => ({ name: agent.name, ...(await agent.check(config, undefined, quick)) }));
   const ofProfiles = Object.entries(config.workers).map(async ([name, profile]) => {
     const agent = 'agent' in profile ? profile.agent : 'local';
-    const readiness = await agents.find((known) => known.name === agent)?.check(config, profile);
+    const readiness = await agents.find((known) => known.name === agent)?.check(config, profile, quick);
     return {
       name,
       agent,

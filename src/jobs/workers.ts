@@ -22,5 +22,5 @@ export async function workerStatuses(config: LoadedConfig): Promise<WorkerStatus
     const until = checked.ready ? await quotaOf(checked, config).catch(() => undefined) : undefined;
     return { ...checked, ready: checked.ready && !until, spentUntil: until };
   };
-  return Promise.all((await checkAgents(config)).map(withQuota));
+  return Promise.all((await checkAgents(config, { quick: true })).map(withQuota));
 }

@@ -1,5 +1,5 @@
-import { symlinkSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { mkdirSync, renameSync, rmdirSync, symlinkSync } from 'node:fs';
+import { expect, test, vi } from 'vitest';
 import { reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { anthropic } from '../rig/wire/anthropic.ts';
 
@@ -149,12 +149,19 @@ test("gets the user's instructions and, in a subfolder, the repo's, with their i
 
 test('a warm call uses a login that changed nothing but ~/.claude.json', async () => {
   const crew = await startCrew({ env: { ANTHROPIC_API_KEY: undefined } });
-  const logIn = (primaryApiKey) => crew.write('~/.claude.json', { hasCompletedOnboarding: true, primaryApiKey });
-  logIn('first-key');
+  // As Claude Code's own login does. A process that is starting rewrites the file under this lock several times, and
+  // would put back what it had read.
+  async function logIn(primaryApiKey) {
+    await vi.waitFor(() => mkdirSync(crew.path('~/.claude.json.lock')), { timeout: 20_000, interval: 5 });
+    crew.write('~/.claude.json.new', { hasCompletedOnboarding: true, primaryApiKey });
+    renameSync(crew.path('~/.claude.json.new'), crew.path('~/.claude.json'));
+    rmdirSync(crew.path('~/.claude.json.lock'));
+  }
+  await logIn('first-key');
   const { id } = await ask(crew);
   expect(lastRequest(crew).headers['x-api-key']).toBe('first-key');
 
-  logIn('second-key');
+  await logIn('second-key');
   await crew.call('message_job', { job_id: id, message: 'On.' });
   await ask(crew);
 

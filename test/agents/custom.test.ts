@@ -14,7 +14,7 @@ describe('OpenCode, from the example', () => {
   const script = steps(
     uses('write', { filePath: 'a.txt', content: 'a\n' }),
     uses('bash', { command: 'touch ran ~/stray', description: 'Run.' }),
-    ({ texts }) => `Heard: ${texts.join(' ')}`,
+    ({ texts }) => `Heard: ${texts.map((text) => text.split('\n').at(-1)).join(' ')}`,
   );
 
   test('writes only when asked to, runs no command, and takes a follow-up', async () => {
@@ -27,6 +27,7 @@ describe('OpenCode, from the example', () => {
 
     expect(reader.text).toMatch(/ done · opencode scripted\/two .*refused.*write a\.txt.*Heard: Go\.$/s);
     expect(followUp.text).toMatch(/\n\nHeard: Go\. On\.$/);
+    expect(crew.model.requests.some(({ prompt }) => /^The project is read-only for you/.test(prompt))).toBe(true);
     expect(writer.text).toContain('changed: a.txt');
     expect([wroteAsReader, crew.exists('ran')]).toEqual([false, false]);
   });

@@ -17,7 +17,7 @@ describe.each(VENDORS)('%s', (agent) => {
     const ask = (prompt) => crew.call(`ask_${agent}`, { prompt });
     const lastRequest = () => JSON.stringify(crew.model.requests.at(-1).body);
     // Where conversations share a process, there is only ever that one.
-    const shares = agent === 'codex';
+    const shares = agent !== 'claude';
     // A CLI's very first run writes files that a spare has read.
     await ask('ZERO');
     await expect.poll(() => cliPids(crew)).toHaveLength(shares ? 1 : 2);

@@ -1,5 +1,5 @@
 // Makes the real Pi work in a world. It needs Node 22.19 or later, which .ci/run installs beside an older Node.
-import { existsSync } from 'node:fs';
+import { existsSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { CLI_FOLDER } from './world.ts';
@@ -21,6 +21,8 @@ export function needsPi({ skip }) {
 
 /** Puts `pi` on the world's PATH, on the scripted model, where its requests have `agent: 'pi'`. */
 export function addPi(world) {
+  // The sandbox shows what the PATH leads to.
+  symlinkSync(NODE, join(world.bin, 'node-for-pi'));
   world.write(join(world.bin, 'pi'), `#!/bin/sh\nPI_OFFLINE=1 exec "${NODE}" "${PI}" "$@"\n`, 0o755);
   world.write('~/.pi/agent/settings.json', { defaultProvider: 'scripted', defaultModel: 'pi-scripted' });
   world.write('~/.pi/agent/models.json', {

@@ -1,15 +1,18 @@
+import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { CustomAgent } from '../../config/schema.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import type { Agent, ConversationSetup } from '../agent.ts';
-import { confineConfigured, mayRunCommands } from '../process/confined.ts';
+import { Patience } from '../patience.ts';
+import { confineConfigured, mayRunCommands, wholeAgentBriefing } from '../process/confined.ts';
 import { openAndCheck } from '../process/connecting.ts';
 import type { Connection, Launcher } from '../process/conversation.ts';
-import { type AcpLaunch, connectAcp } from './connection.ts';
-import { isEdit, mayEdit } from './permissions.ts';
-import type { ToolCall } from './protocol.ts';
+import { AcpClient } from './client.ts';
+import { isEdit, mayTouch } from './permissions.ts';
+import { AcpSession, type SessionRules } from './session.ts';
 
 /** The agent decides what it asks about; the sandbox holds whether it asks or not. */
-function permits(call: ToolCall, setup: ConversationSetup): boolean {
-  if (isEdit(call)) return mayEdit(call, setup);
+function permits(call: ToolCallUpdate, sandbox: Sandbox, setup: ConversationSetup): boolean {
+  if (isEdit(call)) return mayTouch(call, sandbox);
   if (call.kind === 'execute') return mayRunCommands(setup);
   return call.kind !== 'fetch' || setup.rights.allow.network;
 }
@@ -18,15 +21,21 @@ function permits(call: ToolCall, setup: ConversationSetup): boolean {
 export function acpAgent(name: string, entry: CustomAgent): Agent {
   const vendor = { title: name, login: `log in to it, or give its key in agents.${name}.env` };
   const connect = async (launcher: Launcher, setup: ConversationSetup): Promise<Connection> => {
-    const launch: AcpLaunch = {
-      vendor,
-      command: await confineConfigured(name, entry, setup),
+    const child = launcher.start(await confineConfigured(name, entry, setup));
+    const client = await new AcpClient(child, { vendor, folder: setup.folder }).initialize();
+    const rules: SessionRules = {
       model: setup.model,
-      permits: (call) => permits(call, setup),
-      // ACP agents take a prompt that opens with a slash for a command of their own.
-      prepareTurn: (prompt) => (/^\s*\//.test(prompt) ? 'Task:\n' : ''),
+      patience: new Patience(Boolean(setup.resume)),
+      permits: (call, sandbox) => permits(call, sandbox, setup),
+      preamble: () => `${wholeAgentBriefing(setup)}\n\n`,
     };
-    return connectAcp(launcher, launch, setup);
+    const session = await new AcpSession(client, rules, setup).open();
+    return {
+      about: session.about,
+      turn: (...args) => session.turn(...args),
+      // One that cannot load a session would forget the conversation, so it lives until the run ends.
+      mustEnd: () => session.ranCommand && Boolean(client.handshake.agentCapabilities?.loadSession),
+    };
   };
   return {
     name,

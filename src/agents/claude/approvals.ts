@@ -1,57 +1,55 @@
+import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { isWritable } from '../../sandbox/file-access.ts';
-import { confineIf, sandboxWorks } from '../../sandbox/sandbox.ts';
-import type { Command } from '../../system/processes.ts';
-import { findProgram } from '../../system/programs.ts';
-import { shellQuote } from '../../system/text.ts';
-import type { ConversationSetup } from '../agent.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
+import { bashPath, confiningScript, runningScript } from '../process/view.ts';
+import { readRules } from './rules.ts';
 import { isWritingTool } from './tools.ts';
 
-// Claude Code asks before each write and each command, and takes a changed command as the answer. So its commands run
+// Claude Code asks before each call that touches a file, and takes a changed command as the answer. So its commands run
 // in our sandbox, the one that `verify` runs in. Its own would fill the project with placeholder files.
+
+/** Left to itself it would not ask about these, or not about every call. */
+export const ASKED_TOOLS = ['Bash', 'Read', 'Grep', 'Glob'];
 
 export interface ToolInput {
   command?: string;
   file_path?: string;
   notebook_path?: string;
+  path?: string;
 }
 
-type Approval = { behavior: 'allow'; updatedInput: ToolInput } | { behavior: 'deny'; message: string };
+type Approval =
+  { behavior: 'allow'; updatedInput: ToolInput; updatedPermissions?: object[] } | { behavior: 'deny'; message: string };
 
-function asScript({ file, args, cwd = '.', env = {} }: Command): string {
-  const exports = Object.entries(env)
-    .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
-    .map(([name, value = '']) => `export ${name}=${shellQuote(value)}`);
-  return [...exports, `cd ${shellQuote(cwd)} && exec ${[file, ...args].map(shellQuote).join(' ')}\n`].join('\n');
-}
-
-let scriptCount = 0;
+export const refused = (why: string): Approval => ({ behavior: 'deny', message: `Refused: ${why}.` });
 
 /** Claude Code's own shell is not confined, so it gets the path of a script and never a word of the model's. */
-async function confined(text: string, { folder, rights }: ConversationSetup, scratch: string): Promise<string> {
-  const argv = [findProgram('bash')?.file ?? '/bin/sh', '-c', text];
-  const command = confineIf(await sandboxWorks(), argv, { folder, rights });
-  const script = join(scratch, `command-${++scriptCount}.sh`);
-  writeFileSync(script, asScript(command), { mode: 0o600 });
-  return `/usr/bin/env -i /bin/sh ${shellQuote(script)}`;
+function confined(text: string, sandbox: Sandbox, scratch: string): string {
+  const script = join(scratch, `${randomUUID()}.sh`);
+  writeFileSync(script, confiningScript(sandbox, [bashPath(), '-c', text]), { mode: 0o600 });
+  return runningScript(script);
 }
 
-export async function approve(
-  tool: string,
-  input: ToolInput,
-  { setup, scratch }: { setup: ConversationSetup; scratch: string },
-): Promise<Approval> {
-  if (tool === 'Bash') {
-    const command = await confined(input.command ?? '', setup, scratch);
-    return { behavior: 'allow', updatedInput: { ...input, command } };
-  }
+/** A search passes over the files that deny rules name, and an answer may replace the session's rules. */
+function hidingUpdate({ withheld }: Sandbox): object {
+  const rules = withheld.flatMap(({ path, isFolder }) => readRules(path, isFolder));
+  return { type: 'replaceRules', destination: 'session', behavior: 'deny', rules };
+}
+
+export function approve(tool: string, input: ToolInput, sandbox: Sandbox, scratch: string): Approval {
+  const allowed = { behavior: 'allow', updatedInput: input } as const;
   // Only the servers that we named are loaded.
-  if (tool.startsWith('mcp__')) return { behavior: 'allow', updatedInput: input };
-  const path = tool === 'NotebookEdit' ? input.notebook_path : input.file_path;
-  if (isWritingTool(tool) && path && isWritable(setup, path)) return { behavior: 'allow', updatedInput: input };
-  return {
-    behavior: 'deny',
-    message: "Refused: that is outside the task's folder, or in git's or an agent's settings.",
-  };
+  if (tool.startsWith('mcp__')) return allowed;
+  if (tool === 'Bash') {
+    return { ...allowed, updatedInput: { ...input, command: confined(input.command ?? '', sandbox, scratch) } };
+  }
+  if (isWritingTool(tool)) {
+    const { refusal } = sandbox.write((tool === 'NotebookEdit' ? input.notebook_path : input.file_path) ?? '');
+    return refusal ? refused(refusal) : allowed;
+  }
+  if (!ASKED_TOOLS.includes(tool)) return refused('this task may not use that tool');
+  const { refusal } = sandbox.read((tool === 'Read' ? input.file_path : input.path) ?? '.');
+  if (refusal) return refused(refusal);
+  return tool === 'Read' ? allowed : { ...allowed, updatedPermissions: [hidingUpdate(sandbox)] };
 }

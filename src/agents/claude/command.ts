@@ -4,10 +4,11 @@ import type { Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
+import { ASKED_TOOLS } from './approvals.ts';
 import { hidingRules } from './rules.ts';
 import { denyRules, loginOf } from './settings.ts';
 
-const FLAGS = [
+export const FLAGS = [
   ...['--print', '--verbose', '--input-format=stream-json', '--output-format=stream-json'],
   '--include-partial-messages',
   // No settings, hooks, plugins or MCP servers of the user or the repo; file tools stay in the task's folders.
@@ -24,12 +25,15 @@ const VARIABLES = {
   CLAUDE_CODE_DISABLE_AUTO_MEMORY: '1',
 };
 
+/** A job's commits never land, so the model need not be told how to sign them. */
+const NO_ATTRIBUTION = { commit: '', pr: '' };
+
 const option = (name: string, value: string | undefined): string[] => (value ? [`--${name}=${value}`] : []);
 
 /** Every value is joined to its flag, so none can be taken for one. Resuming forgets these, so all are always given. */
 export function claudeCommand(program: Program, setup: ConversationSetup, tools: string[], scratch: string): Command {
   const { folder, rights, profile, crew } = setup;
-  const login = loginOf(profile);
+  const login = loginOf(profile, setup.project);
   // These may hold a key or a token, and arguments show in the list of processes.
   const asFile = (name: string, value: object): string => {
     writeFileSync(join(scratch, name), JSON.stringify(value), { mode: 0o600 });
@@ -41,11 +45,10 @@ export function claudeCommand(program: Program, setup: ConversationSetup, tools:
   const offered = withProject ? [...tools, 'Skill'] : tools;
   const permissions = {
     allow: offered.filter((name) => /^(Web|Skill)/.test(name)),
-    // Without this, the commands that it takes for harmless would run unasked, and so unconfined.
-    ask: ['Bash'],
+    ask: ASKED_TOOLS,
     deny: [...denyRules(setup), ...hidingRules(setup)],
   };
-  const settings = { ...login.settings, permissions, disableSkillShellExecution: true };
+  const settings = { ...login.settings, permissions, attribution: NO_ATTRIBUTION, disableSkillShellExecution: true };
   const crewmesh = crew && { command: crew.command, args: crew.args, alwaysLoad: true, timeout: CREW_TOOL_TIMEOUT_MS };
   const args = [
     ...program.args,

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { briefing } from '../../sandbox/briefing.ts';
+import type { Sandbox } from '../../sandbox/sandbox.ts';
 import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import type { Child } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
-import type { ConversationSetup } from '../agent.ts';
-import { failure } from '../failures.ts';
-import { endedEarly, readEvents, requireProgram, versionOf } from '../process/cli.ts';
+import type { ConversationSetup, Image } from '../agent.ts';
+import { Patience } from '../patience.ts';
+import { endedEarly, readEvents, requireProgram, unsupportedVersion, versionOf } from '../process/cli.ts';
 import { type Connection, type Launcher, scratchFolder } from '../process/conversation.ts';
-import { approve } from './approvals.ts';
+import { inCopy, turnSandbox, viewOf } from '../process/view.ts';
+import { approve, refused } from './approvals.ts';
 import { claudeCommand } from './command.ts';
 import { CLAUDE } from './failures.ts';
 import { unreadInstructions } from './instructions.ts';
@@ -14,7 +17,7 @@ import { toolsFor } from './tools.ts';
 import { type ClaudeEvent, resultFailure, Turn } from './turn.ts';
 
 const unsupported = async (program: Program, what: string): Promise<Error> =>
-  failure('unsupported_version', CLAUDE, `version ${await versionOf(program)}: ${what}`);
+  unsupportedVersion(CLAUDE, await versionOf(program), what);
 
 async function whyEnded(child: Child, program: Program, folder: string): Promise<Error> {
   const ended = await endedEarly(CLAUDE.title, child, folder);
@@ -22,11 +25,12 @@ async function whyEnded(child: Child, program: Program, folder: string): Promise
   return complaint ? unsupported(program, complaint) : ended;
 }
 
-function shellBriefing({ rights }: ConversationSetup): string {
-  const writes = rights.write ? 'only the working directory is writable, and .git is not' : 'the project is read-only';
-  const network = rights.allow.network ? '' : '; there is no network';
-  return `Each Bash command starts afresh in the working directory, in a sandbox: ${writes}${network}.`;
-}
+const SHELL_BRIEFING = 'Each Bash command starts afresh in the working directory, and what it starts ends with it.';
+
+const imageBlock = ({ mediaType, bytes }: Image): object => ({
+  type: 'image',
+  source: { type: 'base64', media_type: mediaType, data: bytes.toString('base64') },
+});
 
 function notesFor({ rights, own }: ConversationSetup, tools: string[]): string[] {
   const lacksFetch = own.allowed_tools?.includes('WebFetch') && !tools.includes('WebFetch');
@@ -41,21 +45,29 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const program = requireProgram(CLAUDE);
   const tools = toolsFor(setup, await shellIsAvailable(setup.rights));
   const scratch = scratchFolder(launcher);
-  const child = launcher.start(claudeCommand(program, setup, tools, scratch));
+  const hasShell = tools.includes('Bash');
+  const sections = [
+    briefing(viewOf(setup), hasShell),
+    ...(hasShell ? [SHELL_BRIEFING] : []),
+    ...unreadInstructions(setup),
+  ];
+  const child = launcher.start(await inCopy(claudeCommand(program, setup, tools, scratch), setup));
+  const patience = new Patience(Boolean(setup.resume));
   const send = (message: object): void => {
     child.stdin.write(`${JSON.stringify(message)}\n`);
   };
-  const briefing = [...(tools.includes('Bash') ? [shellBriefing(setup)] : []), ...unreadInstructions(setup)];
-  const request = { subtype: 'initialize', appendSystemPrompt: briefing.join('\n\n') };
+  const request = { subtype: 'initialize', appendSystemPrompt: sections.join('\n\n') };
   send({ type: 'control_request', request_id: randomUUID(), request });
 
-  let running: { turn: Turn; resolve(answer: string): void } | undefined;
+  let running: { turn: Turn; sandbox(): Promise<Sandbox>; resolve(answer: string): void } | undefined;
 
   async function receive(event: ClaudeEvent): Promise<void> {
     if (event.type === 'control_request') {
       const { tool_name = '', tool_use_id, input } = event.request;
       running?.turn.asked.add(tool_use_id);
-      const response = await approve(tool_name, input, { setup, scratch });
+      const response = running
+        ? approve(tool_name, input, await running.sandbox(), scratch)
+        : refused('the turn is over');
       send({ type: 'control_response', response: { subtype: 'success', request_id: event.request_id, response } });
     } else if (running) {
       const answer = running.turn.read(event);
@@ -75,7 +87,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const ended = readUntilEnd();
   ended.catch(child.stop);
 
-  function say(content: string, onRead?: () => void): boolean {
+  function say(content: string | object[], onRead?: () => void): boolean {
     if (!running || !child.isRunning()) return false;
     const uuid = randomUUID();
     running.turn.unanswered.add(uuid);
@@ -87,12 +99,12 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
 
   let answered: Promise<string> | undefined;
   return {
-    turn(prompt, emit) {
+    turn(prompt, emit, images = []) {
       answered = new Promise((resolve, reject) => {
         for (const text of notesFor(setup, tools)) emit({ type: 'note', text });
         ended.catch(reject);
-        running = { turn: new Turn(emit), resolve };
-        say(prompt);
+        running = { turn: new Turn(emit, patience), sandbox: turnSandbox(setup), resolve };
+        say(images.length > 0 ? [...images.map(imageBlock), { type: 'text', text: prompt }] : prompt);
       });
       return answered;
     },

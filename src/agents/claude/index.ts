@@ -1,36 +1,22 @@
-import { homedir } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { WorkerProfile } from '../../config/schema.ts';
 import { messageOf } from '../../system/errors.ts';
-import { runProcess } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
-import type { Agent, Conversation, ConversationSetup, Readiness } from '../agent.ts';
-import { failure } from '../failures.ts';
-import { requireProgram, versionOf } from '../process/cli.ts';
+import type { Agent, Conversation, ConversationSetup } from '../agent.ts';
 import { cliConversation } from '../process/conversation.ts';
 import { connect } from './connection.ts';
 import { CLAUDE } from './failures.ts';
 import { instructionFiles } from './instructions.ts';
-import { accountOf, loginOf, settingsFiles } from './settings.ts';
+import { readiness } from './readiness.ts';
+import { accountOf, settingsFiles } from './settings.ts';
 import { rightsOfTools } from './tools.ts';
-
-async function readiness(profile?: WorkerProfile): Promise<Readiness> {
-  const program = requireProgram(CLAUDE);
-  const command = { file: program.file, args: [...program.args, 'auth', 'status'], cwd: homedir() };
-  const [version, { code }] = await Promise.all([
-    versionOf(program),
-    runProcess({ ...command, env: loginOf(profile).env }, { timeoutMs: 10_000 }),
-  ]);
-  if (code !== 0) throw failure('not_logged_in', CLAUDE, `version ${version}`);
-  return { ready: true, detail: `${version}, logged in` };
-}
 
 /** A process keeps the login that it started with, so after another login it takes no further turn. */
 function open(setup: ConversationSetup): Conversation {
   let isSameAccount = (): boolean => true;
   const conversation = cliConversation(CLAUDE.title, async (launcher) => {
     const account = accountOf(setup.profile);
-    isSameAccount = () => accountOf(setup.profile) === account;
+    isSameAccount = () => isDeepStrictEqual(accountOf(setup.profile), account);
     return connect(setup, launcher);
   });
   return { ...conversation, isOpen: () => conversation.isOpen() && isSameAccount() };

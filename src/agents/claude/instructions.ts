@@ -1,5 +1,5 @@
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { ifPresent, isInside, projectFolders } from '../../system/files.ts';
 import type { ConversationSetup } from '../agent.ts';
 import {
@@ -24,16 +24,19 @@ function rulesUnder(folder: string): string[] {
 }
 
 /** `isLoaded` marks those that Claude Code reads by itself. */
-function filesOf({ folder, profile }: ConversationSetup): (InstructionFile & { isLoaded?: boolean })[] {
+function filesOf({ folder, profile, copy }: ConversationSetup): (InstructionFile & { isLoaded?: boolean })[] {
   const folders = projectFolders(folder);
   const rules = folders.flatMap((at) =>
     withImports(rulesUnder(join(at, '.claude', 'rules')), (path) => readInside(folders[0] ?? folder, path)).map(
       (file) => ({ ...file, folder: at, isBorrowed: false }),
     ),
   );
+  // A copy may lack a file that git ignores, such as CLAUDE.local.md.
+  const isThere = (path: string): boolean =>
+    !copy?.mounted || existsSync(join(copy.tree, relative(copy.project, path)));
   const ofProject = [...projectInstructions(folder, OWN_NAMES), ...rules].map((file) => ({
     ...file,
-    isLoaded: !file.isBorrowed && file.folder === folder && isInside(folder, file.path),
+    isLoaded: !file.isBorrowed && file.folder === folder && isInside(folder, file.path) && isThere(file.path),
   }));
   const ofUser = [userFile('CLAUDE.md', profile), ...rulesUnder(userFile('rules', profile))];
   return [...withImports(ofUser, readPlainFile), ...ofProject];

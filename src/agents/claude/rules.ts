@@ -12,10 +12,17 @@ function asPattern(path: string): string {
 export const anchored = (rule: string, base: string): string =>
   rule.replace(/^(Read|Edit)\((?!\/\/|~\/|!)(?:\.?\/)?/, (_, tool) => `${tool}(${asPattern(base)}/`);
 
+/** The rules that name one path, in the form that an approval takes. */
+export const readRules = (path: string, isFolder: boolean): { toolName: string; ruleContent: string }[] =>
+  [asPattern(path), ...(isFolder ? [`${asPattern(path)}/**`] : [])].map((ruleContent) => ({
+    toolName: 'Read',
+    ruleContent,
+  }));
+
 /** Its file tools stay inside the task's folders, so only the private paths inside those need a rule. */
 export function hidingRules({ folder, rights }: ConversationSetup): string[] {
   return privatePaths()
     .filter((path) => [folder, ...rights.directories].some((readable) => isInside(readable, path)))
-    .map(asPattern)
-    .flatMap((path) => [`Read(${path})`, `Read(${path}/**)`]);
+    .flatMap((path) => readRules(path, true))
+    .map(({ ruleContent }) => `Read(${ruleContent})`);
 }

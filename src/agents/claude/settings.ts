@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { parse } from 'jsonc-parser';
 import * as z from 'zod';
 import type { WorkerProfile } from '../../config/schema.ts';
-import { projectFolders, readText } from '../../system/files.ts';
+import { projectFolders, readSavedText, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { childEnvironment, profileVariables, withoutHostVariables } from '../process/cli.ts';
@@ -12,9 +12,23 @@ import { anchored } from './rules.ts';
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.
 
 const text = z.string().optional().catch(undefined);
-const settingsSchema = z.object({
+const flag = z.boolean().optional().catch(undefined);
+const texts = z.array(z.string()).optional().catch(undefined);
+
+/** These run nothing and send nothing elsewhere, so the repo's count too. */
+const preferencesSchema = z.object({
   model: text,
   effortLevel: text,
+  language: text,
+  alwaysThinkingEnabled: flag,
+  claudeMdExcludes: texts,
+});
+
+const settingsSchema = preferencesSchema.extend({
+  availableModels: texts,
+  modelOverrides: z.record(z.string(), z.string()).optional().catch(undefined),
+  // Without it, a child would clear away the user's older conversations.
+  cleanupPeriodDays: z.int().positive().optional().catch(undefined),
   apiKeyHelper: text,
   awsAuthRefresh: text,
   awsCredentialExport: text,
@@ -26,10 +40,12 @@ const settingsSchema = z.object({
 const accountSchema = z.object({
   primaryApiKey: text,
   oauthAccount: z.object({ accountUuid: text, organizationUuid: text }).optional().catch(undefined),
+  /** The last characters of each key that the user told Claude Code not to use. */
+  customApiKeyResponses: z.object({ rejected: texts }).optional().catch(undefined),
 });
 
 const readSettings = (path: string): z.output<typeof settingsSchema> =>
-  settingsSchema.parse({ ...parse(readText(path) ?? '', [], { allowTrailingComma: true }) });
+  settingsSchema.parse({ ...parse(readSavedText(path) ?? '', [], { allowTrailingComma: true }) });
 
 const movedFolder = (profile?: WorkerProfile): string | undefined =>
   profileVariables(profile).CLAUDE_CONFIG_DIR ?? process.env.CLAUDE_CONFIG_DIR;
@@ -47,15 +63,19 @@ export const settingsFiles = ({ folder, project, profile }: ConversationSetup): 
 ];
 
 /** Who is logged in. Every run rewrites the file that says so, so only its content can tell a change. */
-export function accountOf(profile?: WorkerProfile): string {
+export function accountOf(profile?: WorkerProfile): z.output<typeof accountSchema> {
   const state = jsonOrUndefined(readText(join(movedFolder(profile) || homedir(), '.claude.json')) ?? '');
-  return JSON.stringify(accountSchema.safeParse(state).data ?? {});
+  return accountSchema.safeParse(state).data ?? {};
 }
 
 const rulesIn = (file: string): string[] => readSettings(file).permissions.deny;
 
 /** A deny rule only takes rights away, so the repo's count too, up to its top, and in a private copy as well. */
-export function denyRules({ folder, project, profile }: ConversationSetup): string[] {
+export function denyRules({
+  folder,
+  project,
+  profile,
+}: Pick<ConversationSetup, 'folder' | 'project' | 'profile'>): string[] {
   const userSettings = userFile('settings.json', profile);
   const ofProject = projectFolders(project).flatMap((at) => {
     const bases = [at, resolve(folder, relative(project, at))];
@@ -69,19 +89,35 @@ export function denyRules({ folder, project, profile }: ConversationSetup): stri
 
 interface Login {
   env: NodeJS.ProcessEnv;
-  /** The user's default model and effort, and the commands that fetch a key. */
-  settings: Record<string, string | undefined>;
+  /** The user's preferences, and the commands that fetch a key. */
+  settings: object;
 }
 
 const LOGIN_VARIABLES = /^(ANTHROPIC_|CLAUDE_CODE_(OAUTH_|USE_(BEDROCK|VERTEX|FOUNDRY)))/;
 
-export function loginOf(profile?: WorkerProfile): Login {
-  const { env: userEnv, permissions: _rules, ...settings } = readSettings(userFile('settings.json', profile));
+/** At a terminal Claude Code asks whether to use a key that it finds, and remembers a no. With `--print` it never asks. */
+function withoutDeclinedKey(env: NodeJS.ProcessEnv, profile?: WorkerProfile): NodeJS.ProcessEnv {
+  const { ANTHROPIC_API_KEY: key, ...others } = env;
+  return key && accountOf(profile).customApiKeyResponses?.rejected?.includes(key.trim().slice(-20)) ? others : env;
+}
+
+const preferencesIn = (file: string): [string, unknown][] =>
+  Object.entries(preferencesSchema.parse(readSettings(file))).filter(([, value]) => value !== undefined);
+
+export function loginOf(profile?: WorkerProfile, project?: string): Login {
+  const { env: userEnv, permissions: _rules, ...ofUser } = readSettings(userFile('settings.json', profile));
   const own = profileVariables(profile);
   const env = { ...childEnvironment(), ...withoutHostVariables(userEnv) };
-  if (!own.ANTHROPIC_BASE_URL) return { env: { ...env, ...own }, settings };
+  if (!own.ANTHROPIC_BASE_URL) {
+    const ofProject = (project ? projectFolders(project) : []).flatMap(projectFiles).flatMap(preferencesIn);
+    const settings = { ...ofUser, ...Object.fromEntries(ofProject) };
+    return { env: { ...withoutDeclinedKey(env, profile), ...own }, settings };
+  }
   // Given no key, Claude Code would send this endpoint the user's stored login.
   const ANTHROPIC_API_KEY = own.ANTHROPIC_API_KEY || own.ANTHROPIC_AUTH_TOKEN || 'none';
   const withoutLogin = Object.entries(env).filter(([name]) => !LOGIN_VARIABLES.test(name));
-  return { env: { ...Object.fromEntries(withoutLogin), ...own, ANTHROPIC_API_KEY }, settings: {} };
+  return {
+    env: { ...Object.fromEntries(withoutLogin), ...own, ANTHROPIC_API_KEY },
+    settings: { cleanupPeriodDays: ofUser.cleanupPeriodDays },
+  };
 }

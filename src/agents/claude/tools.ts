@@ -17,6 +17,12 @@ const TOOLS: Record<string, 'read' | 'write' | 'shell' | 'network'> = {
 
 export const isWritingTool = (name: string): boolean => TOOLS[name] === 'write';
 
+/** What a refused call of this tool wanted. A command is known to be refused only by a failed write. */
+export function accessOf(name: string): 'read' | 'write' | undefined {
+  if (TOOLS[name] === 'read') return 'read';
+  return isWritingTool(name) || name === 'Bash' ? 'write' : undefined;
+}
+
 export function rightsOfTools(picked: string[] = []): { write?: boolean; shell?: boolean } {
   const unknown = picked.find((name) => !Object.hasOwn(TOOLS, name));
   if (unknown !== undefined) {

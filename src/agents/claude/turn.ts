@@ -1,23 +1,18 @@
+import type { CrewError } from '../../system/errors.ts';
 import { oneLine } from '../../system/text.ts';
-import type { Emit, Usage } from '../agent.ts';
-import { RETRY_PATIENCE_MS, refusedWriteIn } from '../failures.ts';
+import type { Emit } from '../agent.ts';
+import { refusedWriteIn } from '../failures.ts';
+import type { Patience } from '../patience.ts';
 import { messageWriter } from '../process/conversation.ts';
 import type { ToolInput } from './approvals.ts';
 import { apiFailure } from './failures.ts';
+import { accessOf } from './tools.ts';
+import { type ModelUsage, type RequestUsage, UsageMeter } from './usage.ts';
 
 type Block =
   | { type: 'text'; text: string }
   | { type: 'tool_use'; id: string; name: string; input?: ToolInput & { pattern?: string; query?: string } }
   | { type: 'tool_result'; tool_use_id: string; content?: unknown; is_error?: boolean };
-
-interface ModelUsage {
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadInputTokens: number;
-  cacheCreationInputTokens: number;
-  costUSD: number;
-  costBasis?: string;
-}
 
 interface Result {
   type: 'result';
@@ -25,6 +20,7 @@ interface Result {
   result?: string;
   errors?: string[];
   api_error_status?: number | null;
+  api_error?: string;
   user_message_uuids?: string[];
   permission_denials?: { tool_use_id: string }[];
   model_usage_since_last_result?: Record<string, ModelUsage>;
@@ -39,10 +35,17 @@ interface Retry {
   error: string;
 }
 
+interface StreamEvent {
+  message?: { usage?: RequestUsage };
+  usage?: RequestUsage;
+  delta?: { text?: string; stop_reason?: string };
+}
+
 /** The events that we read. Any other is passed over. */
 export type ClaudeEvent =
   | { type: 'system'; subtype: 'init'; session_id: string }
-  | { type: 'stream_event'; event?: { delta?: { text?: string; stop_reason?: string } } }
+  | { type: 'stream_event'; event?: StreamEvent }
+  | { type: 'rate_limit_event'; rate_limit_info?: { status: string; resetsAt?: number } }
   | { type: 'assistant' | 'user'; message?: { content?: Block[] | string; model?: string }; error?: string }
   | {
       type: 'control_request';
@@ -52,16 +55,6 @@ export type ClaudeEvent =
   | { type: 'command_lifecycle'; command_uuid: string; state: string }
   | Retry
   | Result;
-
-function usageOf(models: ModelUsage[]): Usage {
-  const sum = (of: (model: ModelUsage) => number): number => models.reduce((total, model) => total + of(model), 0);
-  return {
-    inputTokens: sum((model) => model.inputTokens + model.cacheReadInputTokens + model.cacheCreationInputTokens),
-    outputTokens: sum((model) => model.outputTokens),
-    // For a model that it does not know, its price is a guess.
-    costUsd: models.some(({ costBasis }) => costBasis === 'unknown') ? undefined : sum((model) => model.costUSD),
-  };
-}
 
 /** Follows the events of one turn. */
 export class Turn {
@@ -74,6 +67,8 @@ export class Turn {
   /** Set if a command ran that it had not asked about. */
   ranUnasked = false;
   readonly #emit: Emit;
+  readonly #patience: Patience;
+  readonly #usage: UsageMeter;
   readonly #writer: ReturnType<typeof messageWriter>;
   readonly #calls = new Map<string, { name: string; title: string }>();
   readonly #answers: string[] = [];
@@ -82,9 +77,11 @@ export class Turn {
   #latest = '';
   #error: string | undefined;
   #model: string | undefined;
-  #retryingSince = 0;
+  #resetsAt: number | undefined;
 
-  constructor(emit: Emit) {
+  constructor(emit: Emit, patience: Patience) {
+    this.#patience = patience;
+    this.#usage = new UsageMeter(emit);
     this.#emit = emit;
     this.#writer = messageWriter(emit);
   }
@@ -95,7 +92,11 @@ export class Turn {
     if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
     if (event.type === 'system' && event.subtype === 'init') this.#emit({ type: 'session', id: event.session_id });
     if (event.type === 'command_lifecycle' && event.state === 'started') this.onRead.get(event.command_uuid)?.();
-    if (event.type === 'stream_event') this.#readDelta(event.event?.delta ?? {});
+    if (event.type === 'stream_event') this.#readStream(event.event ?? {});
+    if (event.type === 'rate_limit_event') {
+      const { status, resetsAt } = event.rate_limit_info ?? {};
+      this.#resetsAt = status === 'rejected' && resetsAt ? resetsAt * 1000 : undefined;
+    }
     if (event.type === 'assistant') this.#readReply(event.message?.model, event.error);
     if (
       (event.type === 'assistant' || event.type === 'user') &&
@@ -107,7 +108,9 @@ export class Turn {
     return undefined;
   }
 
-  #readDelta({ text, stop_reason }: { text?: string; stop_reason?: string }): void {
+  #readStream({ message, usage, delta: { text, stop_reason } = {} }: StreamEvent): void {
+    if (message) this.#usage.requestBegan(message.usage);
+    if (usage) this.#usage.requestEnded(usage);
     if (text) this.#writer.piece(text);
     this.#latest += text ?? '';
     if (!stop_reason) return;
@@ -119,6 +122,7 @@ export class Turn {
   /** The model is taken from its replies: Claude Code may fall back to another than it started with. */
   #readReply(model: string | undefined, error: string | undefined): void {
     this.#error = error;
+    if (!error) this.#patience.replied();
     if (error || !model || model === this.#model) return;
     this.#model = model;
     this.#emit({ type: 'model', name: model });
@@ -143,27 +147,25 @@ export class Turn {
 
   #refused(callId: string): void {
     const call = this.#calls.get(callId);
-    if (call) this.#emit({ type: 'refused', what: call.title });
+    if (call) this.#emit({ type: 'refused', what: call.title, access: accessOf(call.name) });
     this.#calls.delete(callId);
   }
 
   #readRetry({ attempt, retry_delay_ms, error_status: status, error }: Retry): void {
     this.#latest = '';
-    if (attempt === 1) this.#retryingSince = Date.now();
-    const isHopeless = status === 401 && attempt > 1;
-    const isOverdue = Date.now() + retry_delay_ms - this.#retryingSince > RETRY_PATIENCE_MS;
-    // Work that is under way is worth the wait for an overloaded server.
-    const isWorthWaiting = (status ?? 0) >= 500 && this.#calls.size > 0;
-    if (isHopeless || (isOverdue && !isWorthWaiting)) {
-      throw apiFailure({ error, status, message: `${status ? `HTTP ${status}` : 'no connection'} on try ${attempt}` });
-    }
+    const fault = apiFailure({
+      error,
+      status,
+      message: `${status ? `HTTP ${status}` : 'no connection'} on try ${attempt}`,
+    });
+    // Before its first retry it renews a login that has run out.
+    if (fault.code !== 'bad_key' || attempt > 1) this.#patience.waitOut(fault, retry_delay_ms, this.#emit);
   }
 
   #readResult(result: Result): string | undefined {
-    const models = Object.values(result.model_usage_since_last_result ?? {});
-    if (models.length > 0) this.#emit({ type: 'usage', usage: usageOf(models) });
+    this.#usage.turnEnded(Object.values(result.model_usage_since_last_result ?? {}));
     for (const { tool_use_id } of result.permission_denials ?? []) this.#refused(tool_use_id);
-    if (result.is_error) throw resultFailure(result, this.#error);
+    if (result.is_error) throw this.#patience.gaveUp(resultFailure(result, this.#error, this.#resetsAt));
     if (result.result) this.#answers.push(this.#cutOff + result.result);
     this.#cutOff = '';
     for (const uuid of result.user_message_uuids ?? this.unanswered) this.unanswered.delete(uuid);
@@ -171,5 +173,12 @@ export class Turn {
   }
 }
 
-export const resultFailure = ({ api_error_status, result, errors }: Result, error?: string): Error =>
-  apiFailure({ error, status: api_error_status, message: result ?? errors?.join(' ') ?? '' });
+export const resultFailure = (
+  { api_error, api_error_status, result, errors }: Result,
+  error?: string,
+  resetsAt?: number,
+): CrewError =>
+  apiFailure(
+    { error, status: api_error_status, message: result ?? errors?.join(' ') ?? '' },
+    { resetsAt, spent: api_error === 'usage_limit_reached' },
+  );

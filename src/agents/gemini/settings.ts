@@ -3,11 +3,12 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { parse } from 'jsonc-parser';
+import { settingsFolder } from '../../config/hosts.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
-import { isInside, makePrivateFolder, projectFolders, readText, realPath, writeAtomic } from '../../system/files.ts';
+import { isInside, makePrivateFolder, readSavedText, readText, realPath, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
+import { type ProjectInstructions, projectInstructions } from '../instructions.ts';
 import { childEnvironment, profileVariables } from '../process/cli.ts';
-import { instructionsIn } from '../project-instructions.ts';
 
 // Gemini runs with the folder untrusted, which keeps the repo's settings out. It then also skips things that the user
 // relies on, so those are read here.
@@ -15,14 +16,13 @@ import { instructionsIn } from '../project-instructions.ts';
 interface Settings {
   context?: { fileName?: string | string[] };
   security?: { folderTrust?: { enabled?: boolean }; auth?: { selectedType?: string } };
+  telemetry?: { enabled?: boolean };
   mcpServers?: Record<string, unknown>;
 }
 
-const settingsFolder = (env: NodeJS.ProcessEnv): string => join(env.GEMINI_CLI_HOME || homedir(), '.gemini');
+export const userFile = (name: string): string => join(settingsFolder('gemini'), name);
 
-export const userFile = (name: string): string => join(settingsFolder(process.env), name);
-
-const readJson = <Content>(path: string): Partial<Content> => parse(readText(path) ?? '') ?? {};
+const readJson = <Content>(path: string, read = readSavedText): Partial<Content> => parse(read(path) ?? '') ?? {};
 
 const userSettings = (): Settings => readJson<Settings>(userFile('settings.json'));
 
@@ -40,16 +40,11 @@ export function userTrusts(project: string): boolean {
   return level === 'TRUST_FOLDER' || level === 'TRUST_PARENT';
 }
 
-/** Where GEMINI.md may be, from the top of the repo down to `folder`. */
-export function instructionFiles(folder: string): string[] {
-  const names = [userSettings().context?.fileName ?? [], 'GEMINI.md'].flat();
-  return projectFolders(folder).flatMap((path) => [...new Set(names)].map((name) => join(path, name)));
-}
-
-export const projectInstructions = (folder: string): string =>
-  instructionsIn(projectFolders(folder)[0] ?? folder, instructionFiles(folder))
-    .map((section) => `<project_instructions>\n${section}\n</project_instructions>\n\n`)
-    .join('');
+/** Asked before a job starts too, so a damaged settings file is left for the start to report. */
+export const instructionFiles = (folder: string): ProjectInstructions[] =>
+  projectInstructions(folder, [
+    ...new Set([readJson<Settings>(userFile('settings.json'), readText).context?.fileName ?? [], 'GEMINI.md'].flat()),
+  ]);
 
 const LOGIN_VARIABLES = ['GOOGLE_API_KEY', 'GEMINI_CLI_CUSTOM_HEADERS', 'GOOGLE_APPLICATION_CREDENTIALS'];
 
@@ -67,7 +62,7 @@ function withoutOwnLogin(): NodeJS.ProcessEnv {
 
 /** What Gemini would load in a trusted folder. Of a ~/.env, which is not its own, only what is meant for it. */
 function savedVariables(): NodeJS.ProcessEnv {
-  const own = readText(userFile('.env'));
+  const own = readSavedText(userFile('.env'));
   if (own !== undefined) return parseEnv(own);
   const shared = Object.entries(parseEnv(readText(join(homedir(), '.env')) ?? ''));
   return Object.fromEntries(shared.filter(([name]) => /^(GEMINI|GOOGLE)_/.test(name)));
@@ -88,11 +83,17 @@ export function endpointForResume(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return hasKeyAlone ? { GOOGLE_GEMINI_BASE_URL: 'https://generativelanguage.googleapis.com' } : {};
 }
 
-/** Whether it will use an API key or Vertex AI, and not a Google login. */
-export function usesKey(env: NodeJS.ProcessEnv): boolean {
-  const chosen = readJson<Settings>(join(settingsFolder(env), 'settings.json')).security?.auth?.selectedType;
-  return chosen ? ['gemini-api-key', 'vertex-ai'].includes(chosen) : Boolean(env.GEMINI_API_KEY);
-}
+const settingsOf = (env: NodeJS.ProcessEnv): Settings =>
+  readJson<Settings>(join(settingsFolder('gemini', env), 'settings.json'));
+
+/** Gemini's name for the way in which a session will log in. */
+export const authTypeOf = (env: NodeJS.ProcessEnv): string =>
+  settingsOf(env).security?.auth?.selectedType || (env.GOOGLE_GEMINI_BASE_URL ? 'gateway' : 'gemini-api-key');
+
+export const hasOwnTelemetry = (env: NodeJS.ProcessEnv): boolean =>
+  env.GEMINI_TELEMETRY_ENABLED
+    ? /^(true|1)$/.test(env.GEMINI_TELEMETRY_ENABLED)
+    : Boolean(settingsOf(env).telemetry?.enabled);
 
 const LISTED_ENTRIES = 200;
 const UNLISTED = ['.git', '.aidocs', 'node_modules', 'dist', '__pycache__', '.venv'];

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import type { Child } from '../../system/processes.ts';
-import type { ConversationSetup, Emit } from '../agent.ts';
-import { failure } from '../failures.ts';
-import { endedEarly, readEvents, requireProgram, versionOf } from '../process/cli.ts';
+import type { ConversationSetup, Emit, Image } from '../agent.ts';
+import { failure, takesNoImages } from '../failures.ts';
+import { Patience } from '../patience.ts';
+import { endedEarly, readEvents, requireProgram, unsupportedVersion, versionOf } from '../process/cli.ts';
 import { mayRunCommands, SHELL_NEEDS_ALLOWING } from '../process/confined.ts';
 import type { Connection, Launcher } from '../process/conversation.ts';
 import { PI, piCommand } from './launch.ts';
@@ -23,13 +24,16 @@ async function whyEnded(child: Child, folder: string): Promise<CrewError> {
     );
   }
   const unknownFlag = /Unknown options?: .*/.exec(stderr)?.[0];
-  if (unknownFlag)
-    return failure('unsupported_version', PI, `version ${await versionOf(requireProgram(PI))}: ${unknownFlag}`);
+  if (unknownFlag) return unsupportedVersion(PI, await versionOf(requireProgram(PI)), unknownFlag);
   const named = piFailure(/^Error: (.*)/m.exec(stderr)?.[1] ?? '');
   return named.code === 'agent_failed' ? general : named;
 }
 
 class PiConnection implements Connection {
+  /** Pi would drop an image that its model cannot see. */
+  takesImages = false;
+  private readonly patience: Patience;
+  private ranCommand = false;
   private lastId = 0;
   /** Who waits for a response, by its id, or for an event, by its type. Told of an error if Pi ends first. */
   private readonly waiting = new Map<string | undefined, (outcome: PiEvent | Error) => void>();
@@ -42,6 +46,7 @@ class PiConnection implements Connection {
     private readonly setup: ConversationSetup,
     private readonly sessionId: string,
   ) {
+    this.patience = new Patience(Boolean(setup.resume));
     this.read()
       .catch(toCrewError)
       .then(async (reason) => {
@@ -51,20 +56,32 @@ class PiConnection implements Connection {
       });
   }
 
-  async turn(prompt: string, emit: Emit): Promise<string> {
+  async turn(prompt: string, emit: Emit, shown: Image[] = []): Promise<string> {
+    if (shown.length > 0 && !this.takesImages) throw takesNoImages("Pi's model");
+    const images = shown.map(({ mediaType, bytes }) => ({
+      type: 'image',
+      mimeType: mediaType,
+      data: bytes.toString('base64'),
+    }));
     try {
       emit({ type: 'session', id: this.sessionId });
       if (this.setup.rights.write && !mayRunCommands(this.setup)) emit({ type: 'note', text: SHELL_NEEDS_ALLOWING });
-      const turn = new PiTurn(emit);
+      const turn = new PiTurn(emit, this.patience);
       this.current = turn;
       // `agent_end` comes after every retry; only this event ends the run.
-      await Promise.all([this.next('agent_settled'), this.request({ type: 'prompt', message: asText(prompt) })]);
+      await Promise.all([
+        this.next('agent_settled'),
+        this.request({ type: 'prompt', message: asText(prompt), images }),
+      ]);
+      this.ranCommand = turn.ranCommand;
       return turn.answer();
     } finally {
       this.current = undefined;
       await this.takeBackUnread();
     }
   }
+
+  mustEnd = (): boolean => this.ranCommand;
 
   steer(message: string): Promise<boolean> {
     if (!this.current) return Promise.resolve(false);
@@ -93,7 +110,7 @@ class PiConnection implements Connection {
     });
   }
 
-  async request(command: { type: string; message?: string }): Promise<PiEvent> {
+  async request(command: { type: string; message?: string; images?: object[] }): Promise<PiEvent> {
     const id = String(++this.lastId);
     this.child.stdin.write(`${JSON.stringify({ id, ...command })}\n`);
     const response = await this.next(id);
@@ -120,5 +137,6 @@ export async function connectPi(launcher: Launcher, setup: ConversationSetup): P
   const session = new PiConnection(launcher.start(await piCommand(launcher, setup, sessionId)), setup, sessionId);
   const { data } = await session.request({ type: 'get_state' });
   if (!data?.model || data.model.provider === 'unknown') throw failure('not_logged_in', PI);
+  session.takesImages = data.model.input?.includes('image') ?? false;
   return session;
 }

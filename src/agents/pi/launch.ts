@@ -1,24 +1,25 @@
-import { writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { settingsFolder } from '../../config/hosts.ts';
 import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
-import { listFolder, makePrivateFolder, readText, realPath } from '../../system/files.ts';
+import { listFolder, makePrivateFolder, readText, realPath, removeTree } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { failure } from '../failures.ts';
+import { asSections, projectInstructions } from '../instructions.ts';
 import { requireProgram, usesProjectSettings } from '../process/cli.ts';
-import { confineAgent, mayRunCommands } from '../process/confined.ts';
+import { confineAgent, mayRunCommands, wholeAgentBriefing } from '../process/confined.ts';
 import { type Launcher, scratchFolder } from '../process/conversation.ts';
 
 export const PI = {
   title: 'Pi',
+  minVersion: '1.11.0',
   login: 'run `pi` and log in with /login',
   program: 'pi',
   installCommand: 'npm install -g @earendil-works/pi-coding-agent',
 };
 
-const piFolder = (...parts: string[]): string =>
-  join(realPath(process.env.PI_CODING_AGENT_DIR || join(homedir(), '.pi', 'agent')), ...parts);
+const piFolder = (...parts: string[]): string => join(realPath(settingsFolder('pi')), ...parts);
 
 export const BLOCKED = 'crewmesh does not allow writing there';
 
@@ -46,39 +47,56 @@ function providerKeys(): NodeJS.ProcessEnv {
 }
 
 /** Its settings and extensions stay read-only, or a job could leave code there for the user's next `pi`. */
-function ownPaths(sessions: string, guard: string): { writable: string[]; readable: string[] } {
-  // On macOS a hidden folder takes no writes, and Pi needs lock files beside its settings.
-  if (process.platform === 'darwin') return { writable: [piFolder()], readable: [guard] };
+function ownPaths(sessions: string, scratch: string): { writable: string[]; readable: string[] } {
   const renewsLogin = readText(piFolder('auth.json'))?.includes('"oauth"');
   const names = listFolder(piFolder()).filter(
     (name) => name !== 'sessions' && !name.endsWith('.lock') && !(renewsLogin && name === 'auth.json'),
   );
+  // It locks a file even to read it. Where its folder is not a throw-away one, the locks have to be named.
+  const locks =
+    process.platform === 'darwin' ? ['auth', 'settings', 'trust'].map((name) => piFolder(`${name}.json.lock`)) : [];
   return {
-    writable: [sessions, ...(renewsLogin ? [piFolder('auth.json')] : [])],
-    readable: [...names.map((name) => piFolder(name)), guard],
+    writable: [sessions, ...locks, ...(renewsLogin ? [piFolder('auth.json')] : [])],
+    readable: [...names.map((name) => piFolder(name)), scratch],
   };
 }
+
+/** A folder for each conversation, so that no job sees another's. One that lies beside those folders is moved in. */
+function sessionFolder(sessionId: string): string {
+  const all = piFolder('sessions', 'crewmesh');
+  const own = makePrivateFolder(join(all, sessionId));
+  for (const name of listFolder(all))
+    if (name.endsWith(`${sessionId}.jsonl`)) renameSync(join(all, name), join(own, name));
+  return own;
+}
+
+const OWN_INSTRUCTIONS = ['AGENTS.override.md', 'AGENTS.md', 'CLAUDE.md'];
 
 export function piCommand(launcher: Launcher, setup: ConversationSetup, sessionId: string): Promise<Command> {
   const { rights, model, profile, resume } = setup;
   const { file, args } = requireProgram(PI);
-  const sessions = makePrivateFolder(piFolder('sessions', 'crewmesh'));
+  const sessions = sessionFolder(sessionId);
   // Given an id that it does not know, Pi starts afresh.
-  if (resume && !listFolder(sessions).some((name) => name.includes(resume))) throw failure('lost_conversation', PI);
-  const guard = join(realPath(scratchFolder(launcher)), 'guard.mjs');
+  if (resume && listFolder(sessions).length === 0) throw failure('lost_conversation', PI);
+  const scratch = realPath(scratchFolder(launcher));
+  launcher.afterEnd(() => listFolder(sessions).length === 0 && removeTree(sessions));
+  const [guard, briefing] = [join(scratch, 'guard.mjs'), join(scratch, 'briefing.md')];
   writeFileSync(guard, GUARD);
+  const borrowed = projectInstructions(setup.folder, OWN_INSTRUCTIONS).filter(({ isBorrowed }) => isBorrowed);
+  writeFileSync(briefing, [wholeAgentBriefing(setup), ...asSections(borrowed)].join('\n\n'));
   const shell = mayRunCommands(setup);
   const tools = ['read', 'grep', 'find', 'ls', ...(rights.write ? ['write', 'edit'] : []), ...(shell ? ['bash'] : [])];
   const flags = [
     ...['--mode', 'rpc', '--session-id', sessionId, '--session-dir', sessions, '--tools', tools.join()],
     ...['--no-extensions', '--no-mcp', '--no-prompt-templates', '--extension', guard],
+    ...['--append-system-prompt', briefing],
     usesProjectSettings(profile) ? '--approve' : '--no-approve',
     ...(model ? ['--model', model] : []),
   ];
   const program = { file, args: [...args, ...flags] };
   const onlyReads = !rights.write && !shell;
   return confineAgent(
-    { title: PI.title, program, env: providerKeys(), own: ownPaths(sessions, guard), onlyReads },
+    { title: PI.title, program, env: providerKeys(), own: ownPaths(sessions, scratch), onlyReads },
     setup,
   );
 }

@@ -2,6 +2,7 @@ import type { CrewError } from '../../system/errors.ts';
 import { oneLine } from '../../system/text.ts';
 import type { Emit } from '../agent.ts';
 import { failure, kindOfStatus } from '../failures.ts';
+import type { Patience } from '../patience.ts';
 import { BLOCKED, PI } from './launch.ts';
 
 type Content = string | { text?: string }[];
@@ -21,7 +22,7 @@ export interface PiEvent {
   id?: string;
   success?: boolean;
   error?: string;
-  data?: { model?: { id: string; provider: string } };
+  data?: { model?: { id: string; provider: string; input?: string[] } };
   message?: Message;
   assistantMessageEvent?: { type: string; delta?: string };
   toolCallId?: string;
@@ -29,7 +30,7 @@ export interface PiEvent {
   args?: { path?: string; command?: string };
   result?: { content: Content };
   isError?: boolean;
-  attempt?: number;
+  delayMs?: number;
   errorMessage?: string;
 }
 
@@ -40,7 +41,11 @@ export const textOf = (content: Content): string =>
 export function piFailure(message: string): CrewError {
   if (/No API key|No models? (available|selected)/i.test(message)) return failure('not_logged_in', PI, message);
   if (/Model .* not found/i.test(message)) return failure('bad_model', PI, message);
-  if (/^Connection error|fetch failed|timed out/i.test(message)) return failure('no_connection', PI, message);
+  if (/insufficient_quota|usage.limit|billing|credit balance|^402\b/i.test(message))
+    return failure('quota', PI, message, { spent: true });
+  if (/overloaded/i.test(message)) return failure('overloaded', PI, message);
+  if (/^Connection error|fetch failed|timed out|terminated|socket hang up|stream ended/i.test(message))
+    return failure('no_connection', PI, message);
   return failure(kindOfStatus(Number(/^\D{0,40}\b([45]\d\d)\b/.exec(message)?.[1])), PI, message);
 }
 
@@ -51,7 +56,12 @@ export class PiTurn {
   private last?: Message;
   private readonly titles = new Map<string | undefined, string>();
 
-  constructor(private readonly emit: Emit) {}
+  ranCommand = false;
+
+  constructor(
+    private readonly emit: Emit,
+    private readonly patience: Patience,
+  ) {}
 
   take(event: PiEvent): void {
     const { type, message, assistantMessageEvent: piece, toolName, args } = event;
@@ -59,24 +69,26 @@ export class PiTurn {
     if (type === 'message_end' && message?.role === 'assistant') this.endMessage(message);
     if (type === 'tool_execution_start') {
       const title = oneLine(`${toolName} ${args?.path ?? args?.command ?? ''}`);
+      this.ranCommand ||= toolName === 'bash';
       this.titles.set(event.toolCallId, title);
       this.emit({ type: 'step', title });
     }
     if (type === 'tool_execution_end' && event.isError && REFUSED.test(textOf(event.result?.content ?? ''))) {
-      this.emit({ type: 'refused', what: this.titles.get(event.toolCallId) ?? 'a tool call' });
+      this.emit({ type: 'refused', what: this.titles.get(event.toolCallId) ?? 'a tool call', access: 'write' });
     }
-    // Its third pause would end past the time in which a failure should be named.
-    if (type === 'auto_retry_start' && Number(event.attempt) > 2) throw piFailure(event.errorMessage ?? '');
+    if (type === 'auto_retry_start')
+      this.patience.waitOut(piFailure(event.errorMessage ?? ''), event.delayMs ?? 0, this.emit);
   }
 
   answer(): string {
     const { stopReason = 'stop', errorMessage, content = '' } = this.last ?? {};
-    if (stopReason !== 'stop') throw piFailure(errorMessage ?? `it stopped with ${stopReason}`);
+    if (stopReason !== 'stop') throw this.patience.gaveUp(piFailure(errorMessage ?? `it stopped with ${stopReason}`));
     return textOf(content);
   }
 
   private endMessage(message: Message): void {
     this.last = message;
+    if (message.stopReason !== 'error') this.patience.replied();
     const { model, usage } = message;
     if (model) this.emit({ type: 'model', name: model });
     if (!usage?.output) return;

@@ -1,14 +1,16 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { expandVariables, maxOutput } from '../../config/environment.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
 import { ASK_USER, advice } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
+import { readText, realPath } from '../../system/files.ts';
 import { jsonOrUndefined, readLines } from '../../system/lines.ts';
 import { type Child, runProcess } from '../../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../../system/programs.ts';
 import { oneLine, tail } from '../../system/text.ts';
+import { failure, type Vendor } from '../failures.ts';
 
 // What every agent that is a CLI shares: finding it, its environment, reading its events, explaining its exit.
 
@@ -28,16 +30,27 @@ export function requireProgram({ title, program, installCommand }: Cli): Program
   );
 }
 
-/** Throws for a version below the CLI's minimum. One that cannot be read passes. */
-export function requireVersion(cli: Cli & { minVersion: string }, version: string): void {
+type VersionedCli = Cli & { minVersion: string };
+
+function tooOld(cli: VersionedCli, version: string): CrewError | undefined {
   const release = /^\d+\.\d+\.\d+/.exec(version)?.[0];
-  if (!release || release.localeCompare(cli.minVersion, 'en', { numeric: true }) >= 0) return;
-  throw new CrewError(
+  if (!release || release.localeCompare(cli.minVersion, 'en', { numeric: true }) >= 0) return undefined;
+  return new CrewError(
     'unsupported_version',
     `${cli.title} ${version} is too old: crewmesh needs ${cli.minVersion} or later.`,
     advice`${ASK_USER} run \`${cli.installCommand}\`, or use another agent.`,
   );
 }
+
+/** Throws for a version below the CLI's minimum. One that cannot be read passes. */
+export function requireVersion(cli: VersionedCli, version: string): void {
+  const error = tooOld(cli, version);
+  if (error) throw error;
+}
+
+/** For a CLI that turned an option down: either it is too old, or crewmesh is. */
+export const unsupportedVersion = (cli: VersionedCli & Vendor, version: string, what: string): CrewError =>
+  tooOld(cli, version) ?? failure('unsupported_version', cli, `version ${version}: ${what}`);
 
 /** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
 const HOST_VARIABLES =
@@ -66,14 +79,17 @@ function eventIn(line: string): object | undefined {
 }
 
 /** Yields each JSON line of a CLI's output as an object, and any other line as a string, until the output ends. */
-export async function* readEvents(child: Child): AsyncGenerator<object | string> {
+export async function* readEvents(child: Child, maxLineLength?: number): AsyncGenerator<object | string> {
   const limit = maxOutput();
   // JSON escapes make a line longer than the text it holds.
-  const maxLength = limit * 3 + 1_000_000;
+  const maxLength = maxLineLength ?? limit * 3 + 1_000_000;
   for await (const line of readLines(child.stdout, { maxLength, tooLong: () => tooMuchOutput(limit) })) {
     yield eventIn(line) ?? line;
   }
 }
+
+/** For a process that jobs share, where one job's long line must not end the others. Near the longest string there can be. */
+export const SHARED_LINE_LENGTH = 500_000_000;
 
 export const tooMuchOutput = (limit: number): CrewError =>
   new CrewError(
@@ -98,6 +114,13 @@ export async function endedEarly(title: string, child: Child, folder: string): P
     `${title} ${how}${said ? `: ${said}` : '.'}`,
     'Ask again, or use another agent; `crewmesh doctor` checks this one.',
   );
+}
+
+/** The version in the npm package that a program belongs to, which takes no process to find. */
+export function packagedVersion({ file, args }: Program, packageName: string): string | undefined {
+  const manifest = jsonOrUndefined(readText(join(realPath(args[0] ?? file), '..', '..', 'package.json')) ?? '');
+  const { name, version } = (manifest ?? {}) as { name?: string; version?: string };
+  return name === packageName ? version : undefined;
 }
 
 export async function versionOf({ file, args }: Program): Promise<string> {

@@ -1,11 +1,14 @@
+import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter } from 'node:path';
+import { delimiter, isAbsolute, join, parse } from 'node:path';
 import { expandVariables } from '../../config/environment.ts';
 import type { CustomAgent } from '../../config/schema.ts';
-import { confineIf, sandboxProblem, type View } from '../../sandbox/sandbox.ts';
+import { briefing } from '../../sandbox/briefing.ts';
+import { privatePathTest } from '../../sandbox/private-paths.ts';
+import { openSandbox, sandboxProblem, type View } from '../../sandbox/sandbox.ts';
 import { ASK_USER, advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
-import { makePrivateFolder, resolveTyped } from '../../system/files.ts';
+import { listFolder, makePrivateFolder, realPath, resolveTyped } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
@@ -23,6 +26,15 @@ interface WholeAgent {
   /** It has no tool that writes or runs, so it can do without a sandbox. */
   onlyReads?: boolean;
 }
+
+const onlineView = ({ folder, copy, rights }: ConversationSetup): View => ({
+  folder,
+  copy,
+  rights: { ...rights, allow: { ...rights.allow, network: true } },
+});
+
+export const wholeAgentBriefing = (setup: ConversationSetup): string =>
+  briefing(onlineView(setup), mayRunCommands(setup));
 
 export async function confineAgent(agent: WholeAgent, setup: ConversationSetup): Promise<Command> {
   const { folder, rights, profile } = setup;
@@ -42,16 +54,31 @@ export async function confineAgent(agent: WholeAgent, setup: ConversationSetup):
       'Use another agent, or ask the user to run `crewmesh doctor`.',
     );
   }
-  const online = { ...rights, allow: { ...rights.allow, network: true } };
-  const command = confineIf(!problem, [program.file, ...program.args], { folder, rights: online, own });
+  const sandbox = await openSandbox({ ...onlineView(setup), own });
+  const command = problem
+    ? { ...program, cwd: folder, env: sandbox.environment() }
+    : sandbox.command([program.file, ...program.args]);
   return { ...command, env: { ...command.env, ...agent.env, ...profileVariables(profile) } };
+}
+
+/** The files that its command names, and its settings: without them it might send the project to its default vendor. */
+function ownFiles(name: string, { command: [typed = ''] }: CustomAgent, { file, args }: Program): string[] {
+  const { XDG_CONFIG_HOME = join(homedir(), '.config'), XDG_CACHE_HOME = join(homedir(), '.cache') } = process.env;
+  const settings = [name, parse(typed).name]
+    .flatMap((called) => [join(homedir(), `.${called}`), join(XDG_CONFIG_HOME, called), join(XDG_CACHE_HOME, called)])
+    .filter((path) => listFolder(path).length > 0);
+  const named = args.filter((path) => isAbsolute(path) && existsSync(path) && statSync(path).isFile());
+  const isPrivate = privatePathTest();
+  return [
+    ...new Set([resolveTyped('/', file), ...[...settings, ...named].filter((path) => !isPrivate(realPath(path)))]),
+  ];
 }
 
 /** The command of an agent from the config's `agents`. */
 export function confineConfigured(name: string, entry: CustomAgent, setup: ConversationSetup): Promise<Command> {
   const program = configuredProgram(name, entry);
   const writable = entry.stateFolders.map((path) => makePrivateFolder(resolveTyped(homedir(), path)));
-  const own = { writable, readable: [resolveTyped('/', program.file)] };
+  const own = { writable, readable: ownFiles(name, entry, program) };
   return confineAgent({ title: name, program, env: expandVariables(entry.env), own }, setup);
 }
 

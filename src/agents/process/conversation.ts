@@ -7,8 +7,10 @@ import { plain } from '../../system/text.ts';
 import type { Conversation, Emit } from '../agent.ts';
 
 export interface Connection extends Pick<Conversation, 'turn' | 'steer'> {
-  /** The CLI's version, where it tells it as it connects. */
-  version?: string;
+  /** What the CLI told of itself as it connected. */
+  about?: { version?: string; models?: string[] };
+  /** True once its process has to end with the turn, so that what its commands left running ends too. */
+  mustEnd?(): boolean;
 }
 
 export interface Launcher {
@@ -53,7 +55,9 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
       try {
         connection = await connected;
         if (closing) throw stopped(title);
-        return await connection.turn(prompt, emit, images);
+        const answer = await connection.turn(prompt, emit, images);
+        if (connection.mustEnd?.()) await close();
+        return answer;
       } catch (error) {
         const stderr = plain(child?.stderrTail() ?? '').trim();
         if (stderr) emit({ type: 'stderr', text: stderr });

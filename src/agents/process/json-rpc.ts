@@ -22,6 +22,8 @@ export interface RpcHandlers {
   onRequest?(method: string, params: unknown): unknown;
   /** Gets each line that is not JSON. */
   onText?(line: string): void;
+  /** Default: what the longest answer allowed would take. */
+  maxLineLength?: number;
   /** Says why the output ended. */
   whyEnded(): Promise<Error>;
 }
@@ -67,7 +69,7 @@ export function connectRpc(child: Child, handlers: RpcHandlers): Rpc {
   }
 
   async function read(): Promise<Error> {
-    for await (const event of readEvents(child)) {
+    for await (const event of readEvents(child, handlers.maxLineLength)) {
       if (typeof event === 'string') handlers.onText?.(event);
       else receive(event);
     }

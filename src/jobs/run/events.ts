@@ -66,6 +66,7 @@ export function recordEvents(run: Run, toProject: (text: string) => string): { e
         run.log({ type: 'refused', text: label(event.what) });
         return run.progress({
           refused: [...new Set([...run.record.refused, label(event.what)])].slice(0, MOST_REFUSALS),
+          refusedAccess: [...new Set([...(run.record.refusedAccess ?? []), ...(event.access ? [event.access] : [])])],
         });
     }
   };

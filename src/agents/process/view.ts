@@ -1,0 +1,52 @@
+import { openSandbox, type Sandbox, type View } from '../../sandbox/sandbox.ts';
+import { TREE_VARIABLE } from '../../system/process-tree.ts';
+import type { Command } from '../../system/processes.ts';
+import { findProgram } from '../../system/programs.ts';
+import { shellQuote } from '../../system/text.ts';
+import type { ConversationSetup } from '../agent.ts';
+
+// Claude Code and Gemini CLI need their home, keys and network, so they run outside the sandbox. Each of their tool
+// calls is held to the job's view as it is in that turn, however long ago the CLI was started.
+
+export const viewOf = ({ folder, rights, copy }: ConversationSetup): View => ({ folder, rights, copy });
+
+export const sandboxOf = (setup: ConversationSetup): Promise<Sandbox> => openSandbox(viewOf(setup));
+
+/** Opened at a turn's first tool call and then kept, or a writer's own new files could be withheld from it. */
+export function turnSandbox(setup: ConversationSetup): () => Promise<Sandbox> {
+  let opened: Promise<Sandbox> | undefined;
+  return () => {
+    opened ??= sandboxOf(setup);
+    return opened;
+  };
+}
+
+/** With a mounted copy, the CLI finds the copy at the project's path, and the project nowhere. */
+export const inCopy = async (cli: Command, setup: ConversationSetup): Promise<Command> =>
+  setup.copy?.mounted ? (await sandboxOf(setup)).cli(cli) : cli;
+
+export const bashPath = (): string => findProgram('bash')?.file ?? '/bin/bash';
+
+/**
+ * A bash script that runs `argv`, followed by the script's own arguments, in the sandbox. The command gets a process
+ * group of its own, which is ended with it: not every system's sandbox ends what a command leaves behind.
+ */
+export function confiningScript(sandbox: Sandbox, argv: string[]): string {
+  const { file, args, cwd = '.', env = {} } = sandbox.command(argv, { insideCli: sandbox.view.copy?.mounted });
+  const exports = Object.entries(env)
+    .filter(([name]) => /^[A-Za-z_]\w*$/.test(name) && name !== TREE_VARIABLE)
+    .map(([name, value = '']) => `export ${name}=${shellQuote(value)} 2>/dev/null`);
+  return [
+    ...exports,
+    `cd ${shellQuote(cwd)} || exit`,
+    'set -m',
+    `${[file, ...args].map(shellQuote).join(' ')} "$@" &`,
+    'set +m',
+    "trap 'kill -KILL -- -$! 2>/dev/null' EXIT",
+    'wait $!\n',
+  ].join('\n');
+}
+
+/** A line of shell that runs such a script with none of the CLI's variables, but the one that marks its processes. */
+export const runningScript = (path: string): string =>
+  `/usr/bin/env -i ${TREE_VARIABLE}="$${TREE_VARIABLE}" ${shellQuote(bashPath())} --norc ${shellQuote(path)}`;
