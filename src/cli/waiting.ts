@@ -1,47 +1,12 @@
-import { fstatSync } from 'node:fs';
-import { checkPromptSize, hasFailed, isFinished, type JobHandle, type JobRecord } from '../jobs/index.ts';
+import { hasFailed, isFinished, type JobHandle, type JobRecord } from '../jobs/index.ts';
 import { checkReply } from '../replies/job-reply.ts';
-import { CrewError } from '../system/errors.ts';
-import { decodeText } from '../system/files.ts';
 import { EXIT, type JsonOption } from './command.ts';
 import { exitCodeOf, printResults, replyOptions } from './job-output.ts';
 import { cliCaller, jobs } from './jobs.ts';
-import { print, warn } from './output.ts';
+import { print } from './output.ts';
 import { showProgress } from './progress.ts';
 
 // How the commands that start or wait for a job see it through.
-
-async function readStdin(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of process.stdin) {
-    bytes += chunk.length;
-    checkPromptSize(bytes, 'The text on stdin');
-    chunks.push(chunk);
-  }
-  return decodeText(Buffer.concat(chunks), 'The text on stdin');
-}
-
-interface StdinOption {
-  stdin?: boolean;
-}
-
-/** Beside typed text, stdin is read only when asked for: a script may have left it open, or be looping over it. */
-export async function typedOrPiped(typed: string | undefined, what: string, { stdin }: StdinOption): Promise<string> {
-  if (typed === undefined || typed === '-') {
-    const piped = typed || stdin || !process.stdin.isTTY ? await readStdin() : '';
-    if (piped.trim()) return piped;
-    throw new CrewError(
-      'bad_input',
-      `There is no ${what}.`,
-      'Give it in quotes, before any list of paths, or on stdin.',
-    );
-  }
-  if (stdin) return `${typed}\n\n${await readStdin()}`;
-  const input = fstatSync(0);
-  if (input.isFIFO() || input.isFile()) warn(`stdin is not read; --stdin adds it to the ${what}.`);
-  return typed;
-}
 
 export async function waitAndPrint(
   ids: string[],

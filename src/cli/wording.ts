@@ -18,3 +18,7 @@ export const cliWording: Wording = (term) => {
 };
 
 export const inCliWords = (text: Advice): string => worded(text, cliWording);
+
+/** A batch file has fields where the command line has flags. */
+export const inFileWords = (text: Advice): string =>
+  worded(text, (term) => ('field' in term ? `\`${term.field}\`` : cliWording(term)));

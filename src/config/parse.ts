@@ -60,16 +60,19 @@ function repeatedKey({ type, children = [] }: Node): Node | undefined {
 }
 
 /** Takes JSON with comments and trailing commas. An error names the file, the line and the cause. */
-export function parseConfig(path: string, text: string): ConfigFile {
-  const source = { path, text };
+export function parseSavedJson(source: Source): unknown {
   const errors: ParseError[] = [];
-  const tree = parseTree(text, errors, SYNTAX);
+  const tree = parseTree(source.text, errors, SYNTAX);
   if (errors[0]) throw syntaxError(source, errors[0]);
   if (!tree) return {};
   const repeated = repeatedKey(tree);
   if (repeated) throw errorAt(source, repeated.offset, `"${oneLine(repeated.value)}" is set twice`);
+  return getNodeValue(tree);
+}
 
-  const written: unknown = getNodeValue(tree);
+export function parseConfig(path: string, text: string): ConfigFile {
+  const source = { path, text };
+  const written = parseSavedJson(source);
   const problem = schemaProblem(written);
   if (problem) throw configError(source, problem);
   return written as ConfigFile;

@@ -1,4 +1,4 @@
-import { type AddCommand, examples } from '../command.ts';
+import { type AddCommand, examples, JOB_HELP } from '../command.ts';
 import { paint } from '../output.ts';
 
 async function diff(id: string): Promise<void> {
@@ -13,7 +13,7 @@ export const addDiff: AddCommand = (program) => {
   program
     .command('diff')
     .description('print what a job wrote, landed or not, as a patch')
-    .argument('<job>')
-    .addHelpText('after', examples('diff job_k3f9x2ab', 'diff job_k3f9x2ab > work.patch'))
+    .argument('<job>', JOB_HELP)
+    .addHelpText('after', examples('diff last', 'diff k3f9 > work.patch'))
     .action(diff);
 };

@@ -4,7 +4,6 @@ import type { HookEvent } from '../../install/hook-event.ts';
 import { messageOf } from '../../system/errors.ts';
 import { TREE_VARIABLE } from '../../system/process-tree.ts';
 import { type AddCommand, EXIT } from '../command.ts';
-import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
 /** Claude Code shows the model the stderr of a hook that exits with this, and starts a turn if it is idle. */
@@ -25,6 +24,7 @@ async function wake(event: HookEvent): Promise<void> {
   process.on('exit', () => ids.map((id) => endWatch(event, id)));
   process.on('SIGTERM', () => process.exit(EXIT.ok));
 
+  const { cliCaller, jobs } = await import('../jobs.ts');
   const { headline } = await import('../../replies/headline.ts');
   const records = await jobs.wait(ids, cliCaller(), { signal: new AbortController().signal });
   const news = records.filter(({ id }) => endWatch(event, id)).map((record) => headline(record));

@@ -1,4 +1,4 @@
-import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { type AddCommand, examples, JOB_HELP, type JsonOption } from '../command.ts';
 import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
@@ -14,8 +14,8 @@ export const addKill: AddCommand = (program) => {
   program
     .command('kill')
     .description('stop a job and all that it started')
-    .argument('<job>')
+    .argument('<job>', JOB_HELP)
     .option('--json', 'print JSON')
-    .addHelpText('after', examples('kill job_k3f9x2ab'))
+    .addHelpText('after', examples('kill last'))
     .action(kill);
 };

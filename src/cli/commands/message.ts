@@ -1,4 +1,5 @@
-import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { type AddCommand, examples, JOB_HELP, type JsonOption } from '../command.ts';
+import { typedOrPiped } from '../input.ts';
 import { cliCaller, jobs } from '../jobs.ts';
 
 interface Options extends JsonOption {
@@ -10,7 +11,7 @@ interface Options extends JsonOption {
 }
 
 async function message(id: string, typed: string | undefined, options: Options): Promise<void> {
-  const { printWhenEnded, startInBackground, typedOrPiped } = await import('../waiting.ts');
+  const { printWhenEnded, startInBackground } = await import('../waiting.ts');
   const { agent, worker, model } = options;
   const heir = { agent, worker, model };
   const text = await typedOrPiped(typed, 'message', options);
@@ -22,7 +23,7 @@ export const addMessage: AddCommand = (program) => {
   program
     .command('message')
     .description('follow up on a job, steer it, or answer its question')
-    .argument('<job>')
+    .argument('<job>', JOB_HELP)
     .argument('[message]', 'default: stdin')
     .option('--agent <name>', 'hand the job over to this agent')
     .option('--worker <name>', 'hand it over to this profile')
@@ -32,7 +33,7 @@ export const addMessage: AddCommand = (program) => {
     .option('--json', 'print JSON')
     .addHelpText(
       'after',
-      examples('message job_k3f9x2ab "Cover the empty list too"', 'message job_k3f9x2ab "Finish this" --agent claude'),
+      examples('message last "Cover the empty list too"', 'message k3f9 "Finish this" --agent claude'),
     )
     .action(message);
 };

@@ -1,4 +1,4 @@
-import { type AddCommand, examples, type JsonOption } from '../command.ts';
+import { type AddCommand, examples, JOB_HELP, type JsonOption } from '../command.ts';
 import { cliCaller, jobs } from '../jobs.ts';
 import { print, printJson } from '../output.ts';
 
@@ -16,8 +16,8 @@ export const addShow: AddCommand = (program) => {
   program
     .command('show')
     .description("print a job's status and log: who asked for what, and every step and message")
-    .argument('<job>')
+    .argument('<job>', JOB_HELP)
     .option('--json', 'print JSON')
-    .addHelpText('after', examples('show job_k3f9x2ab'))
+    .addHelpText('after', examples('show last'))
     .action(show);
 };

@@ -4,6 +4,7 @@ import { CrewError } from '../../system/errors.ts';
 export const LIMITS = {
   promptBytes: 8 * 1024 * 1024,
   batchPromptBytes: 256 * 1024 * 1024,
+  batchFileBytes: 8 * 1024 * 1024,
   paths: 2000,
   tasks: 1000,
   unfinishedJobs: 5000,

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Agent } from '../../agents/agent.ts';
-import { type BatchTask, LIMITS, taskSchema } from '../../jobs/index.ts';
+import { type Batch, type BatchTask, LIMITS, taskSchema } from '../../jobs/index.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import { parseArguments } from '../arguments.ts';
 import { defineTool, type Tool } from '../tool.ts';
@@ -9,7 +9,7 @@ import { askSchema } from './ask.ts';
 
 const taskId = z.string().regex(/^[\p{L}\p{N}_./ -]{1,60}$/u, 'must be a short name');
 
-export function askBatchTool(agents: Agent[], describedBy: Agent): Tool {
+export function batchSchema(agents: Agent[]): z.ZodObject {
   const everyTask = taskSchema.omit({ background: true, idempotency_key: true }).extend({
     agent: z.enum(agents.map(({ name }) => name)),
     id: taskId.optional(),
@@ -23,37 +23,42 @@ export function askBatchTool(agents: Agent[], describedBy: Agent): Tool {
   const listed = everyTask.extend(
     Object.fromEntries(ownFields.map(([name, schema]) => [name, loosely(schema)])) as object,
   );
+  return z.object({
+    tasks: z.array(listed).min(1).max(LIMITS.tasks),
+    contract: z.string().optional().describe('Shared interfaces and rules, given to all'),
+    verify: taskSchema.shape.verify.describe('Run on the combined result'),
+    race: z.boolean().optional().describe('The first to pass lands; the rest are killed'),
+    land: taskSchema.shape.land,
+    files: taskSchema.shape.files,
+    diff: taskSchema.shape.diff,
+    working_directory: taskSchema.shape.working_directory,
+    background: taskSchema.shape.background,
+  });
+}
+
+/** Takes what has passed `batchSchema`, and checks each task against the fields of its own agent. */
+export function checkedBatch(input: object, agents: Agent[]): Batch & { background?: boolean } {
+  const batch = input as Batch;
+  const schemas = new Map(agents.map((agent) => [agent.name, askSchema(agent)]));
   function checkOwnFields(task: BatchTask, index: number): BatchTask {
-    const { agent: name, id, after, contract, ...fields } = task;
-    const schema = askSchema(agents.find((agent) => agent.name === name) as Agent);
+    const { agent, id, after, contract, ...fields } = task;
     try {
-      return { ...parseArguments(schema, fields), agent: name, id, after, contract };
+      return { ...parseArguments(schemas.get(agent) as typeof taskSchema, fields), agent, id, after, contract };
     } catch (error) {
       throw new CrewError('bad_input', `Task ${task.id ?? index + 1}:`, toCrewError(error).advice);
     }
   }
+  return { ...batch, tasks: batch.tasks.map(checkOwnFields) };
+}
 
-  return defineTool({
+export const askBatchTool = (agents: Agent[], describedBy: Agent): Tool =>
+  defineTool({
     name: 'ask_batch',
     description: `Run tasks in parallel, on any mix of agents. Task fields as in ask_${describedBy.name}.`,
-    input: z.object({
-      tasks: z.array(listed).min(1).max(LIMITS.tasks),
-      contract: z.string().optional().describe('Shared interfaces and rules, given to all'),
-      verify: taskSchema.shape.verify.describe('Run on the combined result'),
-      race: z.boolean().optional().describe('The first to pass lands; the rest are killed'),
-      land: taskSchema.shape.land,
-      files: taskSchema.shape.files,
-      diff: taskSchema.shape.diff,
-      working_directory: taskSchema.shape.working_directory,
-      background: taskSchema.shape.background,
-    }),
+    input: batchSchema(agents),
     describedElsewhere: taskSchema,
-    async run({ background, ...batch }, context) {
-      return replyWhenDue(
-        await context.jobs.batch({ ...batch, tasks: batch.tasks.map(checkOwnFields) }, context.caller),
-        background,
-        context,
-      );
+    async run(input, context) {
+      const { background, ...batch } = checkedBatch(input, agents);
+      return replyWhenDue(await context.jobs.batch(batch, context.caller), background, context);
     },
   });
-}
