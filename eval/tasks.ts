@@ -15,7 +15,8 @@ export interface Task {
 export const TASKS: Task[] = [
   {
     name: 'clamp',
-    prompt: 'Create clamp.js. It exports the function clamp(value, low, high), which limits value to that range.',
+    prompt:
+      'Create clamp.js, an ES module that exports the function clamp(value, low, high), which limits value to that range.',
     module: 'clamp.js',
     files: {},
     shown: 'equal(m.clamp(15, 0, 10), 10);',
@@ -58,7 +59,7 @@ export const TASKS: Task[] = [
   {
     name: 'unique',
     prompt:
-      'Create unique.js. It exports the function unique(items), which returns the items without repeats, in their first order.',
+      'Create unique.js, an ES module that exports the function unique(items), which returns the items without repeats, in their first order.',
     module: 'unique.js',
     files: {},
     shown: 'equal(m.unique([1, 1, 2]), [1, 2]);',
@@ -86,7 +87,7 @@ export const TASKS: Task[] = [
   {
     name: 'slug',
     prompt:
-      'Create slug.js. It exports the function slug(title), which gives the title in lower case, with one dash for each run of characters other than a-z and 0-9, and no dash at either end.',
+      'Create slug.js, an ES module that exports the function slug(title), which gives the title in lower case, with one dash for each run of characters other than a-z and 0-9, and no dash at either end.',
     module: 'slug.js',
     files: {},
     shown: "equal(m.slug('Hello World'), 'hello-world');",
@@ -142,7 +143,7 @@ export const TASKS: Task[] = [
   {
     name: 'duration',
     prompt:
-      'Create duration.js. It exports the function seconds(text), which reads a duration such as "1h30m", "45s" or "2h5s" and returns its seconds. It throws an Error for any other text.',
+      'Create duration.js, an ES module that exports the function seconds(text), which reads a duration such as "1h30m", "45s" or "2h5s" and returns its seconds. It throws an Error for any other text.',
     module: 'duration.js',
     files: {},
     shown: "equal(m.seconds('1h30m'), 5400);",

@@ -164,6 +164,6 @@ test('on Ollama, thoughts go back, and a model that takes no tools gets them in 
     { role: 'system', content: expect.stringContaining('"name":"list_files"') },
     { role: 'user', content: expect.stringContaining('Do the task.') },
     { role: 'assistant', thinking: 'Look.', content },
-    { role: 'user', content: '<tool_response>\nREADME.md\n</tool_response>' },
+    { role: 'user', content: expect.stringContaining('<tool_response>\nREADME.md\n</tool_response>') },
   ]);
 });

@@ -44,6 +44,7 @@ test('a call that cannot be read, here or by the server, is asked for again and 
     `Thought: I need the file.\nAction: read_file\nAction Input: ${PATH}`,
     '{"tool": "read_file", "path": "README.md"}',
     'First this. <acme:tool_use tool="read_file" path="README.md"/>',
+    '<tool_response>\nWrote a.js.',
     'Now: <｜DSML｜function_calls',
     events(chunk({ content: 'I will read it.' }, 'tool_calls')),
     httpError(400, { error: { code: 'tool_use_failed', failed_generation: 'read it' } }),
@@ -164,6 +165,13 @@ test('the third identical command gets a nudge', async () => {
   const crew = await startWorker();
   const { results } = await play(crew, Array(3).fill(runs('ls')));
   expect(results.map((result) => result.includes('same call 3 times'))).toEqual([false, false, true]);
+});
+
+test('a write that changes nothing is no progress', async () => {
+  const crew = await startWorker();
+  const { results } = await play(crew, Array(4).fill(writes('a.txt', 'a')), { writable: true });
+  expect(results[1]).toContain('leave the file as it is');
+  expect(results[3]).toContain('same call 3 times');
 });
 
 test('a worker that never finishes ends as max_steps, and can go on', async () => {

@@ -41,6 +41,12 @@ function alternating(messages: Message[]): Message[] {
 
 export const CALL_FORM = '<tool_call>{"name": "tool_name", "arguments": {"argument_name": "value"}}</tool_call>';
 
+/** A model that was not trained on tools' results otherwise repeats a call that worked, and gives up after one that failed. */
+const nextStep = (result: string): string =>
+  /^(Error|Refused|Exit code [^0])/.test(result)
+    ? 'That failed. Reply with the tool call that the task needs next, or say what stops you.'
+    : 'Is the task done? If so, say what you did in one plain sentence. If not, reply with the next tool call.';
+
 const describeTools = (tools: ToolOffer[]): string => `You have these tools:
 <tools>${JSON.stringify(tools.map((tool) => tool.function))}</tools>
 
@@ -50,7 +56,10 @@ ${CALL_FORM}`;
 function asText(message: Message, tools: ToolOffer[]): Message {
   if (message.role === 'system') return { role: 'system', content: `${message.content}\n\n${describeTools(tools)}` };
   if (message.role === 'tool')
-    return { role: 'user', content: `<tool_response>\n${message.content}\n</tool_response>` };
+    return {
+      role: 'user',
+      content: `<tool_response>\n${message.content}\n</tool_response>\n${nextStep(message.content)}`,
+    };
   if (message.role === 'user' || !message.tool_calls) return message;
   const calls = message.tool_calls.map(
     ({ function: call }) => `<tool_call>{"name": "${call.name}", "arguments": ${call.arguments}}</tool_call>`,

@@ -36,6 +36,10 @@ function refusePlaceholder(text: string): void {
     throw new Error('That is a placeholder, so nothing was written. Give the text.');
 }
 
+/** Reported as a success, it would be repeated until the steps ran out. */
+const NO_CHANGE =
+  'That would leave the file as it is. Make a different change, or answer in words if you have finished.';
+
 export const writeFile = defineTool({
   name: 'write_file',
   description: 'Create or replace a whole file.',
@@ -46,7 +50,9 @@ export const writeFile = defineTool({
     const before = existsSync(file.source) ? readForEditing(file.source) : '';
     const lineEnd = lineEndAt(before, 0);
     const mark = before.startsWith(BOM) && !content.startsWith(BOM) ? BOM : '';
-    saveText(file, mark + (lineEnd ? withLineEnds(content, lineEnd) : content));
+    const text = mark + (lineEnd ? withLineEnds(content, lineEnd) : content);
+    if (text && text === before) throw new Error(NO_CHANGE);
+    saveText(file, text);
     return `Wrote ${path}.`;
   },
 });
@@ -79,6 +85,7 @@ export const editFile = defineTool({
     const file = writable(context.sandbox, path);
     const saved = readForEditing(file.source);
     const [text, wanted] = [withLineEnds(saved, '\n'), withLineEnds(old_text, '\n')];
+    if (old_text === new_text) throw new Error(NO_CHANGE);
     if (!wanted) throw new Error('old_text is empty. Use write_file for a whole file.');
     const found = text.indexOf(wanted);
     if (found < 0) {

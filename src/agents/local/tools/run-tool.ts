@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { blameSandbox } from '../../../sandbox/diagnosis.ts';
 import { runIn } from '../../../sandbox/shell.ts';
 import { clipMiddle } from '../../../system/text.ts';
 import { defineTool } from './tool.ts';
@@ -12,7 +11,7 @@ export const run = defineTool({
   input: { command: z.string() },
   async run({ command }, { sandbox, signal, emit, outputLimit }) {
     const result = await runIn(sandbox, command, { signal, timeoutMs: COMMAND_TIMEOUT_MS });
-    const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, sandbox.view) : undefined;
+    const { blame } = result;
     if (blame) emit({ type: 'refused', what: `run: ${blame.cause} (${blame.mend})` });
     return [
       result.timedOut ? `Stopped after ${COMMAND_TIMEOUT_MS / 1000} s.` : `Exit code ${result.code}.`,
