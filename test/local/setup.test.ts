@@ -1,5 +1,6 @@
 import { symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { testCommandOf } from '../../src/cli/test-command.ts';
 import { startCrew, startWorld } from '../rig/index.ts';
 import { freePort } from '../rig/model-servers.ts';
 import { call, chunk, events, httpError, NO_ENDPOINT, ollamaRoutes, serve, startWorker } from './helpers.ts';
@@ -87,6 +88,40 @@ test("init --user adds to the user's file and keeps the rest", async () => {
   expect(world.read('~/.config/crewmesh/config.json')).toMatch(/\/\/ Mine.*"maxDepth": 1.*"model": "scripted"/s);
   expect((await world.cli(['run', 'ping'])).stdout).toContain('pong');
   expect(await world.cli(init)).toMatchObject({ code: 2, stderr: expect.stringContaining('--overwrite') });
+});
+
+test("init offers the project's test command as the default verify, also with no model server", async () => {
+  const files = { 'package.json': '{"scripts": {"test": "node --test"}}' };
+  const world = await startWorld({ files, env: onPorts({ port: await freePort() }) });
+  const saved = () => JSON.parse(world.read('crewmesh.config.json'));
+  expect((await world.cli(['init', '--no-verify'])).stderr).toContain('no model server');
+  expect(world.exists('crewmesh.config.json')).toBe(false);
+
+  expect(await world.cli(['init'])).toMatchObject({ code: 0, stdout: expect.stringContaining('`npm test`') });
+  expect(saved()).toEqual({ version: 1, verify: 'npm test' });
+  await world.cli(['init', '--verify', 'make "check"']);
+  await world.cli(['init', '--url', world.model.url]);
+  expect(saved()).toMatchObject({ verify: 'make "check"', defaultWorker: 'server' });
+  await world.cli(['init', '--user', '--url', world.model.url]);
+  expect(world.read('~/.config/crewmesh/config.json')).not.toContain('verify');
+
+  const script = '{"scripts": {"test": "vitest"}}';
+  const projects = [
+    [{ 'package.json': script, 'pnpm-lock.yaml': '' }, 'pnpm test'],
+    [{ 'package.json': `\uFEFF${script}`, 'bun.lock': '' }, 'bun run test'],
+    [
+      { 'package.json': '{"scripts": {"test": "echo \\"Error: no test specified\\" && exit 1"}}', 'go.mod': '' },
+      'go test ./...',
+    ],
+    [{ 'pyproject.toml': '[tool.pytest.ini_options]', 'uv.lock': '' }, 'uv run python -m pytest'],
+    [{ 'pytest.ini': '', '.venv/bin/python': '' }, '.venv/bin/python -m pytest'],
+    [{ 'build.gradle.kts': '', gradlew: '' }, './gradlew test'],
+    [{ 'package.json': '{', Makefile: 'test := 1' }, undefined],
+  ];
+  for (const [at, [contents, command]] of projects.entries()) {
+    for (const [name, content] of Object.entries(contents)) world.write(`../other-${at}/${name}`, content);
+    expect(testCommandOf(world.path(`../other-${at}`))).toBe(command);
+  }
 });
 
 test('init --url asks for what it cannot choose, and writes no key', async () => {

@@ -5,7 +5,7 @@ import { findProjectConfig, loadConfig, readProjectConfig, userConfigFile } from
 import { parseConfig } from '../../../config/parse.ts';
 import { isTrusted, trust } from '../../../config/trust.ts';
 import { CrewError, messageOf } from '../../../system/errors.ts';
-import { makePrivateFolder, readText, realPath, writeAtomic } from '../../../system/files.ts';
+import { makePrivateFolder, readSavedText, realPath, writeAtomic } from '../../../system/files.ts';
 import { oneLine, someOf } from '../../../system/text.ts';
 import { untrusted } from '../../workers.ts';
 import { providersOf } from '../backends.ts';
@@ -37,54 +37,65 @@ export function describeDetected(servers: Detected[]): string {
 
 interface Target {
   file: string;
-  /** Whether writing would change something that is there. */
-  isTaken: boolean;
   /** The text to add to. */
   kept?: string;
+  /** It is there and not trusted, so it is replaced whole, or writing would lend trust to what came with the repo. */
+  isUntrusted?: boolean;
 }
 
 function userTarget(): Target {
   const file = realPath(userConfigFile());
-  const kept = readText(file);
-  // Other commands write this file too, and adding the first worker to it overwrites nothing.
-  const { providers, workers } = parseConfig(file, kept ?? '');
   makePrivateFolder(dirname(file));
-  return { file, kept, isTaken: Object.keys({ ...providers, ...workers }).length > 0 };
+  return { file, kept: readSavedText(file) };
 }
 
-/** A file that is not trusted is replaced whole, or writing would lend trust to what came with the repo. */
 function projectTarget(folder: string): Target {
   const file = findProjectConfig(folder);
-  if (!file) return { file: join(folder, 'crewmesh.config.json'), isTaken: false };
+  if (!file) return { file: join(folder, 'crewmesh.config.json') };
   const parts = basename(dirname(file)) === '.crewmesh' ? [file, dirname(file)] : [file];
   if (parts.some((path) => lstatSync(path).isSymbolicLink())) {
     throw new CrewError('refused', `${file} is behind a symlink, which could lead anywhere.`, 'Edit it by hand.');
   }
   const text = readProjectConfig(file) ?? '';
-  return { file, isTaken: true, kept: isTrusted(file, text) ? text : undefined };
+  return isTrusted(file, text) ? { file, kept: text } : { file, isUntrusted: true };
 }
 
-/** Adds the servers to a config file, keeping the rest of it and its comments. */
-export function writeServers(servers: Detected[], destination: Destination): string {
+/** Adds the servers and a default `verify` to a config file, keeping the rest of it and its comments. */
+export function writeConfig(servers: Detected[], destination: Destination, verify?: string): string {
   const { scope = 'project', overwrite, folder = process.cwd() } = destination;
-  if (servers.length === 0) throw noServer();
+  if (servers.length === 0 && !verify) throw noServer();
   const withModels = servers.filter(({ models }) => models.length > 0);
   const { providers, workers, defaultWorker } = configFor(withModels.length > 0 ? withModels : servers);
 
-  const { file, isTaken, kept } = scope === 'user' ? userTarget() : projectTarget(folder);
-  if (isTaken && !overwrite) {
+  const { file, isUntrusted, kept } = scope === 'user' ? userTarget() : projectTarget(folder);
+  // Other commands write these files too, and adding the first worker to one overwrites nothing.
+  const before = parseConfig(file, kept ?? '');
+  const hasWorkers = Object.keys({ ...before.providers, ...before.workers }).length > 0;
+  if ((isUntrusted || (hasWorkers && defaultWorker)) && !overwrite) {
     throw new CrewError('refused', `${file} exists already.`, 'To change it, pass `overwrite` (--overwrite).');
   }
-  const text = editedConfig(file, kept ?? '{\n  "version": 1\n}\n', [
+  const changes = [
     ...Object.entries(providers).map(([name, value]) => ({ path: ['providers', name], value })),
     ...Object.entries(workers).map(([name, value]) => ({ path: ['workers', name], value })),
     { path: ['defaultWorker'], value: defaultWorker },
-  ]);
+    { path: ['verify'], value: verify },
+  ];
+  const text = editedConfig(
+    file,
+    kept ?? '{\n  "version": 1\n}\n',
+    changes.filter(({ value }) => value),
+  );
   writeAtomic(file, text, scope === 'user' ? 0o600 : 0o666);
   if (scope === 'project') trust(file, text);
   const winner = ['CREWMESH_BASE_URL', 'CREWMESH_CONFIG'].find((name) => process.env[name]);
-  const caveat = winner ? ` ${winner} is set, and comes first.` : '';
-  return `Wrote ${file}. The default worker is "${defaultWorker}".${caveat}`;
+  return [
+    `Wrote ${file}.`,
+    defaultWorker && `The default worker is "${defaultWorker}".`,
+    verify && `The default \`verify\` is \`${oneLine(verify)}\`: a writer's work lands only if that passes.`,
+    winner && `${winner} is set, and comes first.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 /** Has each local worker make a real tool call on each of its servers. */
@@ -118,5 +129,5 @@ export async function runSetup(options: Destination & { action: 'detect' | 'writ
   }
   const servers = await detectServers({ maxAgeMs: 0 });
   const found = describeDetected(servers);
-  return options.action === 'write' ? `${found}\n${writeServers(servers, options)}` : found;
+  return options.action === 'write' ? `${found}\n${writeConfig(servers, options)}` : found;
 }
