@@ -65,7 +65,7 @@ test('where a server counts the longest reply against the context, less is asked
 
 test('another process goes on with the conversation after a kill in the middle of a step', async () => {
   const crew = await startWorker({ script: steps(call('list_files', {}), runs('touch started; sleep 600')) });
-  const { id } = await crew.ask({ prompt: 'First words.', writable: true, background: true });
+  const { id } = await crew.ask({ prompt: 'First words.', worktree: false, writable: true, background: true });
   await expect.poll(() => crew.exists('started')).toBe(true);
   for (const { pid, command } of crew.processes()) if (command.includes('crewmesh.cjs')) killProcess(pid);
   appendFileSync(historyFile(crew), '\n{"add":{"role":"to');

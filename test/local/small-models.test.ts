@@ -83,6 +83,7 @@ test('broken arguments, wrong fields and unknown tools are explained to the mode
     call('write_file', '{"path": "a.txt", "content": "unfinished'),
     '<tool_call>{"name": "write_file", "arguments": {"path": "a.txt", "content": "a"b"}}</tool_call>',
     call('read_file', { file_path: 'README.md' }),
+    call('edit_file', { path: 'a.txt', content: 'a' }),
     call('bash', { command: 'ls' }),
     call('read_file', JSON.stringify(JSON.stringify({ path: 'README.md', offset: null }))),
   ];
@@ -91,10 +92,11 @@ test('broken arguments, wrong fields and unknown tools are explained to the mode
     expect.stringContaining('not a valid JSON object'),
     expect.stringContaining('not a valid JSON object'),
     expect.stringContaining('read_file takes: path, offset, limit'),
+    expect.stringContaining('Call write_file with them'),
     expect.stringMatching(/no tool "bash".*read_file/),
     '# A project\n',
   ]);
-  expect(reply.status).toBe('done');
+  expect(reply.status).toBe('unchanged');
   expect(crew.exists('a.txt')).toBe(false);
 });
 

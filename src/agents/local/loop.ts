@@ -29,7 +29,8 @@ ${CALL_FORM}
 If you meant it as your answer, put any markup in backticks.`,
   cutCall: 'Your reply hit the length limit, so nothing was run. Think less, and write a large file in smaller parts.',
   cutAnswer: 'Your reply hit the length limit. Go on from exactly where it stopped.',
-  brokenCall: 'The arguments were not a valid JSON object, so nothing was run. Call it again.',
+  brokenCall:
+    'The arguments were not a valid JSON object, so nothing was run. Call it again, with only the arguments that it needs.',
 };
 
 /** Mistral's chat template takes only ids of nine letters and digits. */

@@ -8,7 +8,7 @@ import type { Emit } from '../agent.ts';
 import { asSections, projectInstructions } from '../instructions.ts';
 
 const ROLE = `You are a coding worker. Do the task with the tools; nobody will answer questions in your reply.
-Paths are relative to the working directory. Read a file before you judge or change it.
+Paths are relative to the working directory. Read a file before you judge or change it, unless the task shows it.
 When you have finished, reply without a tool call: the answer, or briefly what you changed and what is left.`;
 
 /** Small models otherwise answer with the code, or call the function that they were asked to write. */

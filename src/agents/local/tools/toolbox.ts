@@ -71,7 +71,7 @@ export class Toolbox {
     try {
       const withheld = this.whyWithheld(tool);
       if (withheld) throw new Refusal(withheld, tool === run ? undefined : 'write');
-      if (problem) throw new Error(problem);
+      if (problem) throw new Error(this.toolThatTakes(input) ?? problem);
       const result = await tool.run(input, { ...context, sandbox: this.sandbox });
       if (!WRITERS.includes(tool)) return result + this.nudge(tool, input);
       this.idleCommands = 0;
@@ -83,6 +83,20 @@ export class Toolbox {
       context.emit({ type: 'refused', what: `${title}: ${error.message}` });
       return `Refused: ${error.message}.`;
     }
+  }
+
+  /** Small models mix up tools that are alike, and then change everything but the name. */
+  private toolThatTakes(input: Record<string, unknown>): string | undefined {
+    const given = Object.keys(input).sort().join();
+    const tool = this.all.find(
+      (each) =>
+        !this.whyWithheld(each) &&
+        !each.check?.(input) &&
+        [each.offer.function.parameters.required].flat().sort().join() === given,
+    );
+    return tool && given.includes(',')
+      ? `Those are another tool's arguments. Call ${nameOf(tool)} with them.`
+      : undefined;
   }
 
   private whyWithheld(tool: Tool): string | undefined {
