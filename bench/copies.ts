@@ -1,7 +1,7 @@
 // What a private copy costs on a large repo, next to `git worktree add`.
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openWorkspace } from '../src/workspace/workspace.ts';
+import { openWorkspace } from '../src/workspace/index.ts';
 import { createWorld } from '../test/rig/world.ts';
 
 const FILES = 20_000;
@@ -22,7 +22,12 @@ export async function benchCopies(rounds = 5) {
   }
   let jobs = 0;
   const open = (isolated) =>
-    openWorkspace({ jobId: `job_${++jobs}`, folder: world.project, isolated, copyIgnored: [] });
+    openWorkspace({
+      jobId: `job_${++jobs}`,
+      folder: world.project,
+      isolated,
+      showing: { files: [], directories: [], allow: {} },
+    });
   const edit = (folder, area) => appendFileSync(join(folder, `src/area${area}/module${area}.js`), `// ${jobs}\n`);
 
   const ownHome = process.env.HOME;
@@ -41,7 +46,7 @@ export async function benchCopies(rounds = 5) {
     for (let round = 0; round < rounds; round++) {
       edit(world.project, 0);
       const workspace = await time('reused copy', () => open(true));
-      edit(workspace.folder, 1);
+      edit(workspace.site.realFolder, 1);
       await time('measuring changes', () => workspace.measure());
       edit(world.project, 2);
       const { status } = await time('landing on a project that moved', () => workspace.land());

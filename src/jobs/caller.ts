@@ -1,4 +1,5 @@
 import type { CrewLink } from '../agents/agent.ts';
+import type { CopyLayout } from '../sandbox/view.ts';
 import type { TaskRecord } from './record.ts';
 import type { Run } from './run/run.ts';
 
@@ -7,6 +8,7 @@ export interface CrewMember {
   run: Run<TaskRecord>;
   /** Where it works: its private copy, if it has one. */
   folder: string;
+  copy?: CopyLayout;
   mayDelegate: boolean;
   /** Fires when the agent is gone. A call of its own that is still under way then starts nothing. */
   gone: AbortSignal;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { advice, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { redact } from '../system/secrets.ts';
-import { hasUnlandedWork } from '../workspace/stored-work.ts';
+import { hasUnlandedWork } from '../workspace/index.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { killJob } from './kill.ts';

@@ -1,7 +1,7 @@
 import type { OwnFields, Usage } from '../agents/agent.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import type { Advice } from '../system/advice.ts';
-import type { Change, Work } from '../workspace/workspace.ts';
+import type { Change, Work } from '../workspace/index.ts';
 
 // What is stored of a job. Users keep these across releases: a change of meaning needs a new version and a migration.
 // A record is never changed in place. Its status changes only in state.ts.

@@ -2,17 +2,21 @@ import { relative } from 'node:path';
 import { advice, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside } from '../system/files.ts';
+import { redact } from '../system/secrets.ts';
 import { someOf } from '../system/text.ts';
-import { applyWork, diffWork, undoWork } from '../workspace/stored-work.ts';
-import type { Change } from '../workspace/workspace.ts';
+import { applyWork, type Change, diffWork, type MoveOptions, undoWork } from '../workspace/index.ts';
 import { resumeBatch } from './batch/batch.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { requireUserFolder } from './plan/paths.ts';
-import { requireWrite } from './plan/rights.ts';
+import { configFor } from './plan/plan.ts';
+import { allowedFor, requireWrite } from './plan/rights.ts';
 import type { JobRecord, TaskRecord } from './record.ts';
 import { placeOutput, undoOutput } from './run/answer-files.ts';
-import { unnamedSettings } from './run/checks.ts';
+import { settingsAmong } from './run/checks.ts';
+import { failureExcerpt } from './run/failure-excerpt.ts';
+import { copiesOf, runLent } from './run/verify.ts';
+import { packageSources } from './run/writer.ts';
 import { isReady, requireEnded, transition } from './state.ts';
 import { catalogue } from './store/catalogue.ts';
 import { appendLog, withJobLock, writeRecord } from './store/files.ts';
@@ -66,7 +70,7 @@ const withOutput = ({ folder }: TaskRecord, changes: Change[], output?: string):
 
 /** Only the user may let in a file through which a host would run something. */
 function requireNoSettings({ id, spec }: TaskRecord, changes: Change[]): void {
-  const settings = unnamedSettings(spec, changes);
+  const settings = settingsAmong(spec, changes);
   if (settings.length === 0) return;
   throw new CrewError(
     'refused',
@@ -75,10 +79,36 @@ function requireNoSettings({ id, spec }: TaskRecord, changes: Change[]): void {
   );
 }
 
+const FAILURE_SHOWN = 1500;
+
+/** Work that is `ready` has passed verify, and has to pass again if the project has moved since. */
+function checkFor(job: Job, record: TaskRecord, caller: Caller): MoveOptions['check'] {
+  const { verify, rights: granted, userFolder } = record.spec;
+  if (!verify || !isReady(record)) return undefined;
+  const config = configFor(userFolder, caller);
+  const rights = { ...granted, allow: allowedFor(caller, config, userFolder) };
+  const limits = { rights, timeoutMs: config.verifyTimeoutMs, signal: new AbortController().signal };
+  return {
+    showing: rights,
+    packagesFrom: packageSources(job),
+    async recheck(merged) {
+      const { code, output, site } = await runLent(verify, copiesOf(merged), limits);
+      if (code === 0) return true;
+      const excerpt = failureExcerpt(redact(site.toProject(output.trim())), FAILURE_SHOWN);
+      const happened = `The project has changed since ${job.id} passed verify. Now it fails, so nothing was written.`;
+      throw new CrewError(
+        'conflict',
+        happened,
+        advice`${tool('message_job')} has it mend that.\n$ ${verify}\n${excerpt}`,
+      );
+    },
+  };
+}
+
 export async function applyJob(job: Job, caller: Caller): Promise<Moved> {
   const { before, ...moved } = await moveWork(job, 'apply', caller, async (record) => {
     if (!caller.isUser) requireNoSettings(record, record.changes ?? []);
-    const applied = record.work && (await applyWork(job.id, record.work));
+    const applied = record.work && (await applyWork(record.work, { check: checkFor(job, record, caller) }));
     const output = placeOutput(record);
     if (!applied && !output.savedTo) throw noWork(record);
     return {
@@ -97,7 +127,7 @@ export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
     if (!record.work && !output) throw noWork(record);
     const undone =
       record.work &&
-      (await undoWork(job.id, record.work).catch((error: unknown) => {
+      (await undoWork(record.work).catch((error: unknown) => {
         output?.redo();
         throw error;
       }));

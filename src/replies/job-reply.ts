@@ -3,7 +3,7 @@ import { hasFailed, isDone, isFinished, isWorking, type JobRecord, type Jobs, us
 import { type Advice, advice, field, tool, type Wording, worded } from '../system/advice.ts';
 import { isInside } from '../system/files.ts';
 import { clipMiddle, oneLine, plain, plural, someOf, spelledOut } from '../system/text.ts';
-import type { Change } from '../workspace/workspace.ts';
+import type { Change } from '../workspace/index.ts';
 import { headline, spending, whoWorks } from './headline.ts';
 import { fitBytes, preview } from './preview.ts';
 

@@ -66,7 +66,7 @@ async function failureOf({
       network: undefined,
     });
     const layer: Rule[] = overlays
-      ? [{ path: at('lower'), access: 'overlay', upper: at('upper'), work: at('work') }]
+      ? [{ path: at('lower'), access: 'overlay', lower: [at('lower')], upper: at('upper'), work: at('work') }]
       : [];
     const [file = '', ...args] = mounts ? [program, ...remounting(layer, folder), ...inner] : inner;
     const { code, stdout, stderr } = await runProcess(

@@ -18,8 +18,8 @@ function mount(rule: Rule, canOverlay: boolean): string[] {
     case 'scratch':
       return canOverlay ? ['--overlay-src', path, '--tmp-overlay', path] : ['--tmpfs', path];
     case 'overlay':
-      // A source is looked up outside the sandbox, where this path is still the user's folder.
-      return ['--overlay-src', path, '--overlay', rule.upper, rule.work, path];
+      // A source is looked up outside the sandbox, where the project's path is still the user's folder.
+      return [...rule.lower.flatMap((lower) => ['--overlay-src', lower]), '--overlay', rule.upper, rule.work, path];
   }
 }
 

@@ -17,7 +17,7 @@ export function layersOf({ copy }: View, path: string): [string, ...string[]] {
   if (!overlay) return [moved(path, copy.project, copy.tree)];
   const upper = moved(path, join(copy.project, overlay.path), overlay.upper);
   for (let at = upper; at !== overlay.upper; at = dirname(at)) if (statsOf(at)?.isDirectory() === false) return [upper];
-  return [upper, path];
+  return [upper, ...overlay.lower.map((lower) => moved(upper, overlay.upper, lower)).reverse()];
 }
 
 /** Where the content of a path of the job's is, or would be written. */

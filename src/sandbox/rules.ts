@@ -23,7 +23,7 @@ export type Rule = { path: string } & (
   | { access: 'scratch' }
   /** The file `source` shows in its place. */
   | { access: 'replaced'; source: string }
-  | { access: 'overlay'; upper: string; work: string }
+  | { access: 'overlay'; lower: string[]; upper: string; work: string }
 );
 
 /** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
@@ -124,7 +124,7 @@ export function copyRules({ copy }: View): Rule[] {
   return [
     { path: copy.project, access: 'write', source: copy.tree },
     ...copy.overlays.map(
-      ({ path, upper, work }): Rule => ({ path: join(copy.project, path), access: 'overlay', upper, work }),
+      ({ path, ...layers }): Rule => ({ path: join(copy.project, path), access: 'overlay', ...layers }),
     ),
     ...(copy.borrowed ?? []).map(({ source, target }): Rule => ({ path: target, access: 'read', source })),
   ];

@@ -16,8 +16,11 @@ export interface CopyLayout {
   tree: string;
   /** True: `tree` is mounted at `project`. False: a moved copy, which works at `tree` while `project` is hidden. */
   mounted: boolean;
-  /** The project's ignored folders that show in a mounted copy. `path` is relative to the top; `upper` takes the writes. */
-  overlays: { path: string; upper: string; work: string }[];
+  /**
+   * The ignored folders that show in a mounted copy. `path` is relative to the top. `lower` are the folders that show
+   * there, the bottom one first, and `upper` takes the writes.
+   */
+  overlays: { path: string; lower: string[]; upper: string; work: string }[];
   /** What it reads from elsewhere, such as git's objects. `source` shows at `target`; in a moved copy they are equal. */
   borrowed?: { source: string; target: string }[];
 }

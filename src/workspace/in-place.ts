@@ -1,22 +1,19 @@
 import { rmSync } from 'node:fs';
-import type { Rights } from '../sandbox/rights.ts';
-import type { View } from '../sandbox/view.ts';
+import { join } from 'node:path';
 import { someOf } from '../system/text.ts';
+import { type Site, siteInPlace } from './copy/site.ts';
+import type { Landing } from './landing/land-work.ts';
 import { withProject } from './landing/landing.ts';
 import { checkoutOf, measureChangeset } from './measure.ts';
-import { type Landing, OpenWorkspace, type Workspace } from './open-workspace.ts';
 import { forgetLandings, otherWritersOf, unregisterWriter } from './other-writers.ts';
 import { entriesOf, writeEntries, writeTree } from './snapshots/trees.ts';
+import { OpenWorkspace, type Workspace } from './workspace.ts';
 
 /** A run that writes straight into the project. */
 export class InPlace extends OpenWorkspace implements Workspace {
-  readonly folder = this.work().folder;
+  readonly site = siteInPlace(this.work().folder);
   /** How the project stood at the start. */
   readonly index = checkoutOf(this.store, this.work()).index;
-
-  toCopy = (text: string): string => text;
-  toProject = (text: string): string => text;
-  view = (rights: Rights): View => ({ folder: this.folder, rights });
 
   override caveats(): string[] {
     const others = someOf([...new Set(otherWritersOf(this.store, this.work().jobId).writers)]);
@@ -24,29 +21,27 @@ export class InPlace extends OpenWorkspace implements Workspace {
     return [...super.caveats(), ...(others ? [mixed] : [])];
   }
 
+  protected onDisk = (path: string): string => join(this.store.root, path);
+
+  /** It does not heed the job's signal, because what a killed job wrote has to be measured too. */
   protected look(): Promise<string[]> {
     return withProject(this.store, async () => {
-      const { run, ignored } = await measureChangeset(this.store, this.ledger, this.run);
-      this.save(run);
+      const { changeset, ignored } = await measureChangeset(this.store, this.ledger, this.changeset);
+      this.save(changeset);
       forgetLandings(this.store, this.work().jobId);
       return ignored;
     });
   }
 
-  /** Nothing is removed, since it could be the user's. It is taken to have been there from the start. */
-  protected async dropLeftovers(): Promise<void> {
-    const { store, run: earlier } = this;
-    await this.look();
-    if (this.run.after === earlier.after) return;
-    const [own, all] = await Promise.all([entriesOf(store, earlier), entriesOf(store, this.run)]);
-    const ownPaths = new Set(own.map(({ path }) => path));
-    const leftovers = all.filter(({ path }) => !ownPaths.has(path));
-    await store.withIndex(this.index, async (index) => {
-      await writeEntries(store, index, leftovers);
-      const before = await writeTree(store, index);
-      store.keepIndex(index, this.index);
-      this.save({ ...this.run, before });
-    });
+  async verifying<T>(verify: (site: Site) => Promise<T>): Promise<T> {
+    this.save(this.changeset, { measurable: false });
+    try {
+      return await verify(this.site);
+    } finally {
+      await this.disownLeftovers();
+      this.save(this.changeset, { measurable: true });
+      this.turnBegan = Date.now();
+    }
   }
 
   async land(): Promise<Landing> {
@@ -57,5 +52,21 @@ export class InPlace extends OpenWorkspace implements Workspace {
     this.end();
     unregisterWriter(this.store, this.work().jobId);
     rmSync(this.index, { force: true });
+  }
+
+  /** What verify left is not removed, since it could be the user's. It is taken to have been there from the start. */
+  private async disownLeftovers(): Promise<void> {
+    const { store, changeset: earlier } = this;
+    await this.look();
+    if (this.changeset.after === earlier.after) return;
+    const [own, all] = await Promise.all([entriesOf(store, earlier), entriesOf(store, this.changeset)]);
+    const ownPaths = new Set(own.map(({ path }) => path));
+    const leftovers = all.filter(({ path }) => !ownPaths.has(path));
+    await store.withIndex(this.index, async (index) => {
+      await writeEntries(store, index, leftovers);
+      const before = await writeTree(store, index);
+      store.keepIndex(index, this.index);
+      this.save({ ...this.changeset, before });
+    });
   }
 }

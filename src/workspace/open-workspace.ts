@@ -1,130 +1,111 @@
-import { lstatSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Rights } from '../sandbox/rights.ts';
-import type { View } from '../sandbox/view.ts';
-import { ifPresent } from '../system/files.ts';
-import { someOf } from '../system/text.ts';
-import { checkoutOf } from './measure.ts';
-import { isGenerated } from './snapshots/ignore-rules.ts';
-import type { SnapshotStore } from './snapshots/store.ts';
-import type { Patch } from './snapshots/trees.ts';
-import {
-  type Activity,
-  type Change,
-  type Changeset,
-  changesOf,
-  fromFolder,
-  saveLedger,
-  type Work,
-  withLastChangeset,
-} from './work.ts';
+import { ownerId } from '../system/owner.ts';
+import { Copy } from './copy/copy.ts';
+import { packagesOf } from './copy/packages.ts';
+import type { Site } from './copy/site.ts';
+import { type Version, versionOf } from './copy/version.ts';
+import { InCopy } from './in-copy.ts';
+import { InPlace } from './in-place.ts';
+import { withSnapshot } from './landing/landing.ts';
+import { registerWriter } from './other-writers.ts';
+import type { Snapshot } from './snapshots/snapshot.ts';
+import { SnapshotStore } from './snapshots/store.ts';
+import { splitMerge } from './snapshots/trees.ts';
+import { settledWork } from './stored-work.ts';
+import { inProject, projectVersion, type VersionOptions } from './versions.ts';
+import { type Changeset, copyNameOf, hasWrites, type Work } from './work.ts';
+import type { Workspace } from './workspace.ts';
 
-export type Landing = { status: 'landed' } | { status: 'conflict'; paths: string[] } | { status: 'recheck_failed' };
-
-/** Unlanded edits that clashed with the project, and so are missing from a follow-up's copy. */
-export interface Clash {
-  paths: string[];
-  patch: string;
+/** A copy that was made before its job came, so that an agent's CLI can be started in it meanwhile. */
+export interface SpareCopy {
+  readonly copy: Copy;
+  readonly root: string;
+  readonly site: Site;
+  /** The CLI is still good for the job that takes the copy if this and `site.copy` are then as they were. */
+  revision(): number;
+  /** For one that no job took. Nothing may be running in it. */
+  release(): void;
 }
 
-/** Where one run of a job works, and what it has changed there. */
-export interface Workspace {
-  /** The same path on every run of one job. */
-  readonly folder: string;
-  work(): Work;
-  /** Rewrites the project's path in a prompt. */
-  toCopy(text: string): string;
-  /** Rewrites the copy's path in an answer. */
-  toProject(text: string): string;
-  /** After a turn, or a kill: all that this run changed, or carries unlanded. */
-  measure(): Promise<Change[]>;
-  /** What the lead should know that the measured changes do not show. */
-  caveats(): string[];
-  /** What the agent has to be told before its first turn. */
-  clash?(): Promise<Clash | undefined>;
-  /** The agent has had its turn at the clash, so the old edits no longer wait to land. */
-  settleClash?(): void;
-  /** The measured files into which the agent wrote its copy's path. */
-  filesNamingCopy?(): Promise<string[]>;
-  /** The sandbox in which verify runs. */
-  view(rights: Rights): View;
-  /** Runs verify. What it leaves behind will neither land nor count as a change, even if this process dies. */
-  withoutLeftovers<T>(verify: () => Promise<T>): Promise<T>;
-  /**
-   * Lands what was last measured. If the project has moved, the copy becomes the merged tree and `recheck` runs first;
-   * after `recheck_failed` the agent can go on there. Once `signal` is aborted, it throws and writes nothing.
-   */
-  land(recheck?: () => Promise<boolean>, signal?: AbortSignal): Promise<Landing>;
-  /** Quick. Whatever runs in a copy must have ended, because the copy goes to the next job. */
-  close(): Promise<void>;
+interface Opening extends VersionOptions {
+  jobId: string;
+  /** The working directory, absolute and real. */
+  folder: string;
+  isolated: boolean;
+  ancestors?: string[];
+  /** For a follow-up: what the job's earlier runs wrote. */
+  earlier?: Work;
+  /** For a new job in a copy: one that was prepared for the same folder. The workspace takes it over. */
+  spare?: SpareCopy;
+  /** Makes verify's copy while the agent works. */
+  willVerify?: boolean;
 }
 
-/** What a run in place and a run in a copy share: the ledger, and measuring. */
-export abstract class OpenWorkspace {
-  protected readonly store: SnapshotStore;
-  protected ledger: { work: Work; session: Activity };
-  protected run: Changeset;
-  private measured?: Patch & { changes: Change[] };
-  /** Ignored paths that changed during the agent's turns. */
-  private unmeasured = new Set<string>();
-  protected turnBegan = Date.now();
+export async function prepareCopy(folder: string, options: VersionOptions): Promise<SpareCopy> {
+  const version = await projectVersion(folder, options);
+  const copy = new Copy(version.store);
+  await copy.show(version, 'agent').catch(async (error: unknown) => {
+    await copy.discard();
+    throw error;
+  });
+  return {
+    copy,
+    root: version.store.root,
+    site: copy.site(folder),
+    revision: () => copy.revision,
+    release: () => copy.release(),
+  };
+}
 
-  /** `run` is added to `work`. The caller holds the store's lock, so the run's trees cannot be collected meanwhile. */
-  constructor(store: SnapshotStore, work: Work, run: Changeset, session: Activity) {
-    this.store = store;
-    this.run = run;
-    this.ledger = { work: { ...work, runs: [...work.runs, run] }, session };
-    saveLedger(store, this.ledger);
+/** Unlanded work moves onto the project as it is now. The files of it that clash stay behind, as changesets of their own. */
+async function carryOver(
+  { store, tree: now }: Version,
+  earlier: Changeset[],
+): Promise<{ runs: Changeset[]; changeset: Changeset }> {
+  const runs = earlier.filter(({ state }) => state !== 'kept');
+  let after = now;
+  for (const waiting of earlier.filter(({ state }) => state === 'kept')) {
+    const { tree, clashing } = await splitMerge(store, after, waiting);
+    after = tree;
+    if (clashing) runs.push({ ...clashing, state: 'kept' });
   }
+  return { runs, changeset: { before: now, after, state: 'kept' } };
+}
 
-  work(): Work {
-    return this.ledger.work;
+async function begin(store: SnapshotStore, now: Snapshot, opening: Opening): Promise<InCopy | InPlace> {
+  const { jobId, folder, isolated, ancestors, earlier, spare, showing, signal } = opening;
+  const runs = earlier ? (await settledWork(store, earlier)).runs.filter(hasWrites) : [];
+  const session = { owner: ownerId(), ignored: now.ignored, measurable: !isolated };
+  const work = { jobId, root: store.root, folder, isolated, ancestors, runs };
+  if (!isolated) {
+    const base = await versionOf(store, now, folder, { ...showing, owns: undefined });
+    const inPlace = new InPlace(base, work, { before: now.tree, after: now.tree, state: 'landed' }, session, signal);
+    store.keepIndex(now.index, inPlace.index);
+    registerWriter(store, work);
+    return inPlace;
   }
+  const waiting = runs.filter(({ state }) => state === 'kept');
+  const packages = packagesOf(store, opening.packagesFrom, earlier && jobId);
+  const base = { ...(await versionOf(store, now, folder, showing, waiting)), packages };
+  const carried = await carryOver(base, runs);
+  // A CLI finds an earlier conversation by its folder, so a moved copy keeps its name.
+  const copy = earlier ? copyNameOf(earlier) : spare?.root === store.root ? spare.copy.name : undefined;
+  return new InCopy(
+    base,
+    { ...work, copy, runs: carried.runs },
+    carried.changeset,
+    { ...session, owns: showing.owns },
+    signal,
+  );
+}
 
-  /** Looks at the folder, saves the run, and gives the ignored paths that are there. */
-  protected abstract look(): Promise<string[]>;
-
-  protected abstract dropLeftovers(): Promise<void>;
-
-  async measure(): Promise<Change[]> {
-    if (this.ledger.session.measurable) {
-      const { folder } = checkoutOf(this.store, this.work());
-      const isTouched = (path: string): boolean =>
-        this.unmeasured.has(path) || (ifPresent(() => lstatSync(join(folder, path)).ctimeMs) ?? 0) > this.turnBegan + 1;
-      this.unmeasured = new Set((await this.look()).filter((path) => !isGenerated(path) && isTouched(path)));
-    }
-    const { before, after } = this.run;
-    if (this.measured?.before !== before || this.measured.after !== after) {
-      this.measured = { before, after, changes: await changesOf(this.store, this.work(), this.run) };
-    }
-    return this.measured.changes;
-  }
-
-  caveats(): string[] {
-    const work = this.work();
-    const paths = someOf([...this.unmeasured].map((path) => fromFolder(work, path)));
-    const fate = work.isolated ? 'do not land' : 'undo does not restore';
-    return paths ? [`Files that git ignores changed, which ${fate}: ${paths}.`] : [];
-  }
-
-  async withoutLeftovers<T>(verify: () => Promise<T>): Promise<T> {
-    this.save(this.run, { measurable: false });
-    try {
-      return await verify();
-    } finally {
-      await this.dropLeftovers();
-      this.save(this.run, { measurable: true });
-      this.turnBegan = Date.now();
-    }
-  }
-
-  protected save(run: Changeset, session: Partial<Activity> = {}): void {
-    this.run = run;
-    this.ledger = { work: withLastChangeset(this.ledger.work, run), session: { ...this.ledger.session, ...session } };
-    saveLedger(this.store, this.ledger);
-  }
-
-  protected end(): void {
-    saveLedger(this.store, { work: this.ledger.work });
-  }
+/** Begins a run of a writing job, in the project or in a private copy of it. */
+export async function openWorkspace(opening: Opening): Promise<Workspace> {
+  const { folder, earlier, spare, willVerify, signal } = opening;
+  const known = earlier && new SnapshotStore(earlier.root);
+  const workspace = await (known
+    ? withSnapshot(known, (now) => begin(known, now, opening), signal)
+    : inProject(folder, (store, now) => begin(store, now, opening), signal));
+  const isTaken = spare !== undefined && workspace.work().copy === spare.copy.name;
+  if (workspace instanceof InCopy) await workspace.fill({ spare: isTaken ? spare.copy : undefined, willVerify });
+  return workspace;
 }

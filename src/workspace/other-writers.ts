@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { isInside, listFolder, makePrivateFolder, writeAtomic } from '../system/files.ts';
+import { isInside, listFolder } from '../system/files.ts';
 import type { SnapshotStore } from './snapshots/store.ts';
 import { type Patch, splitMerge } from './snapshots/trees.ts';
 import { isRunning, type Ledger, readLedger, type Work } from './work.ts';
@@ -14,14 +14,15 @@ interface OtherWriters {
   writers: string[];
 }
 
+/** The name under which users have it stored. */
 const FOLDER = 'company';
 
 export const otherWritersOf = (store: SnapshotStore, jobId: string): OtherWriters =>
   store.read<OtherWriters>(FOLDER, jobId) ?? { landings: [], writers: [] };
 
-function update(store: SnapshotStore, jobId: string, change: (company: OtherWriters) => Partial<OtherWriters>): void {
-  const company = otherWritersOf(store, jobId);
-  writeAtomic(join(makePrivateFolder(store.path(FOLDER)), jobId), JSON.stringify({ ...company, ...change(company) }));
+function update(store: SnapshotStore, jobId: string, change: (others: OtherWriters) => Partial<OtherWriters>): void {
+  const others = otherWritersOf(store, jobId);
+  store.write(join(FOLDER, jobId), { ...others, ...change(others) });
 }
 
 export const unregisterWriter = (store: SnapshotStore, jobId: string): void =>

@@ -77,6 +77,13 @@ export function ownsMatcher(owns: string[]): (relativePath: string) => boolean {
   };
 }
 
+/** Whether an entry spells a path out, as `dist/**` does `dist`, and does not merely reach it by a wildcard. */
+export function spelledOutBy(owns: string[]): (relativePath: string) => boolean {
+  const starts = owns.flatMap((entry) => [entry, ...parentsOf(entry)]).filter((start) => !/(^|\/)\*+$/.test(start));
+  const matchers = [...new Set(starts)].map(compile);
+  return (relativePath) => matchers.some((matches) => matches(relativePath));
+}
+
 /** An entry of the `owns` at `index`, with the plain text around its wildcards. */
 interface Claim {
   index: number;

@@ -1,20 +1,25 @@
 import { existsSync, rmSync } from 'node:fs';
+import { advice, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
-import { landPatch, withProject, withSnapshot } from './landing/landing.ts';
+import { forgetPackages, packagesOf } from './copy/packages.ts';
+import type { Showing } from './copy/version.ts';
+import { inTurn, landWork, type Recheck } from './landing/land-work.ts';
+import { withProject } from './landing/landing.ts';
 import { checkoutOf, measureChangeset } from './measure.ts';
 import { unregisterWriter } from './other-writers.ts';
 import { isManifest } from './owns.ts';
 import { SnapshotStore } from './snapshots/store.ts';
-import { merge, type Patch } from './snapshots/trees.ts';
+import { merge, type Patch, reversed } from './snapshots/trees.ts';
 import {
   type Change,
   type Changeset,
+  changesetsIn,
   changesOf,
-  fromFolder,
+  copyNameOf,
+  hasUnlandedWork,
   hasWrites,
-  isRunning,
   type Ledger,
   readLedger,
   saveLedger,
@@ -22,110 +27,155 @@ import {
   withLastChangeset,
 } from './work.ts';
 
-export { tidyCopies } from './tidy.ts';
+// A job's work, for any process to show, land or take back.
 
 interface Moved {
   work: Work;
   changes: Change[];
 }
 
-const runsIn = (work: Work, state: Changeset['state']): Changeset[] =>
-  work.runs.filter((run) => run.state === state && hasWrites(run));
-
-/** What `apply` lands. Work that was undone is not brought back along with a later run's. */
-function unlanded(work: Work): Changeset[] {
-  const kept = runsIn(work, 'kept');
-  return kept.length > 0 ? kept : runsIn(work, 'undone').slice(-1);
-}
-
-/** Work that was undone stops waiting once a later run has written something in its place. */
-export const hasUnlandedWork = (work: Work): boolean =>
-  runsIn(work, 'kept').length > 0 || work.runs.findLast(hasWrites)?.state === 'undone';
-
 export const needsInstall = (changes: Change[]): string[] => changes.map(({ path }) => path).filter(isManifest);
 
-function ledgerOf(store: SnapshotStore, jobId: string): Ledger {
-  const ledger = readLedger(store, jobId);
-  if (ledger) return ledger;
-  throw new CrewError('machine', `The snapshots of ${jobId} are gone from ${store.path()}.`, 'Run the task again.');
+/** What waits to land. Work that was undone is not brought back along with a later run's. */
+function unlanded(work: Work): Changeset[] {
+  const waiting = changesetsIn(work, 'kept');
+  return waiting.length > 0 ? waiting : changesetsIn(work, 'undone').slice(-1);
 }
 
-/** A patch that `git apply` takes: what is waiting to be applied if anything is, else all that the job wrote. */
-export function diffWork({ root, jobId }: Work): Promise<Buffer> {
+/** What `diff` shows and `apply` lands: what is waiting if anything is, else all that the job wrote. */
+const current = (work: Work): Changeset[] => (hasUnlandedWork(work) ? unlanded(work) : changesetsIn(work, 'landed'));
+
+/** Where a power cut has damaged the ledger, the job's record is the next best thing. */
+function ledgerOf(store: SnapshotStore, recorded: Work): Ledger {
+  if (existsSync(store.path('objects'))) return readLedger(store, recorded.jobId) ?? { work: recorded };
+  throw new CrewError(
+    'machine',
+    `The snapshots of ${recorded.jobId} are gone from ${store.path()}.`,
+    'Run the task again.',
+  );
+}
+
+/** The work with what its last run's folder holds now, if that run is still open. The caller holds the lock. */
+async function withOpenRun(store: SnapshotStore, { work, session }: Ledger, isPeek: boolean): Promise<Work> {
+  const last = work.runs.at(-1);
+  const { folder, index } = checkoutOf(store, work);
+  if (!last || !session?.measurable || !existsSync(folder) || !existsSync(index)) return work;
+  return withLastChangeset(work, (await measureChangeset(store, { work, session }, last, { isPeek })).changeset);
+}
+
+/** For a job that has ended: closes a run that its process could not. The caller holds the lock. */
+export async function settledWork(store: SnapshotStore, recorded: Work): Promise<Work> {
+  const ledger = ledgerOf(store, recorded);
+  if (!ledger.session) return ledger.work;
+  const work = await withOpenRun(store, ledger, false);
+  saveLedger(store, { work });
+  unregisterWriter(store, work.jobId);
+  // It is not reused, since a process of a dead owner may still be writing there.
+  if (work.isolated) await new Copy(store, copyNameOf(work)).discard();
+  else rmSync(checkoutOf(store, work).index, { force: true });
+  return work;
+}
+
+/** The job's current work as one patch, or as one for each run where they do not add up. */
+function patchesOf(store: SnapshotStore, recorded: Work, isPeek: boolean, signal?: AbortSignal): Promise<Patch[]> {
+  const read = async (): Promise<Patch[]> => {
+    const ledger = ledgerOf(store, recorded);
+    const changesets = current(isPeek ? await withOpenRun(store, ledger, true) : ledger.work);
+    const before = changesets[0]?.before;
+    if (!before) return [];
+    const whole = await merge(store, before, changesets);
+    return 'tree' in whole ? [{ before, after: whole.tree }] : changesets;
+  };
+  return withProject(store, read, signal);
+}
+
+/** The job's current work as it was last measured. */
+export const patchOf = async (store: SnapshotStore, work: Work, signal?: AbortSignal): Promise<Patch | undefined> =>
+  (await patchesOf(store, work, false, signal)).at(-1);
+
+/** A patch that `git apply` takes. For a running job it has what the job has written so far. */
+export async function diffWork(work: Work, signal?: AbortSignal): Promise<Buffer> {
+  const store = new SnapshotStore(work.root);
+  // A running job may give its copy back in the middle of this, and by then its ledger has the work.
+  const patches = await patchesOf(store, work, true, signal).catch(() => patchesOf(store, work, true, signal));
+  const diffs = patches.map(({ before, after }) => store.git(['diff-tree', '-p', '-M', '--binary', before, after]));
+  return Buffer.concat(await Promise.all(diffs));
+}
+
+export interface MoveOptions {
+  /** For work that has passed: called first if the project has moved since. `showing` is the job's rights. */
+  check?: { recheck: Recheck; showing: Showing; packagesFrom?: string[] };
+  signal?: AbortSignal;
+}
+
+/** What takes the place of `changesets` once `patch` has landed them or taken them back. */
+async function recordOf(
+  store: SnapshotStore,
+  changesets: Changeset[],
+  patch: Patch,
+  state: Changeset['state'],
+): Promise<Changeset[]> {
+  const same = changesets.map((changeset) => ({ ...changeset, state }));
+  if (!hasWrites(patch) || changesets.every((changeset) => changeset.state === state)) return same;
+  // Only what really changed, so that undo never takes back what the user had also done.
+  if (state === 'landed') return [{ ...patch, state }];
+  // All of the work, also the part that the user had already discarded.
+  const again = await merge(store, patch.after, changesets);
+  return [{ before: patch.after, after: 'tree' in again ? again.tree : patch.before, state }];
+}
+
+/** Lands the work of a job that has ended, or takes it back, in one step. */
+async function move(recorded: Work, state: 'landed' | 'undone', { check, signal }: MoveOptions): Promise<Moved> {
+  const { root, jobId } = recorded;
   const store = new SnapshotStore(root);
-  return withProject(store, async () => {
-    const { work } = ledgerOf(store, jobId);
-    const runs = hasUnlandedWork(work) ? unlanded(work) : runsIn(work, 'landed');
-    const before = runs[0]?.before;
-    if (!before) return Buffer.alloc(0);
-    const whole = await merge(store, before, runs);
-    const patches: Patch[] = 'tree' in whole ? [{ before, after: whole.tree }] : runs;
-    const diffs = patches.map((patch) => store.git(['diff-tree', '-p', '-M', '--binary', patch.before, patch.after]));
-    return Buffer.concat(await Promise.all(diffs));
-  });
+  const work = await withProject(store, () => settledWork(store, recorded), signal);
+  const changesets = state === 'landed' ? current(work) : changesetsIn(work, 'landed');
+  const others = work.runs.filter((each) => !changesets.includes(each));
+  const packages = check && packagesOf(store, check.packagesFrom, jobId);
+  let done = work;
+  const landing = (): ReturnType<typeof landWork> =>
+    landWork(store, {
+      work,
+      patches: state === 'landed' ? changesets : changesets.toReversed().map(reversed),
+      showing: check?.showing,
+      record: async (patch) => {
+        done = { ...work, runs: [...others, ...(await recordOf(store, changesets, patch, state))] };
+        return done;
+      },
+      recheck: check && ((merged) => check.recheck({ ...merged, packages: packages ?? {} })),
+      signal,
+    });
+  const outcome = await (check ? inTurn(store, landing, signal) : landing());
+  if (outcome.status === 'landed') return { work: done, changes: await changesOf(store, work, outcome.patch) };
+  if (outcome.status === 'held')
+    throw new CrewError('conflict', `${outcome.reason} Nothing was written.`, 'Try again once it is quiet.');
+  if (outcome.status === 'conflict') {
+    const happened = `Later edits clash with ${jobId} in ${someOf(outcome.paths)}, so nothing was written.`;
+    throw new CrewError('conflict', happened, advice`${tool('diff_job')} shows its work, to make the change by hand.`);
+  }
+  throw new CrewError('conflict', `${jobId} fails verify on the project as it is now.`, 'Nothing was written.');
 }
 
-/** Lands the chosen runs, or takes them back, in one step. */
-function move({ root }: Work, jobId: string, state: 'landed' | 'undone'): Promise<Moved> {
-  const store = new SnapshotStore(root);
-  return withSnapshot(store, async (now) => {
-    const ledger = ledgerOf(store, jobId);
-    if (isRunning(ledger)) throw new CrewError('refused', `${jobId} is still running.`, 'Wait for it, or kill it.');
-    const { work } = ledger;
-    const conflict = (paths: string[]): CrewError =>
-      new CrewError(
-        'conflict',
-        `Later edits clash with ${jobId} in ${someOf([...new Set(paths)].map((path) => fromFolder(work, path)))}, so nothing was written.`,
-        `See its work with \`crewmesh diff ${jobId}\` and make the change by hand.`,
-      );
-    const runs = state === 'landed' ? unlanded(work) : runsIn(work, 'landed');
-    const reversed = runs.toReversed().map(({ before, after }) => ({ before: after, after: before }));
-    const merged = await merge(store, now.tree, state === 'landed' ? runs : reversed);
-    if ('conflicts' in merged) throw conflict(merged.conflicts);
-
-    const patch = { before: now.tree, after: merged.tree };
-    // The record is of what really changed, so that undo never takes back what the user had also done, and vice versa.
-    const run: Changeset =
-      state === 'landed' ? { ...patch, state } : { before: patch.after, after: patch.before, state };
-    const others = work.runs.filter((each) => !runs.includes(each));
-    const done = { ...work, runs: [...others, run] };
-    const inTheWay = await landPatch(store, { ...patch, done, notDone: work });
-    if (inTheWay.length > 0) throw conflict(inTheWay);
-    return { work: done, changes: await changesOf(store, work, patch) };
-  });
-}
-
-/** Lands the work that did not land, or was undone. */
-export const applyWork = (jobId: string, work: Work): Promise<Moved> => move(work, jobId, 'landed');
+/** Lands the work that did not land or was undone. Work that has landed is put back where it has since been discarded. */
+export const applyWork = (work: Work, options: MoveOptions = {}): Promise<Moved> => move(work, 'landed', options);
 
 /** Takes back what all of the job's runs wrote, and keeps later edits. */
-export const undoWork = (jobId: string, work: Work): Promise<Moved> => move(work, jobId, 'undone');
+export const undoWork = (work: Work, signal?: AbortSignal): Promise<Moved> => move(work, 'undone', { signal });
 
 /** Lets `tidyCopies` collect the job's snapshots. */
-export async function forgetWork(jobId: string, { root }: Work): Promise<void> {
+export async function forgetWork({ root, jobId }: Work): Promise<void> {
   const store = new SnapshotStore(root);
   for (const name of [`${jobId}.json`, `${jobId}.index`]) rmSync(store.path('jobs', name), { force: true });
+  await forgetPackages(store, jobId);
 }
 
 /** After the job's process died: finishes or rolls back its landing, or else keeps what the agent had written. */
-export function recoverWork(jobId: string, recorded: Work): Promise<Moved & { landed: boolean }> {
+export function recoverWork(recorded: Work): Promise<Moved & { landed: boolean }> {
   const store = new SnapshotStore(recorded.root);
   return withProject(store, async () => {
-    const ledger = readLedger(store, jobId);
-    let run = ledger?.work.runs.at(-1);
-    if (!ledger || !run) return { work: { ...recorded, runs: [] }, changes: [], landed: false };
-    const { session } = ledger;
-    const { folder, index } = checkoutOf(store, ledger.work);
-    if (session?.measurable && existsSync(folder) && existsSync(index)) {
-      ({ run } = await measureChangeset(store, { work: ledger.work, session }, run));
-    }
-    const work = withLastChangeset(ledger.work, run);
-    saveLedger(store, { work });
-    unregisterWriter(store, jobId);
-    rmSync(index, { force: true });
-    // It is not reused, since a process of the dead owner may still be writing there.
-    new Copy(store, jobId).discard();
-    const landed = run.state === 'landed' && work.isolated;
-    return { work, changes: await changesOf(store, work, run), landed };
+    const work = await settledWork(store, recorded);
+    const last = work.runs.at(-1);
+    const changes = last ? await changesOf(store, work, last) : [];
+    return { work, changes, landed: last?.state === 'landed' && work.isolated };
   });
 }

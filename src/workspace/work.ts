@@ -1,9 +1,11 @@
-import { join, relative } from 'node:path';
-import { listFolder, makePrivateFolder, writeAtomic } from '../system/files.ts';
+import { join, relative, resolve } from 'node:path';
+import { listFolder } from '../system/files.ts';
 import { isOwnerAlive } from '../system/owner.ts';
 import { withSlashes } from './owns.ts';
-import type { SnapshotStore } from './snapshots/store.ts';
-import { entriesOf, lineCounts, type Patch } from './snapshots/trees.ts';
+import { readJson, type SnapshotStore } from './snapshots/store.ts';
+import { entriesOf, type Patch } from './snapshots/trees.ts';
+
+// What is stored of a job's work. Users keep these across releases, so the keys and their values do not change.
 
 export interface Change {
   /** Relative to the working directory. */
@@ -14,31 +16,40 @@ export interface Change {
   removed?: number;
 }
 
-/** What one run of a job wrote, and whether the project has it. */
+/** What one run of a job wrote, and whether the project has it. `kept` is work that waits to land. */
 export interface Changeset extends Patch {
   state: 'landed' | 'kept' | 'undone';
 }
 
-/** All that a job wrote, as plain JSON. */
-export interface Work {
-  jobId: string;
+export interface Place {
   /** The top of the project, which is what snapshots and copies hold. */
   root: string;
   /** The working directory, at or under `root`. */
   folder: string;
+}
+
+/** All that a job wrote, as plain JSON. */
+export interface Work extends Place {
+  jobId: string;
   /** Whether the last run was in a private copy. */
   isolated: boolean;
+  /** The name of that copy, if it is not the job's id. */
+  copy?: string;
+  /** Set while the copy may hold work that no changeset has, because measuring it failed. */
+  unmeasured?: true;
   /** The jobs that it was started under. */
   ancestors?: string[];
+  /** A changeset for each run. */
   runs: Changeset[];
 }
 
-/** The last run, while it lasts. */
+/** The last run, until it has been measured for good. */
 export interface Activity {
   owner: string;
   /** What the project ignored when the run began. */
   ignored: string[];
-  /** False while the folder is no picture of the job's work, as while a copy is filled or verify runs. */
+  owns?: string[];
+  /** False while the folder is no picture of the job's work, as while a copy is filled. */
   measurable: boolean;
 }
 
@@ -51,29 +62,47 @@ export interface Ledger {
 export const readLedger = (store: SnapshotStore, jobId: string): Ledger | undefined =>
   store.read('jobs', `${jobId}.json`);
 
-export const ledgersOf = (store: SnapshotStore): Ledger[] =>
-  listFolder(store.path('jobs')).flatMap((name) => (name.endsWith('.json') && store.read<Ledger>('jobs', name)) || []);
+/** The ledgers in a store's folder. One that is damaged is listed as undefined. */
+export const ledgersIn = (store: string): (Ledger | undefined)[] =>
+  listFolder(join(store, 'jobs'))
+    .filter((name) => name.endsWith('.json'))
+    .map((name) => readJson<Ledger>(join(store, 'jobs', name)));
+
+export const hasWrites = ({ before, after }: Patch): boolean => before !== after;
 
 export function saveLedger(store: SnapshotStore, ledger: Ledger): void {
-  writeAtomic(join(makePrivateFolder(store.path('jobs')), `${ledger.work.jobId}.json`), JSON.stringify(ledger));
+  store.write(join('jobs', `${ledger.work.jobId}.json`), ledger, { flush: ledger.work.runs.some(hasWrites) });
 }
 
 export const isRunning = (ledger?: Ledger): boolean =>
   ledger?.session !== undefined && isOwnerAlive(ledger.session.owner);
 
-export const hasWrites = (run: Changeset): boolean => run.before !== run.after;
+export const copyNameOf = ({ copy, jobId }: Work): string => copy ?? jobId;
 
-export const withLastChangeset = (work: Work, run: Changeset): Work => ({ ...work, runs: work.runs.with(-1, run) });
+export const withLastChangeset = (work: Work, changeset: Changeset): Work => ({
+  ...work,
+  runs: work.runs.with(-1, changeset),
+});
+
+export const changesetsIn = (work: Work, state: Changeset['state']): Changeset[] =>
+  work.runs.filter((changeset) => changeset.state === state && hasWrites(changeset));
+
+/** Work that was undone stops waiting once a later run has written something in its place. */
+export const hasUnlandedWork = (work: Work): boolean =>
+  work.unmeasured || changesetsIn(work, 'kept').length > 0 || work.runs.findLast(hasWrites)?.state === 'undone';
 
 /** A path of a snapshot, as seen from the working directory. */
-export const fromFolder = (work: Work, path: string): string =>
-  withSlashes(relative(work.folder, join(work.root, path)));
+export const fromFolder = ({ root, folder }: Place, path: string): string =>
+  withSlashes(relative(folder, join(root, path)));
 
-export async function changesOf(store: SnapshotStore, work: Work, patch: Patch): Promise<Change[]> {
-  const [entries, counts] = await Promise.all([entriesOf(store, patch), lineCounts(store, patch)]);
-  return entries.map(({ path, before, after }) => ({
-    path: fromFolder(work, path),
+/** A path in the working directory, as a snapshot spells it. */
+export const fromRoot = ({ root, folder }: Place, path: string): string =>
+  withSlashes(relative(root, resolve(folder, path)));
+
+export async function changesOf(store: SnapshotStore, place: Place, patch: Patch): Promise<Change[]> {
+  return (await entriesOf(store, patch)).map(({ path, before, after, lines }) => ({
+    path: fromFolder(place, path),
     kind: before && after ? 'modified' : before ? 'deleted' : 'added',
-    ...counts.get(path),
+    ...lines,
   }));
 }

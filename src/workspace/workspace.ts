@@ -1,70 +1,125 @@
-import { relative } from 'node:path';
-import { ownerId } from '../system/owner.ts';
-import { Isolated } from './copy/isolated.ts';
-import { InPlace } from './in-place.ts';
-import { withSnapshot } from './landing/landing.ts';
-import type { Workspace } from './open-workspace.ts';
-import { registerWriter } from './other-writers.ts';
-import { withSlashes } from './owns.ts';
-import { coveredBy } from './snapshots/scan.ts';
-import { projectRoot, type Snapshot } from './snapshots/snapshot.ts';
-import { SnapshotStore } from './snapshots/store.ts';
-import { splitMerge } from './snapshots/trees.ts';
-import { type Changeset, hasWrites, readLedger, type Work } from './work.ts';
+import { lstatSync } from 'node:fs';
+import { ifPresent } from '../system/files.ts';
+import { someOf } from '../system/text.ts';
+import type { Site } from './copy/site.ts';
+import type { Version } from './copy/version.ts';
+import type { Landing, Recheck } from './landing/land-work.ts';
+import { isGenerated } from './snapshots/ignore-rules.ts';
+import type { SnapshotStore } from './snapshots/store.ts';
+import {
+  type Activity,
+  type Change,
+  type Changeset,
+  changesOf,
+  fromFolder,
+  type Ledger,
+  saveLedger,
+  type Work,
+  withLastChangeset,
+} from './work.ts';
 
-export type { Clash, Workspace } from './open-workspace.ts';
-export type { Change, Work } from './work.ts';
-
-interface Opening {
-  jobId: string;
-  /** The working directory, absolute and real. */
-  folder: string;
-  isolated: boolean;
-  copyIgnored: string[];
-  ancestors?: string[];
-  /** For a follow-up: what the job's earlier runs wrote. */
-  earlier?: Work;
+/** Unlanded edits that clashed with the project, and so are missing from a follow-up's copy. */
+export interface Clash {
+  paths: string[];
+  patch: string;
 }
 
-/** Unlanded work moves onto the project as it is now. The files of it that clash stay behind, in runs of their own. */
-async function carryOver(
-  store: SnapshotStore,
-  now: Snapshot,
-  earlier: Changeset[],
-): Promise<{ runs: Changeset[]; run: Changeset }> {
-  const runs = earlier.filter(({ state }) => state !== 'kept');
-  let after = now.tree;
-  for (const kept of earlier.filter(({ state }) => state === 'kept')) {
-    const { tree, clashing } = await splitMerge(store, after, kept);
-    after = tree;
-    if (clashing) runs.push({ ...clashing, state: 'kept' });
+/** Where one run of a job works, and what it has changed there. Paths are relative to the working directory. */
+export interface Workspace {
+  /** Its `folder` is the same on every run of one job. Any number of agents may work there, one after another. */
+  readonly site: Site;
+  work(): Work;
+  /** After a turn, or a kill: all that this run changed, or carries unlanded. */
+  measure(): Promise<Change[]>;
+  /** What the lead should know that the measured changes do not show. */
+  caveats(): string[];
+  /** What the agent has to be told before its first turn. */
+  clash?(): Promise<Clash | undefined>;
+  /** The agent has had its turn at the clash, so the old edits no longer wait to land. */
+  settleClash?(): void;
+  /** The measured files into which the agent wrote the path of its moved copy. */
+  filesNamingCopy?(): Promise<string[]>;
+  /** Makes these measured files what they were before the job, in its copy too. Gives the changes that are left. */
+  putBack?(paths: string[]): Promise<Change[]>;
+  /** What the user would have if the measured work landed, to make throw-away copies of. */
+  result(): Promise<Version>;
+  /** Runs verify on the measured work. Nothing else that the job left helps it, and nothing that it leaves is a change. */
+  verifying<T>(verify: (site: Site) => Promise<T>): Promise<T>;
+  /**
+   * Lands what was last measured. If the project has moved, `recheck` runs first; after `recheck_failed` the copy holds
+   * the merged work, and the agent can go on there. Once the job's signal is aborted, it throws and writes nothing.
+   */
+  land(recheck?: Recheck): Promise<Landing>;
+  /** Work that has not landed waits for `apply`. Whatever runs in a copy must have ended: it goes to the next job. */
+  close(): Promise<void>;
+}
+
+/** What a run in place and a run in a copy share: the ledger, and measuring. */
+export abstract class OpenWorkspace {
+  protected readonly store: SnapshotStore;
+  protected readonly signal?: AbortSignal;
+  /** The project as the run found it. */
+  protected base: Version;
+  protected ledger: Required<Ledger>;
+  protected changeset: Changeset;
+  /** The ignored paths that were there when it was last measured. */
+  protected ignored: string[] = [];
+  protected turnBegan = Date.now();
+  /** Those of them that changed during the agent's turns. */
+  private written = new Set<string>();
+
+  /** `changeset` is added to `work`. The caller holds the store's lock, so its trees cannot be collected meanwhile. */
+  constructor(base: Version, work: Work, changeset: Changeset, session: Activity, signal?: AbortSignal) {
+    this.store = base.store;
+    this.signal = signal;
+    this.base = base;
+    this.changeset = changeset;
+    this.ledger = { work: { ...work, runs: [...work.runs, changeset] }, session };
+    saveLedger(this.store, this.ledger);
   }
-  return { runs, run: { before: now.tree, after, state: 'kept' } };
-}
 
-async function openIn(root: string, opening: Opening): Promise<Workspace> {
-  const { jobId, folder, isolated, copyIgnored, ancestors, earlier } = opening;
-  const store = new SnapshotStore(root);
-  const workspace = await withSnapshot(store, async (now) => {
-    if (!earlier && root !== folder && coveredBy(now.ignored)(withSlashes(relative(root, folder)))) return undefined;
-    const runs = (earlier && readLedger(store, jobId)?.work.runs.filter(hasWrites)) ?? [];
-    const session = { owner: ownerId(), ignored: now.ignored, measurable: !isolated };
-    const work = { jobId, root, folder, isolated, ancestors, runs };
-    if (isolated) {
-      const carried = await carryOver(store, now, runs);
-      return new Isolated(store, { ...work, runs: carried.runs }, carried.run, session);
+  work(): Work {
+    return this.ledger.work;
+  }
+
+  /** Looks at the folder, saves the changeset, and gives the ignored paths that are there. */
+  protected abstract look(): Promise<string[]>;
+
+  /** Where writes to an ignored path go. */
+  protected abstract onDisk(path: string): string;
+
+  async measure(): Promise<Change[]> {
+    if (this.ledger.session.measurable) {
+      const isWritten = (path: string): boolean =>
+        this.written.has(path) || (ifPresent(() => lstatSync(this.onDisk(path)).ctimeMs) ?? 0) > this.turnBegan + 1;
+      this.ignored = await this.look();
+      this.written = new Set(this.ignored.filter((path) => !isGenerated(path) && isWritten(path)));
     }
-    const inPlace = new InPlace(store, work, { before: now.tree, after: now.tree, state: 'landed' }, session);
-    store.keepIndex(now.index, inPlace.index);
-    registerWriter(store, work);
-    return inPlace;
-  });
-  // A folder that the repo around it ignores is a project of its own.
-  if (!workspace) return openIn(folder, opening);
-  if (workspace instanceof Isolated) await workspace.fill(copyIgnored);
-  return workspace;
-}
+    return changesOf(this.store, this.work(), this.changeset);
+  }
 
-/** Begins a run of a writing job, in the project or in a private copy of it. */
-export const openWorkspace = (opening: Opening): Promise<Workspace> =>
-  openIn(opening.earlier?.root ?? projectRoot(opening.folder), opening);
+  caveats(): string[] {
+    const work = this.work();
+    const paths = someOf([...this.written].map((path) => fromFolder(work, path)));
+    const fate = work.isolated ? 'do not land' : 'undo does not restore';
+    return paths ? [`Files that git ignores changed, which ${fate}: ${paths}.`] : [];
+  }
+
+  async result(): Promise<Version> {
+    return { ...this.base, tree: this.changeset.after };
+  }
+
+  protected save(changeset: Changeset, session: Partial<Activity> = {}): void {
+    const ledger = {
+      work: withLastChangeset(this.ledger.work, changeset),
+      session: { ...this.ledger.session, ...session },
+    };
+    saveLedger(this.store, ledger);
+    this.changeset = changeset;
+    this.ledger = ledger;
+  }
+
+  protected end(): void {
+    saveLedger(this.store, { work: this.ledger.work });
+  }
+}

@@ -74,7 +74,12 @@ test('a mounted copy is the project to a command, to a CLI and its commands, and
   machine.user(`git clone -q . ${tree}; mkdir ${upper} ${work}; ln -s ${machine.path('a.txt')} ${tree}/link`);
   machine.writeAll({ '.env': 'hush', 'ci.env': 'hush', [`${tree}/ci.env`]: 'hush', [`${tree}/a.txt`]: 'copy ' });
   machine.writeAll({ 'node_modules/dep': 'dep ', 'node_modules/gone': '', 'node_modules/.env': 'hush' });
-  const copy = { project: machine.project, tree, mounted: true, overlays: [{ path: 'node_modules', upper, work }] };
+  const copy = {
+    project: machine.project,
+    tree,
+    mounted: true,
+    overlays: [{ path: 'node_modules', lower: [machine.path('node_modules')], upper, work }],
+  };
   const sandbox = await openSandbox({ folder: machine.project, rights: rightsWith(), copy });
   const look = 'cat a.txt ci.env node_modules/dep; grep -r hush .;';
 

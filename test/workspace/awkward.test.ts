@@ -6,6 +6,9 @@ import { picture, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
 
+const IN_PLACE = { writable: true, worktree: false };
+const MOVED = { CREWMESH_SANDBOX_WITHOUT: 'mounts' };
+
 /** Runs a command once in each turn. */
 function doing(command, answer = 'Done.') {
   let isBusy = false;
@@ -94,8 +97,8 @@ test.each([
 
 test("what lands or is undone beside a job in place is not that job's", async () => {
   const crew = await startCrew({ files });
-  const earlier = await ask(crew, 'echo earlier > b.txt', { writable: true });
-  const reply = await interrupted(crew, 'sed -i s/a/A/ a.txt', { writable: true }, async () => {
+  const earlier = await ask(crew, 'echo earlier > b.txt', IN_PLACE);
+  const reply = await interrupted(crew, 'sed -i s/a/A/ a.txt', IN_PLACE, async () => {
     await ask(crew, 'sed -i s/j/J/ a.txt; echo other > other.txt', { worktree: true });
     await crew.cli(['undo', earlier.id]);
   });
@@ -115,12 +118,12 @@ test('what a job in place delegates is its own', async () => {
 test('two writers in one folder both say that they cannot be told apart', async () => {
   const crew = await startCrew({ files });
   let second;
-  const first = await interrupted(crew, 'touch one', { writable: true }, async () => {
-    second = await ask(crew, 'touch two', { writable: true });
+  const first = await interrupted(crew, 'touch one', IN_PLACE, async () => {
+    second = await ask(crew, 'touch two', IN_PLACE);
   });
   expect(first.text).toContain(`note: ${second.id} wrote in this folder`);
   expect(second.text).toContain(`note: ${first.id} wrote in this folder`);
-  expect((await ask(crew, 'touch three', { writable: true })).text).not.toContain('note:');
+  expect((await ask(crew, 'touch three', IN_PLACE)).text).not.toContain('note:');
 });
 
 test('`changed:` names the file that was written, though it was renamed meanwhile', async () => {
@@ -134,8 +137,9 @@ test.each([
   [false, 'undo does not restore'],
 ])("writes to ignored files are pointed out, but not verify's or caches (copy: %s)", async (worktree, fate) => {
   const crew = await startCrew({ files: { '.gitignore': 'lib/\n*.log\n', 'old.log': '' } });
-  const verify = 'test -e verify.log || ! touch verify.log';
-  const reply = await ask(crew, 'mkdir -p lib __pycache__; touch lib/x.js __pycache__/x', { worktree, verify });
+  const verify = 'touch verify.log; test -e second';
+  const command = 'test -e lib/x.js && touch second; mkdir -p lib __pycache__; touch lib/x.js __pycache__/x';
+  const reply = await ask(crew, command, { worktree, verify });
   expect(reply.text).toContain(`passed on try 2\nnote: Files that git ignores changed, which ${fate}: lib.\n`);
 });
 
@@ -184,12 +188,12 @@ test("from a subfolder, verify may build at the top of the copy, but not change 
 
 test('in place, `changed:` counts what verify made of the files that the job wrote', async () => {
   const crew = await startCrew({ files });
-  const reply = await ask(crew, 'echo 1 > new.txt', { verify: 'echo 2 | tee -a new.txt report.txt' });
+  const reply = await ask(crew, 'echo 1 > new.txt', { ...IN_PLACE, verify: 'echo 2 | tee -a new.txt report.txt' });
   expect(reply.text).toContain('\nchanged: new.txt (+2)\n');
 });
 
-test("the copy's path does not land in a file or a link", async () => {
-  const crew = await startCrew({ files });
+test("a moved copy's path does not land in a file or a link", async () => {
+  const crew = await startCrew({ files, env: MOVED });
   const first = doing('echo "data: $PWD/data" > config.yml; ln -s "$PWD/a.txt" link');
   const mends = (request) => {
     const real = / write (\S+) in place of/.exec(request.prompt)[1];
@@ -209,11 +213,11 @@ test('a writer that waited for a slot is shown its files as they are now', async
     crew.write('b.txt', 'NEWER\n');
   });
   await crew.call('wait_job', { job_id: queued.id });
-  expect(crew.model.requests.at(-1).prompt).toContain('NEWER');
+  expect(crew.model.requests.at(-1).texts[0]).toContain('NEWER');
 });
 
-test("the project's path in a message leads to the copy, during a turn and after it", async () => {
-  const crew = await startCrew({ files });
+test("the project's path in a message leads to a moved copy, during a turn and after it", async () => {
+  const crew = await startCrew({ files, env: MOVED });
   const gate = makeGate();
   crew.model.script = gate.before('Done.');
   const { id } = await crew.call('ask_local', { prompt: 'Go.', worktree: true, background: true });
@@ -224,4 +228,38 @@ test("the project's path in a message leads to the copy, during a turn and after
   await crew.call('message_job', { job_id: id, message: `See ${crew.path('b.txt')}` });
   const seen = crew.model.requests.at(-1).texts.join();
   for (const name of ['a.txt', 'b.txt']) expect(seen).toContain(`/${id}/project/${name}`);
+});
+
+test('a verify that fails only because the copy is moved says so, and is not retried', async () => {
+  const crew = await startCrew({ files, env: MOVED });
+  crew.write('check.sh', `grep job ${crew.path('b.txt')}\n`);
+  const reply = await ask(crew, 'echo job > b.txt', { verify: 'sh check.sh' });
+  expect(reply.text).toMatch(/verify_failed.*cannot be at the project's own path.*worktree.*failed on try 1/s);
+});
+
+test('verify may remove a folder of build output, however large', async () => {
+  const crew = await startCrew({ files: { '.gitignore': 'dist\n' } });
+  crew.write('dist/app.js', Buffer.alloc(21 * 2 ** 20));
+  const reply = await ask(crew, 'touch new', { verify: 'test -s dist/app.js && rm -r dist' });
+  expect([reply.text, crew.exists('dist/app.js')]).toEqual([expect.stringContaining('passed on try 1'), true]);
+});
+
+test('work is ready when the user has changed branch, and apply verifies it there', async () => {
+  const crew = await startCrew({ files });
+  crew.git('branch', 'other');
+  const reply = await interrupted(crew, 'touch new', { verify: '! ls broken' }, () => crew.git('checkout', 'other'));
+  expect([reply.status, reply.text]).toEqual(['ready', expect.stringContaining('from main to other')]);
+  crew.write('broken', '');
+  expect((await crew.cli(['apply', reply.id])).stderr).toMatch(/Now it fails.*\nbroken/s);
+  expect(crew.exists('new')).toBe(false);
+  crew.git('clean', '-f');
+  await crew.cli(['apply', reply.id]);
+  expect(crew.exists('new')).toBe(true);
+});
+
+test('a file that an editor or a shell would run lands only if `owns` names it', async () => {
+  const crew = await startCrew({ files });
+  const command = 'mkdir -p .vscode; touch .vscode/tasks.json .envrc';
+  expect((await ask(crew, command, { owns: ['**'] })).text).toMatch(/verify_failed.*: .envrc, .vscode.tasks.json/s);
+  expect((await ask(crew, command, { owns: ['.vscode', '.envrc'] })).status).toBe('done');
 });

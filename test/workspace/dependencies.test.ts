@@ -33,7 +33,7 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
 const javascript = { path: 'packages/lib/index.js', source: (n) => `module.exports = ${n};\n` };
 const python = { path: 'src/lib.py', source: (n) => `def main():\n    print(${n})\n` };
 
-test.each([
+const PROJECTS = [
   {
     name: 'npm workspaces',
     files: monorepo('*'),
@@ -59,13 +59,16 @@ test.each([
     both: '.venv/bin/answer && . .venv/bin/activate && python -c "import lib; lib.main()"',
     ...python,
   },
-])("with $name, verify tests the copy's code, in a new copy and in a reused one", async (repo) => {
+];
+
+test.each(PROJECTS)("with $name, verify tests the copy's code, however that is made, new or reused", async (repo) => {
   const crew = await startCrew({ files: repo.files });
   expect(await crew.run('sh', ['-c', `(${repo.install}) >&2 && ${repo.both}`])).toMatchObject({ stdout: '0\n0\n' });
-  for (const n of [1, 22]) {
+  for (const [n, without] of ['mounts', 'mounts', 'overlays', ''].map((name, at) => [at + 1, name])) {
+    const server = await crew.connect({ env: { CREWMESH_SANDBOX_WITHOUT: without } });
     crew.model.script = steps(writes(repo.path, repo.source(n)), 'Changed.');
     const verify = `(${repo.both}) | xargs | grep -x "${n} ${n}"`;
-    const reply = await crew.call('ask_local', { prompt: 'Change the answer.', worktree: true, verify });
+    const reply = await server.call('ask_local', { prompt: 'Change the answer.', worktree: true, verify });
     expect(reply.status, reply.text).toBe('done');
     expect(crew.read(repo.path)).toBe(repo.source(n));
   }

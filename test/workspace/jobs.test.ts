@@ -19,7 +19,7 @@ test("work lands, is undone and applied, while the user's .git stays the same an
   const after = { 'a.txt': `* ${tenLines}`, blob: '\0\xff', 'c.txt': 'not staged\n', link: '-> c.txt' };
 
   const reply = await crew.call('ask_local', { prompt: 'Go.', worktree: true, verify: 'touch left-behind' });
-  expect(reply.text).toContain(' D b.txt');
+  expect(reply.text).toContain('MD b.txt');
   expect(picture(crew.project)).toEqual(after);
   expect(await crew.cli(['undo', reply.id])).toMatchObject({ code: 0 });
   expect(picture(crew.project)).toEqual(before);

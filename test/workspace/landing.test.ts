@@ -1,7 +1,8 @@
-import { statSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/stored-work.ts';
-import { picture, startProject, summary, tenLines } from './project.ts';
+import fs, { statSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+import { expect, onTestFinished, test } from 'vitest';
+import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/index.ts';
+import { picture, rights, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n', '.gitignore': '.env\nbuild/\n' };
 
@@ -25,10 +26,10 @@ test.each([true, false])('every kind of change is written, undone and applied ag
   expect(project.picture()).toEqual(after);
   expect(statSync(project.path('b.txt')).mode & 0o777).toBe(0o600);
 
-  const undone = await undoWork(job.id, job.work());
+  const undone = await undoWork(job.work());
   expect(project.picture()).toEqual(before);
   expect(hasUnlandedWork(undone.work)).toBe(true);
-  await applyWork(job.id, undone.work);
+  await applyWork(undone.work);
   expect(project.picture()).toEqual(after);
 });
 
@@ -39,11 +40,11 @@ test('a clash writes nothing, and the work can be applied once it is gone', asyn
   const before = project.picture();
   expect(await job.land()).toEqual({ status: 'conflict', paths: ['a.txt'] });
   await job.close();
-  await expect(applyWork(job.id, job.work())).rejects.toMatchObject({ code: 'conflict' });
+  await expect(applyWork(job.work())).rejects.toMatchObject({ code: 'conflict' });
   expect(project.picture()).toEqual(before);
 
   project.sh('sed -i "s/user/a/; s/^j$/user/" a.txt');
-  await applyWork(job.id, job.work());
+  await applyWork(job.work());
   expect(project.read('a.txt')).toBe(tenLines.replace('j', 'user').replace('a', 'job'));
 });
 
@@ -52,14 +53,13 @@ test('a moved project is checked again, merged, and the agent can go on there', 
   const job = await project.job('sed -i s/a/A/ a.txt; echo new > new.txt');
   project.sh('sed -i s/j/J/ a.txt; rm b.txt');
   let seen;
-  const failing = async () => {
-    seen = await job.withoutLeftovers(async () =>
-      job.sh('git status --short; tr -d "\\n" < a.txt; ls; echo junk > report.xml'),
-    );
+  const failing = async (merged) => {
+    seen = await project.within(merged, 'git status --short; tr -d "\\n" < a.txt; ls; echo junk > report.xml');
     return false;
   };
   expect(await job.land(failing)).toEqual({ status: 'recheck_failed' });
-  expect(seen).toBe(' M a.txt\n?? new.txt\nAbcdefghiJa.txt\nnew.txt\n');
+  expect(seen).toBe(' M a.txt\n D b.txt\n?? new.txt\nAbcdefghiJa.txt\nnew.txt\n');
+  expect(job.sh('git diff --name-only; tr -d "\\n" < a.txt')).toBe('a.txt\nAbcdefghiJ');
   expect(project.exists('new.txt')).toBe(false);
 
   job.sh('echo fixed > new.txt');
@@ -82,7 +82,7 @@ test.each([true, false])('what verify leaves behind is no change (copy: %s)', as
   const job = await project.job('echo 1 > new.txt; mkdir __pycache__ .aidocs; touch __pycache__/x .aidocs/y', {
     isolated,
   });
-  await job.withoutLeftovers(async () => job.sh('echo junk > report.xml; echo junk >> b.txt'));
+  await job.verify('echo junk > report.xml; echo junk >> b.txt');
   job.sh('echo 2 > later.txt');
   expect(summary(await job.measure())).toEqual(['added later.txt', 'added new.txt']);
   await job.land();
@@ -108,7 +108,7 @@ test('undoing a job that stopped ignoring a file does not delete that file', asy
   project.write('.env', 'secret\n');
   const job = await project.landed('echo b.txt > .gitignore', { isolated: false });
   expect(summary(job.changes)).toEqual(['modified .gitignore']);
-  await undoWork(job.id, job.work());
+  await undoWork(job.work());
   expect(project.picture()).toEqual({ ...files, '.env': 'secret\n' });
 });
 
@@ -135,19 +135,145 @@ test('a follow-up has the same path, carries unlanded work, and undo takes back 
   expect([third.output, ...summary(third.changes)]).toEqual(['J\n', 'modified two']);
 
   const patch = await diffWork(third.work());
-  await undoWork(third.id, third.work());
+  await undoWork(third.work());
   expect(project.picture()).toEqual({ ...files, 'a.txt': tenLines.replace('j', 'J'), 'user.txt': 'one\n' });
   project.write('~/job.patch', patch);
   project.git('apply', '-C1', project.path('~/job.patch'));
   expect(project.read('two')).toBe('2\n3\n');
 });
 
+/** Lets `meanwhile` happen just before, or just after, a landing puts the file `name` in its place. */
+function around(name, when, meanwhile) {
+  const { renameSync } = fs;
+  const restore = () => {
+    fs.renameSync = renameSync;
+    syncBuiltinESMExports();
+  };
+  fs.renameSync = (from, to) => {
+    if (!to.endsWith(`/project/${name}`) || !from.includes('.crewmesh-landing')) return renameSync(from, to);
+    restore();
+    if (when === 'after') renameSync(from, to);
+    meanwhile();
+    if (when === 'before') renameSync(from, to);
+  };
+  syncBuiltinESMExports();
+  onTestFinished(restore);
+}
+
 test('a write that fails half way is rolled back', async () => {
   const project = await startProject({ files: { ...files, 'z/file': 'z\n' } });
   const job = await project.job('echo job > a.txt; rm b.txt; echo job > z/file');
-  // The name under which a file is written before it is renamed.
-  project.write('z/.crewmesh-landing/in-the-way', '');
   const before = project.picture();
-  await expect(job.land()).rejects.toThrow();
+  around('z/file', 'before', () => fs.readFileSync('/no/such/file'));
+  await expect(job.land()).rejects.toThrow('ENOENT');
   expect(project.picture()).toEqual(before);
+});
+
+test('files that are saved during a landing are merged, or else nothing is written', async () => {
+  const project = await startProject({ files: { 'a.txt': tenLines, 'b.txt': tenLines } });
+  const job = await project.job('sed -i s/a/job/ a.txt b.txt');
+  around('a.txt', 'after', () => project.sh('sed -i s/job/JOB/ a.txt; sed -i s/^j$/user/ b.txt'));
+  expect(await job.land()).toEqual({ status: 'landed' });
+  const merged = { 'a.txt': tenLines.replace('a', 'JOB'), 'b.txt': tenLines.replace('j', 'user').replace('a', 'job') };
+  expect(project.picture()).toEqual(merged);
+
+  const second = await project.job('sed -i s/^e$/job/ a.txt b.txt');
+  around('a.txt', 'after', () => project.sh('sed -i s/^e$/user/ b.txt'));
+  expect(await second.land()).toEqual({ status: 'conflict', paths: ['b.txt'] });
+  expect(project.picture()).toEqual({ ...merged, 'b.txt': merged['b.txt'].replace('e', 'user') });
+});
+
+test('work that the user discards with git can be applied again, and no undo loses any of it', async () => {
+  const project = await startProject({ files });
+  const job = await project.landed('echo job > a.txt; echo job > b.txt');
+  const [landed, patch] = [project.picture(), await diffWork(job.work())];
+  for (const discard of ['git checkout -q .', 'git checkout -q a.txt']) {
+    project.sh(discard);
+    await applyWork(job.work());
+    expect(project.picture()).toEqual(landed);
+    project.sh(discard);
+    await undoWork(job.work());
+    expect([project.picture(), await diffWork(job.work())]).toEqual([files, patch]);
+    await applyWork(job.work());
+    expect(project.picture()).toEqual(landed);
+  }
+});
+
+test('work waits when the user has gone elsewhere in git, or the project never stands still', async () => {
+  const project = await startProject({ files });
+  project.sh(
+    'git checkout -qb other; echo other > b.txt; git commit -qam other; git checkout -q main; git branch twin',
+  );
+  let count = 0;
+  async function outcome(meanwhile, recheck) {
+    const job = await project.job(`echo job > new${++count}`);
+    project.sh(meanwhile);
+    const { status, reason } = await job.land(recheck);
+    await job.close();
+    expect([project.exists(`new${count}`), hasUnlandedWork(job.work())]).toEqual([
+      status === 'landed',
+      status === 'held',
+    ]);
+    project.sh('git merge --abort 2>&1 || git rebase --abort 2>&1 || :; git checkout -qf main');
+    return reason ?? status;
+  }
+  expect(await outcome('git commit -qm more --allow-empty')).toBe('landed');
+  expect(await outcome('git checkout -qb fresh; git commit -qm more --allow-empty')).toBe('landed');
+  expect(await outcome('git checkout -q other; git checkout -q main')).toBe('landed');
+  expect(await outcome('git checkout -q other')).toContain('from main to other');
+  expect(await outcome('git checkout -q twin')).toContain('from main to twin');
+  expect(await outcome('git checkout -q --detach HEAD~')).toMatch(/from main to \w{7} /);
+  expect(
+    await outcome('git checkout -qb merged; git merge -q other; git branch -q cut; git checkout -q cut'),
+  ).toContain('to cut');
+  expect(await outcome('git merge -q --no-commit --no-ff other 2>&1')).toContain('middle of a merge');
+  expect(await outcome('git rebase -q -x false other 2>&1 || :')).toContain('middle of a rebase');
+  const moving = async () => project.sh('echo more >> a.txt') === '';
+  expect(await outcome('echo more >> a.txt', moving)).toContain('kept changing');
+});
+
+test('applying checks the work again only if the project has moved', async () => {
+  const project = await startProject({ files });
+  const [first, second] = [await project.job('echo 1 > one'), await project.job('echo 2 > two')];
+  await Promise.all([first.close(), second.close()]);
+  const recheck = (merged) => project.within(merged, '! ls one two').then(Boolean, () => false);
+  await applyWork(first.work(), { check: { recheck: () => Promise.reject(), showing: rights() } });
+  await expect(applyWork(second.work(), { check: { recheck, showing: rights() } })).rejects.toThrow('fails verify');
+  expect(project.picture()).toEqual({ ...files, one: '1\n' });
+});
+
+test('ignored paths land where `owns` names them, and can be undone', async () => {
+  const ignored = { 'dist/old.js': 'old\n', 'dist/gone.js': '', 'src/a.gen.js': 'old\n', 'out/kept.js': 'old\n' };
+  const project = await startProject({
+    files: { 'src/a.js': '', '.gitignore': 'dist\nout/\n*.log\n*.gen.js\n.env.local\n' },
+  });
+  for (const [path, content] of Object.entries(ignored)) project.write(path, content);
+  const before = project.picture();
+  const job = await project.job('', { showing: { owns: ['dist', 'src', 'src/*.gen.js', 'out/new.js', '.env.local'] } });
+  await job.inside(
+    'rm dist/gone.js; echo new | tee dist/old.js dist/new.js src/a.gen.js src/x.log out/new.js out/kept.js .env.local',
+  );
+  expect(summary(await job.measure())).toEqual([
+    ...['added .env.local', 'deleted dist/gone.js', 'added dist/new.js', 'modified dist/old.js'],
+    ...['added out/new.js', 'modified src/a.gen.js'],
+  ]);
+  expect(await job.verify('cat dist/* out/*; ls src')).toBe('new\nnew\nold\nnew\na.gen.js\na.js\n');
+  expect(await job.land(() => Promise.reject())).toEqual({ status: 'landed' });
+  await job.close();
+  expect([project.read('dist/new.js'), project.read('out/kept.js'), project.exists('src/x.log')]).toEqual([
+    'new\n',
+    'old\n',
+    false,
+  ]);
+  await undoWork(job.work());
+  expect(project.picture()).toEqual(before);
+});
+
+test('a large file is in the copy, lands and is undone', async () => {
+  const project = await startProject({ files });
+  const job = await project.landed('truncate -s 101M new');
+  const next = await project.job('stat -c %s new');
+  expect(next.output).toBe(`${101 * 2 ** 20}\n`);
+  await undoWork(job.work());
+  expect(project.exists('new')).toBe(false);
 });

@@ -3,7 +3,9 @@ import { execFileSync } from 'node:child_process';
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import { openWorkspace } from '../../src/workspace/workspace.ts';
+import { allowancesSchema } from '../../src/config/allowances.ts';
+import { runShell } from '../../src/sandbox/shell.ts';
+import { openWorkspace, withCopy } from '../../src/workspace/index.ts';
 import { startWorld } from '../rig/index.ts';
 
 /** Every file and symlink under a folder, with its content and whether it is executable. */
@@ -25,6 +27,15 @@ export const summary = (changes) => changes.map(({ kind, path }) => `${kind} ${p
 
 export const tenLines = 'abcdefghij'.replace(/./g, '$&\n');
 
+export const rights = (more) => ({
+  write: true,
+  shell: true,
+  files: [],
+  directories: [],
+  allow: allowancesSchema.parse({}),
+  ...more,
+});
+
 export async function startProject(options) {
   const world = await startWorld(options);
   vi.stubEnv('HOME', world.home);
@@ -33,19 +44,38 @@ export async function startProject(options) {
   const sh = (script, cwd = world.project) =>
     execFileSync('sh', ['-ec', script], { cwd, env: world.env, encoding: 'utf8', stdio: 'pipe' });
 
-  /** Opens a run, in a copy unless told otherwise, runs `script` there and measures. */
-  async function job(script = '', opening = {}) {
+  /** Runs a script as a job's command would: in the sandbox, with the copy where the job sees it. */
+  async function inside({ folder, copy }, script, more) {
+    const limits = { signal: new AbortController().signal, timeoutMs: 60_000 };
+    const { code, output } = await runShell(`set -e; ${script}`, { folder, copy, rights: rights(more), ...limits });
+    if (code !== 0) throw new Error(output);
+    return output;
+  }
+
+  const within = (version, script, options) => withCopy(version, (site) => inside(site, script), options);
+
+  /** Opens a run, in a copy unless told otherwise, runs `script` on its files with no sandbox, and measures. */
+  async function job(script = '', { showing, ...opening } = {}) {
     const id = opening.earlier?.jobId ?? `job_${++jobs}`;
     const workspace = await openWorkspace({
       jobId: id,
       folder: world.project,
       isolated: true,
-      copyIgnored: [],
+      showing: rights(showing),
       ...opening,
     });
-    const output = sh(script, workspace.folder);
+    const folder = workspace.site.realFolder;
+    const output = sh(script, folder);
     const changes = await workspace.measure();
-    return Object.assign(workspace, { id, output, changes, sh: (more) => sh(more, workspace.folder) });
+    return Object.assign(workspace, {
+      id,
+      folder,
+      output,
+      changes,
+      sh: (more) => sh(more, folder),
+      inside: (more) => inside(workspace.site, more, showing),
+      verify: (command) => workspace.verifying((site) => inside(site, command, showing)),
+    });
   }
 
   /** The same, then lands and closes. */
@@ -57,5 +87,5 @@ export async function startProject(options) {
     return workspace;
   }
 
-  return Object.assign(world, { sh, job, landed, picture: () => picture(world.project) });
+  return Object.assign(world, { sh, inside, within, job, landed, picture: () => picture(world.project) });
 }

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { applyWork, undoWork } from '../../src/workspace/stored-work.ts';
+import { applyWork, undoWork } from '../../src/workspace/index.ts';
 import { picture, startProject } from './project.ts';
 
 const path = fc.constantFrom('a', 'a', 'b', 'a/in', 'dir', 'dir/c', 'dir/secret', 'secret');
@@ -99,8 +99,8 @@ test('random edits by the user and by jobs never lose a line of the user', async
         await job.close();
         closed.push(job);
       }
-      if (kind === 'undo') await checked(job, () => unlessConflict(undoWork(job.id, job.work())), job.putBack ?? []);
-      if (kind === 'apply') await checked(job, () => unlessConflict(applyWork(job.id, job.work())), job.removed);
+      if (kind === 'undo') await checked(job, () => unlessConflict(undoWork(job.work())), job.putBack ?? []);
+      if (kind === 'apply') await checked(job, () => unlessConflict(applyWork(job.work())), job.removed);
     }
   }
 

@@ -1,42 +1,28 @@
-import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
 import { allowancesFor, loadConfig } from '../../config/load.ts';
-import { type Blame, blameSandbox } from '../../sandbox/diagnosis.ts';
 import { runShell, type ShellResult } from '../../sandbox/shell.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside, realPath } from '../../system/files.ts';
-import { forgetWork } from '../../workspace/stored-work.ts';
-import { openWorkspace } from '../../workspace/workspace.ts';
+import { projectVersion, withCopy } from '../../workspace/index.ts';
 import { EXIT } from '../command.ts';
 import { print, printJson } from '../output.ts';
 
-type Trial = ShellResult & { blame?: Blame };
-
-async function runInCopy(command: string, signal: AbortSignal): Promise<Trial> {
+async function runInCopy(command: string, signal: AbortSignal): Promise<ShellResult> {
   const folder = realPath(process.cwd());
   if (isInside(folder, realPath(homedir()))) {
     throw new CrewError('refused', `${folder} is no project to copy.`, 'Run this in a project.');
   }
   const config = loadConfig(folder);
-  const jobId = `doctor_${randomUUID().slice(0, 8)}`;
-  const workspace = await openWorkspace({ jobId, folder, isolated: true, copyIgnored: config.copyIgnored });
-  try {
-    const rights = { write: true, shell: true, directories: [], files: [], allow: allowancesFor(config, folder) };
-    const view = workspace.view(rights);
-    const result = await runShell(workspace.toCopy(command), {
-      ...view,
-      signal,
-      timeoutMs: config.verifyTimeoutMs,
-    });
-    const blame = result.code !== 0 && result.sandboxed ? blameSandbox(result.output, view) : undefined;
-    return { ...result, output: workspace.toProject(result.output), blame };
-  } finally {
-    await workspace.close();
-    await forgetWork(jobId, workspace.work());
-  }
+  const allow = allowancesFor(config, folder);
+  const rights = { write: true, shell: true, directories: [], files: [], allow, ignored: config.copyIgnored };
+  return withCopy(await projectVersion(folder, { showing: rights, signal }), async (site) => {
+    const view = { folder: site.folder, copy: site.copy, rights };
+    const result = await runShell(site.toCopy(command), { ...view, signal, timeoutMs: config.verifyTimeoutMs });
+    return { ...result, output: site.toProject(result.output) };
+  });
 }
 
-function verdict({ code, timedOut, sandboxed, blame }: Trial): string {
+function verdict({ code, timedOut, sandboxed, blame }: ShellResult): string {
   const where = `in a private copy, ${sandboxed ? 'in the sandbox' : 'with no sandbox (see `crewmesh doctor`)'}`;
   if (code === 0) return `It passes ${where}.`;
   if (blame) return `The sandbox failed it: ${blame.cause}. To allow that: ${blame.mend}`;

@@ -1,26 +1,20 @@
-import { forgetWork } from '../../workspace/stored-work.ts';
-import { openWorkspace } from '../../workspace/workspace.ts';
+import { projectVersion } from '../../workspace/index.ts';
 import { configFor } from '../plan/plan.ts';
 import { allowedFor } from '../plan/rights.ts';
 import type { BatchRecord, TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';
-import { runVerify } from '../run/verify.ts';
+import { copiesOf, runVerify } from '../run/verify.ts';
 import { batchEnding, type Ending, ending, isDone, isReady } from '../state.ts';
 
 /** In a private copy, so that what the command leaves behind stays out of the project. */
 async function passesTogether(run: Run<BatchRecord>, command: string): Promise<boolean> {
-  const { id, folder, verified } = run.record;
+  const { folder, verified, tasks } = run.record;
   const config = configFor(folder, run.caller);
   const allow = allowedFor(run.caller, config, folder);
   const rights = { write: true, shell: true, directories: [], files: [], allow, ignored: config.copyIgnored };
-  const workspace = await openWorkspace({ jobId: id, folder, isolated: true, copyIgnored: config.copyIgnored });
-  try {
-    const tries = (verified?.tries ?? 0) + 1;
-    return !(await runVerify(run, command, workspace, { rights, timeoutMs: config.verifyTimeoutMs, tries }));
-  } finally {
-    await workspace.close();
-    await forgetWork(id, workspace.work());
-  }
+  const version = await projectVersion(folder, { showing: rights, packagesFrom: tasks, signal: run.signal });
+  const limits = { rights, timeoutMs: config.verifyTimeoutMs, tries: (verified?.tries ?? 0) + 1 };
+  return !(await runVerify(run, command, copiesOf(version, run.signal), limits));
 }
 
 /** How a batch ends whose tasks have all ended. */

@@ -1,4 +1,4 @@
-import { tidyCopies } from '../../workspace/stored-work.ts';
+import { tidyCopies } from '../../workspace/index.ts';
 import { pruneJobs } from '../store/prune.ts';
 import { recoverAll } from './recover.ts';
 

@@ -1,8 +1,7 @@
 import { rmSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../system/errors.ts';
-import { listFolder, writeAtomic } from '../../system/files.ts';
+import { listFolder, removeLargeTree, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { isOwnerAlive, ownersFolder } from '../../system/owner.ts';
@@ -28,8 +27,8 @@ function lastOutput(id: string): string {
 async function withWorkSettled(record: JobRecord): Promise<JobRecord> {
   if (!record.work) return record;
   try {
-    const { recoverWork } = await import('../../workspace/stored-work.ts');
-    const { work, changes, landed } = await recoverWork(record.id, record.work);
+    const { recoverWork } = await import('../../workspace/index.ts');
+    const { work, changes, landed } = await recoverWork(record.work);
     const notes = landed && record.spec?.isolated ? ['Its work had passed, and has landed.'] : [];
     return { ...record, work, changes, notes: [...record.notes, ...notes] };
   } catch (error) {
@@ -67,7 +66,7 @@ export function recoverOwner(owner: string, knownJob?: string): Promise<void> {
     const ids = new Set([...listFolder(join(folder, 'jobs')), ...(knownJob ? [knownJob] : [])]);
     for (const id of ids) await markInterrupted(id, owner);
     removeSocket(folder);
-    await rm(folder, { recursive: true, force: true });
+    await removeLargeTree(folder);
   });
 }
 

@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
+import { moved } from '../../sandbox/view.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, isInside, realPath, resolveTyped } from '../../system/files.ts';
@@ -47,6 +48,12 @@ function requirePublic(paths: string[], name: string): void {
   throw new CrewError('refused', `${name}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
 }
 
+/** An agent whose copy is at the project's path means the copy by that path. */
+export function resolveFor({ member }: Caller, base: string, typed: string): string {
+  const copy = member?.copy;
+  return resolveTyped(base, copy?.mounted && isAbsolute(typed) ? moved(typed, copy.project, copy.tree) : typed);
+}
+
 export function workingDirectory(named: string | undefined, caller: Caller): string {
   const implied = projectOf(caller);
   if (!implied && !(named && (isAbsolute(named) || named.startsWith('~')))) {
@@ -56,7 +63,7 @@ export function workingDirectory(named: string | undefined, caller: Caller): str
       advice`Pass ${field('working_directory')} as an absolute path.`,
     );
   }
-  const folder = resolveTyped(implied ?? '/', named ?? '.');
+  const folder = resolveFor(caller, implied ?? '/', named ?? '.');
   requireKind(folder, 'folder', 'working_directory');
   requirePublic([folder], 'working_directory');
   requireWithinCaller(folder, 'working_directory', caller);
@@ -66,7 +73,7 @@ export function workingDirectory(named: string | undefined, caller: Caller): str
 /** The `files` or `directories` of a task, absolute and real. They need not exist yet. */
 export function readablePaths(named: string[] | undefined, name: string, folder: string, caller: Caller): string[] {
   if (!named) return [];
-  const paths = [...new Set(named.map((path) => resolveTyped(folder, path)))];
+  const paths = [...new Set(named.map((path) => resolveFor(caller, folder, path)))];
   requirePublic(paths, name);
   for (const path of paths) {
     if (isTooWide(path)) throw new CrewError('refused', `${name}: ${path} is too wide.`, 'Name what lies under it.');

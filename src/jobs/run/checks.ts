@@ -1,15 +1,14 @@
-import { isSettingsPath } from '../../sandbox/private-paths.ts';
 import { someOf } from '../../system/text.ts';
+import { type Change, unnamedSettings, type Workspace } from '../../workspace/index.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
-import type { Change, Workspace } from '../../workspace/workspace.ts';
 import type { TaskRecord, TaskSpec } from '../record.ts';
 import type { Run } from './run.ts';
 
-/** The changed files through which a host would run something, but for those that `owns` names as such. */
-export function unnamedSettings({ rights: { owns } }: TaskSpec, changes: Change[]): string[] {
-  const isNamed = ownsMatcher(owns?.filter(isSettingsPath) ?? []);
-  return changes.map(({ path }) => path).filter((path) => isSettingsPath(path) && !isNamed(path));
-}
+export const settingsAmong = ({ rights }: TaskSpec, changes: Change[]): string[] =>
+  unnamedSettings(
+    changes.map(({ path }) => path),
+    rights.owns,
+  );
 
 /** What to tell an agent that changed files it may not, if it did. */
 export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string | undefined {
@@ -22,7 +21,7 @@ export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string
   }
 
   // A sandbox protects the settings that exist, but cannot keep a shell from creating new ones, which a host would run.
-  const settings = unnamedSettings(spec, changes);
+  const settings = settingsAmong(spec, changes);
   if (settings.length === 0) return undefined;
   if (spec.isolated)
     return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\nPut those back as they were.`;
@@ -34,6 +33,6 @@ export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string
 export async function objectToCopyPaths(workspace: Workspace): Promise<string | undefined> {
   const paths = (await workspace.filesNamingCopy?.()) ?? [];
   if (paths.length === 0) return undefined;
-  const { folder } = workspace;
-  return `The path of a temporary copy of the project is in: ${someOf(paths, 30)}.\nUse a relative path there, or write ${workspace.toProject(folder)} in place of ${folder}`;
+  const { folder, toProject } = workspace.site;
+  return `The path of a temporary copy of the project is in: ${someOf(paths, 30)}.\nUse a relative path there, or write ${toProject(folder)} in place of ${folder}`;
 }

@@ -5,6 +5,7 @@ import { advice, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { writeAtomic } from '../../system/files.ts';
 import { oneLine } from '../../system/text.ts';
+import { type Site, siteInPlace } from '../../workspace/index.ts';
 import { type FinishLine, finishLineOf } from '../batch/race.ts';
 import type { Prompt } from '../plan/prompt.ts';
 import type { TaskRecord } from '../record.ts';
@@ -14,7 +15,7 @@ import { autoSave, deliverOutput } from './answer-files.ts';
 import { handoverNotes, originalPrompt } from './briefing.ts';
 import { Inbox } from './inbox.ts';
 import { type Driver, endingOf, type Run } from './run.ts';
-import { type Place, Turns } from './turns.ts';
+import { Turns } from './turns.ts';
 import { type Objection, Writer } from './writer.ts';
 
 const DEFAULT_RETRIES = 3;
@@ -72,8 +73,8 @@ class TaskRun implements Driver {
     }
   }
 
-  get #place(): Place {
-    return this.#writer?.place ?? { folder: this.#run.record.folder, toCopy: String, toProject: String };
+  get #site(): Site {
+    return this.#writer?.site ?? siteInPlace(this.#run.record.folder);
   }
 
   /** One worker after another, for as long as each fails and names one to escalate to. */
@@ -82,7 +83,7 @@ class TaskRun implements Driver {
     let prompt = first;
     let notes = [this.#start.handover, await this.#writer?.clashNotice()];
     for (;;) {
-      const task = prompt && this.#place.toCopy(prompt.words) + prompt.attached;
+      const task = prompt && this.#site.toCopy(prompt.words) + prompt.attached;
       const text = [task, ...notes].flatMap((part) => part?.replace(/^\n\n(?=<handover>)/, '') || []).join('\n\n');
       const result = await this.#tryWorker(text, prompt?.images).catch((error: unknown) => {
         if (error instanceof CrewError && error.code === 'max_steps') return endingOf(error);
@@ -105,7 +106,7 @@ class TaskRun implements Driver {
     let tries = 1;
     let wasAskedAgain = false;
     for (;;) {
-      const answer = await this.#turns.send(prompt, this.#place, images);
+      const answer = await this.#turns.send(prompt, this.#site, images);
       run.answer = [...answers.add(answer)].join('\n\n');
       prompt = '';
       if (this.#inbox.hasMessages) continue;

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { jsonOrUndefined } from '../../system/lines.ts';
+import type { Change } from '../../workspace/index.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
-import type { Change } from '../../workspace/workspace.ts';
 
 // A verify that passes says little if the job has changed what it checks. This finds such changes, and what the files
 // would hold without them. A needless find costs one more run of verify, so it errs on that side.

@@ -5,7 +5,7 @@ import { tooMuchOutput } from '../../agents/process/cli.ts';
 import { ownFieldsFor, type Worker } from '../../agents/workers.ts';
 import { maxOutput } from '../../config/environment.ts';
 import { CrewError } from '../../system/errors.ts';
-import type { Workspace } from '../../workspace/workspace.ts';
+import type { Site } from '../../workspace/index.ts';
 import type { OpenCrewLink } from '../caller.ts';
 import type { TaskRecord } from '../record.ts';
 import { jobFolder } from '../store/files.ts';
@@ -22,9 +22,6 @@ const SPARE_AFTER_MS = 2000;
 const FIRST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 60_000;
 const GO_ON = 'The connection to the model failed and is back. Go on with the task from where you were.';
-
-/** Where an agent works. */
-export type Place = Pick<Workspace, 'folder' | 'toCopy' | 'toProject'>;
 
 interface Open extends KeyedConversation {
   setup: ConversationSetup;
@@ -63,16 +60,16 @@ export class Turns {
   }
 
   /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
-  async send(prompt: string, place: Place, images?: Image[]): Promise<string> {
+  async send(prompt: string, site: Site, images?: Image[]): Promise<string> {
     if (images) this.#images = images;
     for (let unsent = this.#prompts.length, next = prompt; ; next = '') {
       stopIfOverBudget(this.#run, this.worker.config);
       this.#run.signal.throwIfAborted();
       try {
-        const open = await this.#connect(place);
-        this.#prompts.push(...[next, ...this.#inbox.collect().map(place.toCopy)].filter(Boolean));
+        const open = await this.#connect(site);
+        this.#prompts.push(...[next, ...this.#inbox.collect().map(site.toCopy)].filter(Boolean));
         const text = this.#prompts.slice(unsent).join('\n\n') || GO_ON;
-        return await this.#exchange(open, text, unsent === 0 ? this.#images : [], place);
+        return await this.#exchange(open, text, unsent === 0 ? this.#images : [], site);
       } catch (error) {
         const change = await this.#assignment.reassign(error);
         if (change === 'another worker') {
@@ -131,11 +128,11 @@ export class Turns {
     await sleep(pauseMs, undefined, { signal });
   }
 
-  async #exchange({ conversation, setup }: Open, prompt: string, images: Image[], place: Place): Promise<string> {
+  async #exchange({ conversation, setup }: Open, prompt: string, images: Image[], site: Site): Promise<string> {
     const run = this.#run;
     const { agent, config } = this.worker;
     run.signal.throwIfAborted();
-    const events = recordEvents(run, place.toProject);
+    const events = recordEvents(run, site.toProject);
     const emit: Emit = (event) => {
       if (event.type === 'text' || event.type === 'step') {
         this.#inbox.confirm();
@@ -149,13 +146,13 @@ export class Turns {
     const spareTimer = setTimeout(openSpare, SPARE_AFTER_MS);
     try {
       run.progress({ activity: 'thinking' });
-      this.#inbox.beginTurn((message) => this.#steer(conversation, place.toCopy(message)));
+      this.#inbox.beginTurn((message) => this.#steer(conversation, site.toCopy(message)));
       const answer = await conversation.turn(prompt, emit, images).finally(() => this.#inbox.endTurn());
       this.#inbox.confirm();
       this.#assignment.succeeded();
       run.signal.throwIfAborted();
       if (Buffer.byteLength(answer) > maxOutput()) throw tooMuchOutput(maxOutput());
-      if (answer.trim()) return place.toProject(answer);
+      if (answer.trim()) return site.toProject(answer);
       throw new CrewError('empty_answer', `${agent.title} gave an empty answer.`, 'Ask again, or use another agent.');
     } finally {
       clearTimeout(spareTimer);
@@ -169,7 +166,7 @@ export class Turns {
     return isDelivered;
   }
 
-  async #connect({ folder }: Place): Promise<Open> {
+  async #connect({ folder, realFolder, copy }: Site): Promise<Open> {
     if (this.#open?.conversation.isOpen()) return this.#open;
     await this.#disconnect();
     const run = this.#run;
@@ -178,7 +175,8 @@ export class Turns {
     if (spec.crewTools) {
       this.#crew = await run.caller.openCrewLink({
         run,
-        folder,
+        folder: realFolder,
+        copy,
         gone: this.#closed.signal,
         mayDelegate: depth < config.maxDepth,
         askLead: (question, signal) => this.#inbox.ask(question, signal),
@@ -187,6 +185,7 @@ export class Turns {
     }
     const setup: ConversationSetup = {
       folder,
+      copy,
       project: spec.userFolder,
       // A CLI has the named files in its prompt, and a spare is opened before they are known.
       rights: agent.startupFiles ? { ...spec.rights, files: [] } : spec.rights,

@@ -1,10 +1,11 @@
-import { blameSandbox, doubtSandbox } from '../../sandbox/diagnosis.ts';
+import { doubtSandbox } from '../../sandbox/diagnosis.ts';
 import type { Rights } from '../../sandbox/rights.ts';
-import { runShell } from '../../sandbox/shell.ts';
-import { ASK_USER, advice, tool } from '../../system/advice.ts';
+import { runShell, type ShellResult } from '../../sandbox/shell.ts';
+import type { View } from '../../sandbox/view.ts';
+import { ASK_USER, advice, field, tool } from '../../system/advice.ts';
 import { writeAtomic } from '../../system/files.ts';
 import { redact } from '../../system/secrets.ts';
-import type { Workspace } from '../../workspace/workspace.ts';
+import { type Site, type Version, withCopy } from '../../workspace/index.ts';
 import { ending } from '../state.ts';
 import { jobFile } from '../store/files.ts';
 import { failureExcerpt } from './failure-excerpt.ts';
@@ -12,18 +13,44 @@ import type { Run } from './run.ts';
 
 const OUTPUT_SHOWN = 6000;
 
+/** Lends a place in which to run verify, as often as it is called. */
+export type Lend = <T>(use: (site: Site) => Promise<T>) => Promise<T>;
+
+export const copiesOf =
+  (version: Version, signal?: AbortSignal): Lend =>
+  (use) =>
+    withCopy(version, use, { signal });
+
+interface Limits {
+  rights: Rights;
+  signal: AbortSignal;
+  timeoutMs: number;
+}
+
+/** Runs a command in a lent place, and once more if it failed only because of how that was set up. */
+export async function runLent(
+  command: string,
+  lend: Lend,
+  { rights, ...limits }: Limits,
+): Promise<ShellResult & { site: Site; view: View }> {
+  const result = await lend(async (site) => {
+    const view = { folder: site.folder, copy: site.copy, rights };
+    return { ...(await runShell(site.toCopy(command), { ...view, ...limits })), site, view };
+  });
+  return result.code !== 0 && result.site.learnFrom(result.output)
+    ? runLent(command, lend, { rights, ...limits })
+    : result;
+}
+
 /** Runs a job's `verify` once and records the result. Gives the output of a failure that an agent could mend. */
 export async function runVerify(
   run: Run,
   command: string,
-  workspace: Workspace,
+  lend: Lend,
   { rights, timeoutMs, tries }: { rights: Rights; timeoutMs: number; tries: number },
 ): Promise<string | undefined> {
   run.progress({ activity: 'verifying' });
-  const view = workspace.view(rights);
-  const result = await workspace.withoutLeftovers(() =>
-    runShell(workspace.toCopy(command), { ...view, signal: run.signal, timeoutMs }),
-  );
+  const { site, view, ...result } = await runLent(command, lend, { rights, signal: run.signal, timeoutMs });
   run.signal.throwIfAborted();
   if (!result.sandboxed) run.note('No sandbox works here, so verify ran unconfined, without keys.');
 
@@ -32,17 +59,23 @@ export async function runVerify(
     return undefined;
   }
   const how = result.timedOut ? `stopped at its time limit of ${timeoutMs} ms` : `exit ${result.code}`;
-  const blame = result.sandboxed ? blameSandbox(result.output, view) : undefined;
+  const { blame } = result;
   const doubt = result.sandboxed && !blame && doubtSandbox(result.output, view);
   const whole = redact(result.output.trim());
   const log = whole.length > OUTPUT_SHOWN ? jobFile(run.job.id, 'verify.log') : undefined;
-  if (log) run.store(() => writeAtomic(log, workspace.toProject(whole)));
+  if (log) run.store(() => writeAtomic(log, site.toProject(whole)));
   const output = [failureExcerpt(whole, OUTPUT_SHOWN), `(${how})`, doubt].filter(Boolean).join('\n');
-  run.progress({ verified: { passed: false, tries, output: workspace.toProject(output), log } });
-  if (!blame) return output;
+  run.progress({ verified: { passed: false, tries, output: site.toProject(output), log } });
+  const moved = site.blameMove(result.output);
+  if (moved) {
+    throw ending.verifyFailed(
+      advice`Verify seems to have failed only because the private copy cannot be at the project's own path on this machine: ${moved}. Make that path relative, or give the task again with ${field('worktree')} off.`,
+    );
+  }
+  if (!blame) return site.toProject(output);
   // An agent told to mend this would only damage sound code.
-  const cause = workspace.toProject(blame.cause.replace(/\.$/, ''));
+  const cause = site.toProject(blame.cause.replace(/\.$/, ''));
   throw ending.verifyFailed(
-    advice`The sandbox, not the code, seems to have failed verify: ${cause}. ${ASK_USER} run \`${workspace.toProject(blame.mend)}\` in the project, then ${tool('message_job')} to try again.`,
+    advice`The sandbox, not the code, seems to have failed verify: ${cause}. ${ASK_USER} run \`${site.toProject(blame.mend)}\` in the project, then ${tool('message_job')} to try again.`,
   );
 }

@@ -1,19 +1,28 @@
 import type { Config } from '../../config/schema.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
-import { needsInstall } from '../../workspace/stored-work.ts';
+import {
+  type Clash,
+  needsInstall,
+  openWorkspace,
+  type Site,
+  type Version,
+  type Workspace,
+} from '../../workspace/index.ts';
 import { hasWrites } from '../../workspace/work.ts';
-import { type Clash, openWorkspace, type Workspace } from '../../workspace/workspace.ts';
+import type { Job } from '../job.ts';
 import type { TaskRecord } from '../record.ts';
 import { type Ending, ending } from '../state.ts';
 import { objectToChanges, objectToCopyPaths } from './checks.ts';
 import type { Run } from './run.ts';
-import type { Place } from './turns.ts';
-import { runVerify } from './verify.ts';
+import { copiesOf, type Lend, runVerify } from './verify.ts';
 
 const CLASH_SHOWN = 50_000;
 
 /** What the agent has to put right. Its first line is also for the lead. */
 export type Objection = string;
+
+/** The jobs whose installed packages serve this one: the other tasks of its batch. */
+export const packageSources = (job: Job): string[] => job.lineage()[1]?.recordIfSound?.tasks ?? [];
 
 /** The part of a run that only a writing task has: its workspace, and checking and landing what it wrote. */
 export class Writer {
@@ -38,7 +47,10 @@ export class Writer {
       jobId: id,
       folder,
       isolated: spec.isolated,
-      copyIgnored: config.copyIgnored,
+      showing: spec.rights,
+      packagesFrom: packageSources(run.job),
+      willVerify: spec.verify !== undefined,
+      signal: run.signal,
       ancestors: run.job.lineage().flatMap((job) => (job === run.job ? [] : job.id)),
       earlier: work,
     });
@@ -46,8 +58,8 @@ export class Writer {
     return new Writer(run, workspace, config);
   }
 
-  get place(): Place {
-    return this.#workspace;
+  get site(): Site {
+    return this.#workspace.site;
   }
 
   /** For a follow-up whose unlanded edits no longer fit the project. */
@@ -67,7 +79,8 @@ export class Writer {
     this.#workspace.settleClash?.();
     run.progress({ changes, verified: undefined });
     if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
-    return objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace)) ?? this.#verify(tries, '');
+    const objection = objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace));
+    return objection ?? this.#verify((use) => this.#workspace.verifying(use), tries, '');
   }
 
   /** Lands work that has passed `check`, unless it has to wait. */
@@ -85,13 +98,18 @@ export class Writer {
 
     run.save({ activity: 'landing', work: workspace.work() });
     let objection: Objection | undefined;
-    const recheck = async (): Promise<boolean> => {
-      objection = await this.#verify(tries, ' once the work was merged with what changed in the project meanwhile');
+    const recheck = async (merged: Version): Promise<boolean> => {
+      objection = await this.#verify(
+        copiesOf(merged, run.signal),
+        tries,
+        ' once the work was merged with what changed in the project meanwhile',
+      );
       return !objection;
     };
-    const landing = await workspace.land(spec.verify ? recheck : undefined, run.signal);
+    const landing = await workspace.land(spec.verify ? recheck : undefined);
     run.save({ work: workspace.work() });
     if (landing.status === 'conflict') return ending.conflict(landing.paths);
+    if (landing.status === 'held') return ending.ready(landing.reason);
     if (landing.status !== 'landed') return objection ?? '';
     await this.#noteLanding();
     return ending.done();
@@ -103,7 +121,7 @@ export class Writer {
     // What a stopped or failed agent wrote is kept too. The failure that got us here is the one to report.
     if (!wentWell) run.progress({ changes: await workspace.measure().catch(() => run.record.changes) });
     for (const caveat of workspace.caveats()) run.note(caveat);
-    run.answer = workspace.toProject(run.answer);
+    run.answer = workspace.site.toProject(run.answer);
     await workspace.close().catch(() => run.note('Its private copy could not be cleared away.'));
     run.progress({ work: workspace.work() });
     run.job.owner.housekeeping.soon();
@@ -116,11 +134,11 @@ export class Writer {
     return !spec.mayChangeNothing && !hasFailedVerify && !this.#workspace.work().runs.some(hasWrites);
   }
 
-  async #verify(tries: number, context: string): Promise<Objection | undefined> {
+  async #verify(lend: Lend, tries: number, context: string): Promise<Objection | undefined> {
     const { verify, rights } = this.#run.record.spec;
     if (!verify) return undefined;
     const timeoutMs = this.#config.verifyTimeoutMs;
-    const output = await runVerify(this.#run, verify, this.#workspace, { rights, timeoutMs, tries });
+    const output = await runVerify(this.#run, verify, lend, { rights, timeoutMs, tries });
     if (!output) return undefined;
     this.#hasFailedVerify = true;
     return `The verify command failed${context}.\n$ ${verify}\n${output}\n\nFix the cause, then finish again.`;

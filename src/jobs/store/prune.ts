@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { listFolder, writeAtomic } from '../../system/files.ts';
+import { listFolder, removeLargeTree, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
-import { forgetWork, hasUnlandedWork } from '../../workspace/stored-work.ts';
+import { forgetWork, hasUnlandedWork } from '../../workspace/index.ts';
 import type { JobRecord } from '../record.ts';
 import { isFinished } from '../state.ts';
 import { catalogueFolder, dayOf, type Listing, listingsOf } from './catalogue.ts';
@@ -23,9 +23,9 @@ async function survives(id: string): Promise<boolean> {
   return withJobLock(id, async () => {
     const record = readRecordIfSound(id);
     if (!record || !isExpired(record)) return true;
-    if (record.work) await forgetWork(id, record.work);
+    if (record.work) await forgetWork(record.work);
     if (record.idempotency) await rm(keyFile(record.idempotency.key), { force: true });
-    await rm(jobFolder(id), { recursive: true, force: true });
+    await removeLargeTree(jobFolder(id));
     return false;
   });
 }

@@ -1,123 +1,185 @@
-import { cpSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { ifPresent, listFolder, makePrivateFolder, readText, realPath, writeAtomic } from '../../system/files.ts';
+import { mkdirSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { abilities } from '../../sandbox/abilities.ts';
+import { isSettingsPath, looksSecret } from '../../sandbox/private-paths.ts';
+import type { CopyLayout } from '../../sandbox/view.ts';
+import {
+  isInside,
+  listFolder,
+  makePrivateFolder,
+  realPath,
+  removeLargeTree,
+  removeTree,
+  writeAtomic,
+} from '../../system/files.ts';
 import { copiesFolder } from '../../system/locations.ts';
-import { ownerId } from '../../system/owner.ts';
-import { type Checkout, RAW_ATTRIBUTES, type SnapshotStore } from '../snapshots/store.ts';
-import { commitOf } from '../snapshots/trees.ts';
-import { mirror } from './mirror.ts';
+import { type Checkout, readJson, type SnapshotStore } from '../snapshots/store.ts';
+import { type IgnoredPaths, ignoredPathsOf, stopOverlaying } from './ignored.ts';
+import { type Layer, mirror, type Source } from './mirror.ts';
+import { detachAt, setUpRepos, stageUncommitted, stampOfRepos } from './own-git.ts';
+import { claimIdle, giveBack, newCopyName, poolOf, throwAway } from './pool.ts';
+import { type Site, siteInCopy } from './site.ts';
+import { makeFolder, matchTimes, sweep } from './tree-files.ts';
+import type { Version } from './version.ts';
 
-// A copy sits in a folder named after its job, beside our notes on it, which the agent cannot write. Renaming that
-// folder claims the copy or gives it back.
-
-export const IDLE = 'idle-';
-export const TRASH = 'trash-';
-
-/** Command lines have a size limit. What is not spared is cloned again. */
-const MAX_SPARED = 200;
-
-const literalRule = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`;
-
-let moves = 0;
-
-/** Moves a job's or an idle copy's folder out of use, for `tidyCopies` to delete. */
-export function discard(slot: string): void {
-  ifPresent(() => renameSync(slot, join(dirname(slot), `${TRASH}${ownerId()}.${++moves}`)));
+/** What is cloned in a copy. It outlasts a job, so that the next one clones only what has changed. */
+interface Clones {
+  paths: string[];
+  stamps: [string, string][];
 }
 
-/** One job's private copy of a project. Its path depends only on the project and the job. */
+/** Who a copy is for. An agent's git has the user's uncommitted work staged. A command's is just as the user's. */
+export type Purpose = 'agent' | 'command';
+
+/** The layout of the job's copy at `tree`, if that is one. */
+export const layoutAt = (tree: string): CopyLayout | undefined =>
+  isInside(realPath(copiesFolder()), tree) ? readJson(`${tree}.layout`) : undefined;
+
+/** A private copy of a project. */
 export class Copy implements Checkout {
+  readonly name: string;
   readonly folder: string;
   readonly index: string;
-  private readonly slot: string;
-  private readonly store: SnapshotStore;
+  layout: CopyLayout;
+  /** Counts the changes that a sandbox or a CLI which is already running in it would miss. */
+  revision = 0;
+  readonly #store: SnapshotStore;
+  readonly #pool: string;
+  readonly #home: string;
+  /** What it holds, once this object has filled it. */
+  #held?: { tree: string; files: Buffer; repos: string };
+  #overlaid: Source[] = [];
 
-  constructor(store: SnapshotStore, jobId: string) {
-    this.store = store;
-    this.slot = join(realPath(copiesFolder(store.key)), jobId);
-    this.folder = join(this.slot, basename(store.root));
+  /** Touches nothing until it is told to show something. */
+  constructor(store: SnapshotStore, name = newCopyName()) {
+    this.name = name;
+    this.#store = store;
+    this.#pool = poolOf(store.key);
+    this.#home = join(this.#pool, name);
+    this.folder = join(this.#home, basename(store.root));
     this.index = `${this.folder}.index`;
+    this.layout = { project: store.root, tree: this.folder, mounted: false, overlays: [] };
   }
 
-  /** Makes it hold `tree` and the `extras` among the project's ignored paths, and nothing else. */
-  async fill(tree: string, extras: string[]): Promise<void> {
-    this.discard();
-    if (this.claimIdle()) {
+  site(folder: string): Site {
+    const { layout } = this;
+    const site = siteInCopy({ root: this.#store.root, folder }, layout);
+    return { ...site, learnFrom: (output) => stopOverlaying(this.#store, layout, output) };
+  }
+
+  /** Makes it hold `version` and nothing else. While nothing has written to it, it can be brought up to date cheaply. */
+  async show(version: Version, purpose: Purpose): Promise<void> {
+    if (this.#held) return this.#update(version, purpose, false);
+    void this.discard();
+    if (claimIdle(this.#pool, this.#home)) {
       try {
-        return await this.refill(tree, extras);
+        return await this.#update(version, purpose, true);
       } catch {
         // The last job may have left anything behind, such as a folder that cannot be written.
-        this.discard();
+        void this.discard();
       }
     }
     makePrivateFolder(this.folder);
-    await this.checkOut(tree);
-    await this.mirror(extras);
+    await this.#update(version, purpose, false);
   }
 
-  /** Writes what differs between the index and `tree`, and makes `tree` the HEAD of the agent's own git. */
+  /** Writes what differs between the index and `tree`. */
   async checkOut(tree: string): Promise<void> {
-    const { store } = this;
-    const [head] = await Promise.all([commitOf(store, tree), store.git(['read-tree', '--reset', '-u', tree], this)]);
-    const repo = join(this.folder, '.git');
-    rmSync(repo, { recursive: true, force: true });
-    const files = {
-      HEAD: 'ref: refs/heads/main\n',
-      'refs/heads/main': `${head}\n`,
-      config: `[core]\nbare = false\nfilemode = ${process.platform !== 'win32'}\n`,
-      'objects/info/alternates': `${store.path('objects')}\n`,
-      'info/attributes': RAW_ATTRIBUTES,
-      'info/exclude': readText(store.path('info', 'exclude')) ?? '',
-    };
-    for (const [path, content] of Object.entries(files)) {
-      mkdirSync(dirname(join(repo, path)), { recursive: true });
-      writeFileSync(join(repo, path), content);
-    }
-    cpSync(this.index, join(repo, 'index'), { preserveTimestamps: true });
+    await this.#store.git(['read-tree', '--reset', '-u', tree], this);
   }
 
-  async mirror(extras: string[]): Promise<void> {
-    const reachable = extras.filter((path) => this.makeFolder(dirname(join(this.folder, path))));
-    if (reachable.length === 0) return;
-    const file = `${this.folder}.stamps`;
-    const known = readText(file) ?? '[]';
-    const stamps = await mirror(this.store.root, this.folder, reachable, new Map(JSON.parse(known)));
-    const text = JSON.stringify([...stamps]);
-    if (text !== known) writeAtomic(file, text);
-  }
-
-  /** Makes a folder in the copy, unless a symlink would take it elsewhere. */
-  makeFolder(path: string): boolean {
-    if (realPath(path) !== path) return false;
-    mkdirSync(path, { recursive: true });
-    return true;
-  }
-
-  release(): void {
-    ifPresent(() => {
-      renameSync(this.slot, join(dirname(this.slot), `${IDLE}${Date.now()}-${ownerId()}.${++moves}`));
-    });
-  }
-
-  discard(): void {
-    discard(this.slot);
-  }
-
-  private claimIdle(): boolean {
-    const pool = dirname(this.slot);
-    const newestFirst = listFolder(pool).sort().reverse();
-    // Another process may be quicker.
-    return newestFirst.some((name) => {
-      if (name.startsWith(IDLE)) ifPresent(() => renameSync(join(pool, name), this.slot));
-      return existsSync(this.slot);
-    });
-  }
-
-  private async refill(tree: string, extras: string[]): Promise<void> {
-    if (realPath(this.folder) !== this.folder) throw new Error('The copy was replaced by a symlink');
+  /** Moves an agent's copy onto a newer project, leaving its ignored files and its mounts as they are. */
+  async rebase(base: Version, tree: string): Promise<void> {
+    await this.checkOut(base.tree);
+    await this.#setUpGit(base, 'agent');
     await this.checkOut(tree);
-    const spared = extras.slice(0, MAX_SPARED).flatMap((path) => ['-e', literalRule(path)]);
-    await this.store.git(['clean', '-ffdxq', ...spared], this);
-    await this.mirror(extras);
+    makeFolder(this.site(base.folder).realFolder);
+  }
+
+  /** Where the content of an ignored path lies, with what was written there on top. */
+  layersOf(path: string): Layer[] {
+    const lower = this.#overlaid.find((source) => source.path === path)?.layers;
+    const seenAt = this.#seenAt();
+    return lower ? [...lower, { root: `${this.folder}.upper`, seenAt }] : [{ root: this.folder, seenAt }];
+  }
+
+  holds = ({ root }: Layer): boolean => isInside(this.#home, root);
+
+  /** Deletes what was written over the project's ignored folders. */
+  async emptyOverlays(): Promise<void> {
+    const written = this.layout.overlays.flatMap(({ upper }) => listFolder(upper).map((name) => join(upper, name)));
+    await Promise.all(written.map(removeLargeTree));
+  }
+
+  /** Nothing may be running in it, because it goes to the next job, which gets none of this one's build output. */
+  release(): void {
+    this.#held = undefined;
+    for (const name of ['upper', 'work']) void throwAway(this.#pool, `${this.folder}.${name}`);
+    giveBack(this.#pool, this.#home);
+  }
+
+  discard(): Promise<void> {
+    this.#held = undefined;
+    return throwAway(this.#pool, this.#home);
+  }
+
+  #seenAt = (): string => (this.layout.mounted ? this.layout.project : this.folder);
+
+  async #update(version: Version, purpose: Purpose, isUsed: boolean): Promise<void> {
+    const { mounts, overlays } = await abilities();
+    const outer = mounts ? layoutAt(this.#store.root) : undefined;
+    const ignored = await ignoredPathsOf(version, mounts && overlays, outer);
+    const held = this.#held;
+    this.#held = undefined;
+    this.layout = { ...this.layout, project: outer?.project ?? this.#store.root, mounted: mounts };
+
+    const clones = readJson<Clones>(`${this.folder}.clones`) ?? { paths: [], stamps: [] };
+    const wanted = new Set(ignored.cloned.map(({ path }) => path));
+    if (isUsed) {
+      if (realPath(this.folder) !== this.folder) throw new Error('The copy was replaced by a symlink');
+      await sweep(
+        this,
+        clones.paths.filter((path) => wanted.has(path)),
+        this.#pool,
+      );
+    } else for (const path of clones.paths) if (!wanted.has(path)) removeTree(join(this.folder, path));
+
+    const { tree, project } = version;
+    if (held?.tree !== tree) await this.checkOut(tree);
+    if (held?.tree !== tree || !held.files.equals(project.files)) {
+      const stamped = await matchTimes(this, project.files);
+      if (held && stamped.some((path) => looksSecret(path) || isSettingsPath(path))) this.revision++;
+    }
+    await this.#addIgnored(ignored, clones);
+    const repos = stampOfRepos(project.repos) + (purpose === 'agent' ? project.tree : version.commit);
+    if (held?.repos !== repos) await this.#setUpGit(version, purpose);
+    makeFolder(join(this.folder, relative(this.#store.root, version.folder)));
+    // For the jobs that this one's agent may start in it.
+    if (purpose === 'agent') writeAtomic(`${this.folder}.layout`, JSON.stringify(this.layout));
+    this.#held = { tree, files: project.files, repos };
+  }
+
+  async #addIgnored({ cloned, overlaid, empty }: IgnoredPaths, clones: Clones): Promise<void> {
+    for (const path of empty) makeFolder(join(this.folder, path));
+    const reachable = cloned.filter(({ path }) => makeFolder(dirname(join(this.folder, path))));
+    const stamps = await mirror({ root: this.folder, seenAt: this.#seenAt() }, reachable, new Map(clones.stamps));
+    const text = JSON.stringify({ paths: reachable.map(({ path }) => path), stamps: [...stamps] } satisfies Clones);
+    if (text !== JSON.stringify(clones)) writeAtomic(`${this.folder}.clones`, text);
+
+    this.#overlaid = overlaid.filter(({ path }) => makeFolder(join(this.folder, path)));
+    const overlays = this.#overlaid.map(({ path, layers }) => ({
+      path,
+      lower: layers.map(({ root }) => join(root, path)),
+      upper: join(`${this.folder}.upper`, path),
+      work: join(`${this.folder}.work`, path),
+    }));
+    for (const { upper, work } of overlays) for (const path of [upper, work]) mkdirSync(path, { recursive: true });
+    this.layout = { ...this.layout, overlays };
+  }
+
+  async #setUpGit({ project, commit }: Version, purpose: Purpose): Promise<void> {
+    this.layout = { ...this.layout, borrowed: setUpRepos(project.repos, this.layout) };
+    if (commit && project.repos[0]) await detachAt(this.folder, project.repos[0], commit);
+    else if (purpose === 'agent') await stageUncommitted(this.folder, project);
   }
 }

@@ -1,7 +1,9 @@
 import {
   constants,
   copyFileSync,
+  existsSync,
   lstatSync,
+  lutimesSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -10,105 +12,162 @@ import {
   type Stats,
   statSync,
   symlinkSync,
-  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { setImmediate as letOthersRun } from 'node:timers/promises';
 import { errnoOf } from '../../system/errors.ts';
-import { isInside } from '../../system/files.ts';
+import { ifPresent, isInside, realPath, removeTree } from '../../system/files.ts';
+import { runProcess } from '../../system/processes.ts';
+import { replaceFolder } from './site.ts';
+import { Slices } from './slices.ts';
 
 // Files are cloned, never hard-linked: an agent may write anywhere in its copy, and a write goes through a link.
 
-/** For each cloned file, how it and its original stood. While neither has changed, it is not cloned again. */
-type Stamps = Map<string, string>;
-
-/** Launchers and editable installs name the project by its absolute path. */
-const NAMES_THE_PROJECT = /\/(\.bin|bin|Scripts)\/[^/]+$|\.(pth|egg-link)$|\/(__editable__|_editable_)[^/]*\.py$/;
-const MAX_SCRIPT_BYTES = 2 ** 20;
-
-/** These would lead back to the project's code. */
-const STALE_CACHE = /node_modules\/\.(cache|vite|vite-temp)$|\/_+editable_[^/]*\.pyc$/;
-
-const SLICE_MS = 10;
-
-/** Replaces a folder's path wherever it stands whole: /app, but not /app2 or /srv/app. */
-export function replaceFolder(text: string, from: string, to: string): string {
-  const escaped = from.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-  return text.replace(new RegExp(`(?<![\\w.-])${escaped}(?![\\w-]|\\.\\w)`, 'g'), () => to);
+/** A folder that is laid out like the project, and holds some of its ignored paths. */
+export interface Layer {
+  root: string;
+  /** The path by which its files name the project. */
+  seenAt: string;
 }
+
+/** An ignored path, and where its content comes from. A later layer covers an earlier one. */
+export interface Source {
+  path: string;
+  layers: Layer[];
+}
+
+/** For each cloned file, how it and its original stood. While neither has changed, it is not cloned again. */
+export type Stamps = Map<string, string>;
+
+/** Launchers, editable installs and the files that build systems generate name the project by its absolute path. */
+const NAMES_THE_PROJECT = new RegExp(
+  [
+    '/(\\.bin|bin|Scripts)/[^/]+$',
+    '/(__editable__|_editable_)[^/]*\\.py$',
+    '\\.(pth|egg-link|cmake|make|ninja|d|la|pc)$',
+    '(^|/)(Makefile2?|CMakeCache\\.txt|compile_commands\\.json|direct_url\\.json|config\\.status)$',
+    '/CMakeFiles/.*\\.(txt|json|internal|ts)$',
+    '/\\.(modules\\.yaml|pnpm-workspace-state[^/]*)$',
+  ].join('|'),
+);
+const MAX_REWRITTEN_BYTES = 8 * 2 ** 20;
+
+/** In a moved copy these would lead back to the project's code. */
+const STALE_CACHE = /node_modules\/\.(cache|vite|vite-temp)$|\/_+editable_[^/]*\.pyc$/;
 
 const stamp = (stats: Stats): string => `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
 
-/** Makes `paths` under `copy` the same as under `root`, but pointing at the copy. Gives the stamps for the next time. */
-export async function mirror(root: string, copy: string, paths: string[], known: Stamps): Promise<Stamps> {
-  const stamps: Stamps = new Map();
+/** A link out of the project, such as a shared node_modules, stands for its content. Any other stays a link. */
+export function statsOfTop({ root }: Layer, path: string): Stats | undefined {
+  const source = join(root, path);
+  const stats = ifPresent(() => lstatSync(source));
+  return stats?.isSymbolicLink() && !isInside(root, realPath(source)) ? statSync(source) : stats;
+}
 
-  function linkTarget(source: string): string {
-    const written = readlinkSync(source);
-    const target = resolve(dirname(source), written);
-    if (!isInside(root, target)) return target;
-    return isAbsolute(written) ? join(copy, relative(root, target)) : written;
+class Mirror {
+  readonly stamps: Stamps = new Map();
+  readonly #copy: Layer;
+  readonly #known: Stamps;
+
+  constructor(copy: Layer, known: Stamps) {
+    this.#copy = copy;
+    this.#known = known;
   }
 
-  /** Says whether the clone holds the copy's path, which changes with each job. */
-  function clone(path: string, source: string, target: string, stats: Stats): boolean {
-    if (stats.isSymbolicLink()) {
-      const link = linkTarget(source);
-      symlinkSync(link, target, 'junction');
-      return link.startsWith(copy);
+  async run(sources: Source[]): Promise<void> {
+    const slices = new Slices();
+    for (const top of sources) {
+      const isCloned = await this.#cloneWhole(top);
+      const pending = [top];
+      for (let source = pending.pop(); source; source = pending.pop()) {
+        try {
+          for (const child of this.#visit(source, source === top, isCloned)) pending.push(child);
+        } catch (error) {
+          // What vanished meanwhile, or is not ours to read, is left out.
+          if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
+          this.#remove(source.path);
+        }
+        if (slices.isOver()) await slices.pause();
+      }
     }
-    const script = NAMES_THE_PROJECT.test(path) && stats.size < MAX_SCRIPT_BYTES ? readFileSync(source) : undefined;
-    if (script?.includes(root) && !script.includes(0)) {
-      writeFileSync(target, replaceFolder(script.toString(), root, copy), { mode: stats.mode });
-      return true;
-    }
-    copyFileSync(source, target, constants.COPYFILE_FICLONE);
-    // Python keeps its compiled files only while the sources keep their times.
-    if (path.endsWith('.py')) utimesSync(target, stats.atime, stats.mtimeMs / 1000);
-    return false;
   }
+
+  /** On macOS, Node copies where `cp -c` clones. Says whether that made the folder. */
+  async #cloneWhole({ path, layers: [layer, ...more] }: Source): Promise<boolean> {
+    const target = join(this.#copy.root, path);
+    if (process.platform !== 'darwin' || !layer || more.length > 0 || existsSync(target)) return false;
+    if (!statsOfTop(layer, path)?.isDirectory()) return false;
+    const { code } = await runProcess({ file: '/bin/cp', args: ['-cRp', realPath(join(layer.root, path)), target] });
+    return code === 0;
+  }
+
+  #remove = (path: string): void => removeTree(join(this.#copy.root, path));
 
   /** Gives the paths under it that are still to do. */
-  function visit(path: string, isTop: boolean): string[] {
-    const [source, target] = [`${root}/${path}`, `${copy}/${path}`];
-    // A linked node_modules must not become a way out of the copy.
-    const stats = isTop ? statSync(source) : lstatSync(source);
+  #visit({ path, layers }: Source, isTop: boolean, isCloned: boolean): Source[] {
+    const layer = layers.at(-1) as Layer;
+    const [source, target] = [`${layer.root}/${path}`, `${this.#copy.root}/${path}`];
+    const stats = (isTop && statsOfTop(layer, path)) || lstatSync(source);
     const present = lstatSync(target, { throwIfNoEntry: false });
     if (stats.isDirectory()) {
-      const names = new Set(readdirSync(source).filter((name) => !STALE_CACHE.test(`${path}/${name}`)));
+      const children = this.#childrenOf({ path, layers });
       if (present && !present.isDirectory()) rmSync(target);
       if (!present?.isDirectory()) mkdirSync(target);
-      else for (const name of readdirSync(target)) if (!names.has(name)) remove(`${path}/${name}`);
-      return [...names].map((name) => `${path}/${name}`);
+      else for (const name of readdirSync(target)) if (!children.has(name)) this.#remove(`${path}/${name}`);
+      return [...children.values()];
     }
-    const before = known.get(path);
+    const before = this.#known.get(path);
     const now = present && `${stamp(stats)} ${stamp(present)}`;
-    if (before && now && (before === now || before === now + copy)) stamps.set(path, before);
-    else if (stats.isFile() || stats.isSymbolicLink()) {
-      if (present) remove(path);
-      const suffix = clone(path, source, target, stats) ? copy : '';
-      stamps.set(path, `${stamp(stats)} ${stamp(lstatSync(target))}${suffix}`);
+    if (before && now && (before === now || before === now + this.#copy.seenAt)) this.stamps.set(path, before);
+    else if (isCloned && now && stats.isFile() && !NAMES_THE_PROJECT.test(path)) this.stamps.set(path, now);
+    else {
+      if (present) this.#remove(path);
+      if (!stats.isFile() && !stats.isSymbolicLink()) return [];
+      const suffix = this.#clone(path, layer, stats) ? this.#copy.seenAt : '';
+      lutimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+      this.stamps.set(path, `${stamp(stats)} ${stamp(lstatSync(target))}${suffix}`);
     }
     return [];
   }
 
-  const remove = (path: string): void => rmSync(join(copy, path), { recursive: true, force: true });
-
-  const tops = new Set(paths);
-  const pending = [...tops];
-  let sliceEnd = performance.now() + SLICE_MS;
-  for (let path = pending.pop(); path !== undefined; path = pending.pop()) {
-    try {
-      for (const child of visit(path, tops.has(path))) pending.push(child);
-    } catch (error) {
-      // What vanished meanwhile, or is not ours to read, is left out.
-      if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
-      remove(path);
+  #childrenOf({ path, layers }: Source): Map<string, Source> {
+    const children = new Map<string, Source>();
+    for (const layer of layers) {
+      for (const name of ifPresent(() => readdirSync(`${layer.root}/${path}`)) ?? []) {
+        const child = children.get(name) ?? { path: `${path}/${name}`, layers: [] };
+        if (layer.seenAt !== this.#copy.seenAt && STALE_CACHE.test(child.path)) continue;
+        child.layers.push(layer);
+        children.set(name, child);
+      }
     }
-    if (performance.now() < sliceEnd) continue;
-    await letOthersRun();
-    sliceEnd = performance.now() + SLICE_MS;
+    return children;
   }
-  return stamps;
+
+  /** Says whether the clone holds the path at which the copy is seen, which may change with each job. */
+  #clone(path: string, from: Layer, stats: Stats): boolean {
+    const { root, seenAt } = this.#copy;
+    const [source, target] = [join(from.root, path), join(root, path)];
+    if (stats.isSymbolicLink()) {
+      const written = readlinkSync(source);
+      const meant = resolve(from.seenAt, dirname(path), written);
+      const isInProject = isInside(from.seenAt, meant);
+      const link = isInProject ? (isAbsolute(written) ? join(seenAt, relative(from.seenAt, meant)) : written) : meant;
+      symlinkSync(link, target, 'junction');
+      return isInProject && isAbsolute(written);
+    }
+    const text = NAMES_THE_PROJECT.test(path) && stats.size < MAX_REWRITTEN_BYTES ? readFileSync(source) : undefined;
+    if (text?.includes(from.seenAt) && !text.includes(0)) {
+      writeFileSync(target, replaceFolder(text.toString(), from.seenAt, seenAt), { mode: stats.mode });
+      return true;
+    }
+    copyFileSync(source, target, constants.COPYFILE_FICLONE);
+    return false;
+  }
+}
+
+/** Makes these paths of a copy the same as their sources, but pointing at the copy. Gives the stamps for the next time. */
+export async function mirror(copy: Layer, sources: Source[], known: Stamps): Promise<Stamps> {
+  const run = new Mirror(copy, known);
+  await run.run(sources);
+  return run.stamps;
 }

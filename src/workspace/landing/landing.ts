@@ -1,11 +1,11 @@
-import { existsSync, rmSync } from 'node:fs';
-import { writeAtomic } from '../../system/files.ts';
+import { rmSync } from 'node:fs';
+import { CrewError } from '../../system/errors.ts';
 import { announceLanding } from '../other-writers.ts';
-import { type Snapshot, takeSnapshot } from '../snapshots/snapshot.ts';
+import { including, rebuildSnapshot, type Snapshot, takeSnapshot } from '../snapshots/snapshot.ts';
 import type { SnapshotStore } from '../snapshots/store.ts';
-import { type Entry, entriesOf, type Patch, readBlobs } from '../snapshots/trees.ts';
+import { type Entry, entriesOf, merge, type Patch, reversed, withEntries } from '../snapshots/trees.ts';
 import { readLedger, saveLedger, type Work } from '../work.ts';
-import { obstructed, writeFiles } from './project-files.ts';
+import { clearStaging, obstructed, stage, unwritten, writeFiles } from './project-files.ts';
 
 /** Written before the first file and removed after the last, so that anyone can finish a landing that was cut short. */
 interface Journal extends Patch {
@@ -15,59 +15,102 @@ interface Journal extends Patch {
 }
 
 const JOURNAL = 'landing.json';
+const MERGE_TRIES = 3;
 
-const contentsFor = (store: SnapshotStore, entries: Entry[]): Promise<Map<string, Buffer>> =>
-  readBlobs(store, [...new Set(entries.flatMap(({ after }) => after?.id ?? []))]);
-
-function conclude(store: SnapshotStore, work: Work): void {
+function conclude(store: SnapshotStore, journal: Journal, hasLanded: boolean): void {
+  const work = hasLanded ? journal.done : journal.notDone;
   const session = readLedger(store, work.jobId)?.session;
+  if (hasLanded) announceLanding(store, work, journal);
   saveLedger(store, { work, session: session && { ...session, measurable: false } });
   rmSync(store.path(JOURNAL), { force: true });
+  clearStaging(store.root);
 }
 
 /** Takes back what was written, except in files that someone has changed since. */
-async function rollBack(store: SnapshotStore, { before, after, notDone }: Journal): Promise<void> {
-  const entries = await entriesOf(store, { before: after, after: before });
-  const contents = await contentsFor(store, entries);
-  const theirs = new Set(obstructed(store.root, entries));
-  const ours = entries.filter((entry) => !theirs.has(entry));
-  writeFiles(notDone, ours, contents);
-  conclude(store, notDone);
+async function rollBack(store: SnapshotStore, journal: Journal): Promise<void> {
+  const entries = await entriesOf(store, reversed(journal));
+  await stage(store, entries);
+  writeFiles(journal.notDone, entries);
+  conclude(store, journal, false);
+}
+
+/** Merges the entries that are still to be written with what their files hold by now. Says whether they fitted. */
+async function catchUp(store: SnapshotStore, journal: Journal, missed: Entry[]): Promise<boolean> {
+  const rest = { before: journal.before, after: await withEntries(store, journal.before, missed) };
+  for (let tries = 0; tries < MERGE_TRIES; tries++) {
+    const now = await including(
+      store,
+      await takeSnapshot(store),
+      missed.map(({ path }) => path),
+    );
+    const merged = await merge(store, now.tree, [rest]);
+    if ('conflicts' in merged) break;
+    const entries = await entriesOf(store, { before: now.tree, after: merged.tree });
+    await stage(store, entries);
+    if (writeFiles(journal.done, entries).length === 0) return true;
+  }
+  return false;
+}
+
+/** Ends a landing that has begun, with all of it written or none. `write` gives the entries that it did not write. */
+async function finish(store: SnapshotStore, journal: Journal, write: () => Entry[]): Promise<Entry[]> {
+  let missed: Entry[];
+  try {
+    missed = write();
+    if (missed.length > 0 && (await catchUp(store, journal, missed))) missed = [];
+  } catch (error) {
+    await rollBack(store, journal);
+    throw error;
+  }
+  if (missed.length > 0) await rollBack(store, journal);
+  else conclude(store, journal, true);
+  return missed;
 }
 
 /** Writes all of a patch into the project, or none of it and gives the paths in the way. The caller holds the lock. */
 export async function landPatch(store: SnapshotStore, journal: Journal): Promise<string[]> {
   const entries = await entriesOf(store, journal);
-  const contents = await contentsFor(store, entries);
-  const inTheWay = obstructed(store.root, entries);
-  if (inTheWay.length > 0) return inTheWay.map(({ path }) => path);
-  writeAtomic(store.path(JOURNAL), JSON.stringify(journal));
+  let inTheWay: Entry[] | undefined;
   try {
-    writeFiles(journal.done, entries, contents);
-    // Someone may have saved a file in the moment since the check.
-    inTheWay.push(...obstructed(store.root, entries));
-  } catch (error) {
-    await rollBack(store, journal);
-    throw error;
+    await stage(store, entries);
+    const found = obstructed(store.root, entries);
+    if (found.length === 0) store.write(JOURNAL, journal, { flush: true });
+    inTheWay = found;
+  } finally {
+    if (inTheWay?.length !== 0) clearStaging(store.root);
   }
-  if (inTheWay.length > 0) await rollBack(store, journal);
-  else {
-    announceLanding(store, journal.done, journal);
-    conclude(store, journal.done);
-  }
+  if (inTheWay.length === 0) inTheWay = await finish(store, journal, () => writeFiles(journal.done, entries));
   return inTheWay.map(({ path }) => path);
 }
 
 /** Runs `work` under the project's lock, after finishing or rolling back a landing whose process died. */
-export function withProject<T>(store: SnapshotStore, work: () => Promise<T>): Promise<T> {
+export function withProject<T>(store: SnapshotStore, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   return store.lock(async () => {
     const journal = store.read<Journal>(JOURNAL);
-    // A landing that cannot be finished, whatever the reason, leaves its journal or has been rolled back already.
-    if (journal) await landPatch(store, journal).catch(() => {});
-    if (journal && existsSync(store.path(JOURNAL))) await rollBack(store, journal);
+    if (journal) {
+      const entries = await entriesOf(store, journal);
+      await finish(store, journal, () => unwritten(store.root, entries)).catch((error: unknown) => {
+        // Once it is rolled back, why it could not be finished is no concern of this caller's.
+        if (store.read(JOURNAL)) throw error;
+      });
+    }
     return work();
-  });
+  }, signal);
 }
 
-export const withSnapshot = <T>(store: SnapshotStore, work: (now: Snapshot) => Promise<T>): Promise<T> =>
-  withProject(store, async () => work(await takeSnapshot(store)));
+/** Where git fails, as on a file that a power cut damaged, mends the store and tries once more. Takes the lock for that. */
+export async function mending<T>(store: SnapshotStore, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof CrewError) || error.code !== 'machine') throw error;
+    await store.lock(() => rebuildSnapshot(store), signal);
+    return work();
+  }
+}
+
+export const withSnapshot = <T>(
+  store: SnapshotStore,
+  work: (now: Snapshot) => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> => mending(store, () => withProject(store, async () => work(await takeSnapshot(store)), signal), signal);

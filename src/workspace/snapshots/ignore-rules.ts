@@ -1,9 +1,10 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { ifPresent, readText, stampOf, writeAtomic } from '../../system/files.ts';
-import { asRecords, gitFailed, lineOf, recordsOf, tryGit } from '../../system/git.ts';
+import { join } from 'node:path';
+import { ifPresent, readText, resolveTyped, stampOf, writeAtomic } from '../../system/files.ts';
+import { asRecords, gitFailed, recordsOf, tryGit } from '../../system/git.ts';
 import { parentsOf } from '../owns.ts';
+import { findRepos, type Repo, readConfig, settingOf } from './repos.ts';
 import type { SnapshotStore } from './store.ts';
 
 /** Installed or generated, so never a change, even in a project that does not ignore them. */
@@ -29,28 +30,30 @@ const GENERATED_NAMES = new Set(ALWAYS_IGNORED.map((rule) => rule.replaceAll('/'
 
 export const isGenerated = (path: string): boolean => path.split('/').some((name) => GENERATED_NAMES.has(name));
 
-/** The files, besides any .gitignore, that say what is ignored, and how they stood when they were read. */
-export interface RuleSources {
+/** What git's own files say of the project, with those files and how they stood when they were read. */
+export interface Rules {
   paths: string[];
   stamp: string;
+  repos: Repo[];
 }
 
 const isRepo = (root: string): boolean => existsSync(join(root, '.git'));
 
 /** Gives the store the user's own excludes, global and local, and ours. */
-export async function loadRules(store: SnapshotStore): Promise<RuleSources> {
-  const cwd = store.root;
-  const [global, local] = await Promise.all([
-    tryGit(['config', '--path', 'core.excludesFile'], { cwd }),
-    isRepo(cwd) ? tryGit(['rev-parse', '--git-path', 'info/exclude', '--git-path', 'index'], { cwd }) : undefined,
-  ]);
-  const [localFile, index = '.git'] = local?.code === 0 ? lineOf(local.stdout).split('\n') : [];
-  const globalFile = lineOf(global.stdout) || join(homedir(), '.config', 'git', 'ignore');
-  const files = [globalFile, localFile].flatMap((file) => (file ? resolve(cwd, file) : []));
-  const paths = [...files, resolve(cwd, index), join(homedir(), '.gitconfig')];
+export async function loadRules(store: SnapshotStore): Promise<Rules> {
+  const { root } = store;
+  const config = await readConfig(root);
+  const repos = await findRepos(root, config);
+  const global = resolveTyped(root, settingOf(config, 'core.excludesfile') || '~/.config/git/ignore');
+  const excludes = [global, ...repos.slice(0, 1).map(({ commonDir }) => join(commonDir, 'info', 'exclude'))];
+  const paths = [
+    ...excludes,
+    ...[join(homedir(), '.gitconfig'), join(root, '.gitmodules'), join(root, '.git', 'config')],
+    ...repos.flatMap(({ gitDir, commonDir }) => [join(gitDir, 'index'), join(commonDir, 'config')]),
+  ];
   const stamp = stampOf(paths);
-  writeAtomic(store.path('info', 'exclude'), [...files.map(readText), ...ALWAYS_IGNORED, ''].join('\n'));
-  return { paths, stamp };
+  writeAtomic(store.path('info', 'exclude'), [...excludes.map(readText), ...ALWAYS_IGNORED, ''].join('\n'));
+  return { paths, stamp, repos };
 }
 
 /** What the user's repo tracks counts even where a rule matches it. */

@@ -1,17 +1,17 @@
-import { linkSync, renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { digest, makePrivateFolder, readText } from '../../system/files.ts';
+import { randomUUID } from 'node:crypto';
+import { linkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { digest, isInside, makePrivateFolder, readText } from '../../system/files.ts';
 import { type GitCall, git } from '../../system/git.ts';
 import { snapshotsFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { ownerId } from '../../system/owner.ts';
+import type { Entry } from './trees.ts';
 
-/** Git must store and give back the bytes on disk, whatever a .gitattributes says. */
-export const RAW_ATTRIBUTES = '* -text -eol -filter -ident -working-tree-encoding !merge !diff\n';
+export const NO_USER_CONFIG = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
 
 const ENVIRONMENT = {
-  GIT_CONFIG_GLOBAL: '/dev/null',
-  GIT_CONFIG_NOSYSTEM: '1',
+  ...NO_USER_CONFIG,
   GIT_AUTHOR_NAME: 'crewmesh',
   GIT_AUTHOR_EMAIL: 'crewmesh@localhost',
   GIT_COMMITTER_NAME: 'crewmesh',
@@ -23,6 +23,13 @@ const CONFIG = {
   'core.quotePath': 'false',
   'core.compression': '1',
   'core.longpaths': 'true',
+  // Otherwise git overlooks a rename that changes only the case of a name.
+  'core.ignoreCase': 'false',
+  // Larger files are streamed, never held in memory.
+  'core.bigFileThreshold': '32m',
+  // Objects must outlast a power cut. Indexes are caches.
+  'core.fsync': 'objects',
+  'core.fsyncMethod': 'batch',
   'checkout.workers': '0',
   'merge.directoryRenames': 'false',
 };
@@ -33,14 +40,24 @@ export interface Checkout {
   index: string;
 }
 
-type ShadowCall = Partial<Checkout> & Pick<GitCall, 'input' | 'config'>;
+type StoreCall = Partial<Checkout> & Pick<GitCall, 'input' | 'config' | 'env'>;
 
-let scratchCount = 0;
+/** One of our own JSON files. One that a power cut has damaged counts as missing. */
+export function readJson<T>(path: string): T | undefined {
+  const text = readText(path);
+  try {
+    return text ? (JSON.parse(text) as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 /** Our own git repository for one project. It holds the snapshots, so the user's repository is only ever read. */
 export class SnapshotStore {
   readonly root: string;
   readonly key: string;
+  /** The comparisons of two trees made so far. Trees never change. */
+  readonly comparisons = new Map<string, Entry[]>();
 
   constructor(root: string) {
     this.root = root;
@@ -51,31 +68,47 @@ export class SnapshotStore {
     return snapshotsFolder(this.key, ...parts);
   }
 
-  /** One of our own JSON files. */
   read<T>(...parts: string[]): T | undefined {
-    const text = readText(this.path(...parts));
-    return text === undefined ? undefined : (JSON.parse(text) as T);
+    return readJson(this.path(...parts));
   }
 
-  call({ folder, index, input, config }: ShadowCall = {}): GitCall {
-    const env = { ...ENVIRONMENT, GIT_DIR: this.path(), GIT_WORK_TREE: folder, GIT_INDEX_FILE: index };
-    return { cwd: folder ?? this.path(), env, input, config: { ...CONFIG, ...config } };
+  /** Replaces one of our JSON files in one step. With `flush`, it outlasts a power cut. */
+  write(name: string, value: unknown, { flush = false } = {}): void {
+    const [path, temporary] = [this.path(name), this.scratchPath()];
+    makePrivateFolder(dirname(path));
+    try {
+      writeFileSync(temporary, JSON.stringify(value), { mode: 0o600, flush });
+      renameSync(temporary, path);
+    } catch (error) {
+      rmSync(temporary, { force: true });
+      throw error;
+    }
   }
 
-  git(args: string[], call?: ShadowCall): Promise<Buffer> {
+  call({ folder, index, input, config, env }: StoreCall = {}): GitCall {
+    return {
+      cwd: folder ?? this.path(),
+      env: { ...ENVIRONMENT, GIT_DIR: this.path(), GIT_WORK_TREE: folder, GIT_INDEX_FILE: index, ...env },
+      input,
+      config: { ...CONFIG, ...config },
+    };
+  }
+
+  git(args: string[], call?: StoreCall): Promise<Buffer> {
     return git(args, this.call(call));
   }
 
   /** Held, briefly, by whatever reads or writes the project as a whole. */
-  lock<T>(work: () => Promise<T>): Promise<T> {
-    return withLock(snapshotsFolder(`${this.key}.lock`), work);
+  lock<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return withLock(snapshotsFolder(`${this.key}.lock`), work, { signal });
   }
 
-  /** Lends a throw-away index, so that a crash leaves no lock file on a lasting one. */
-  async withIndex<T>(start: string | undefined, work: (index: string) => Promise<T>): Promise<T> {
-    const index = this.scratchPath();
-    if (start) linkSync(start, index);
+  /** Lends a throw-away index, so that a crash leaves no lock file on a lasting one. It starts as a file, or as bytes. */
+  async withIndex<T>(start: string | Buffer | undefined, work: (index: string) => Promise<T>): Promise<T> {
+    const index = this.scratchPath(typeof start === 'string' ? start : undefined);
     try {
+      if (typeof start === 'string') linkSync(start, index);
+      else if (start) writeFileSync(index, start);
       return await work(index);
     } finally {
       rmSync(index, { force: true });
@@ -84,14 +117,16 @@ export class SnapshotStore {
 
   /** Git replaces an index and never writes into it, so a hard link is a free copy. */
   keepIndex(index: string, destination: string): void {
-    const link = this.scratchPath();
+    const link = this.scratchPath(destination);
     linkSync(index, link);
     renameSync(link, destination);
     // A rename between two links to one file does nothing.
     rmSync(link, { force: true });
   }
 
-  private scratchPath(): string {
-    return join(makePrivateFolder(this.path('scratch')), `${ownerId()}.${++scratchCount}`);
+  /** On the file system of `near`: copies and snapshots may be on two. */
+  private scratchPath(near = this.path()): string {
+    const folder = isInside(this.path(), near) ? makePrivateFolder(this.path('scratch')) : dirname(near);
+    return join(folder, `${ownerId()}.${randomUUID()}`);
   }
 }

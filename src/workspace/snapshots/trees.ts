@@ -19,36 +19,44 @@ export interface Entry {
   path: string;
   before?: Blob;
   after?: Blob;
+  /** Absent for a binary file. */
+  lines?: { added: number; removed: number };
 }
 
 const blobOf = (mode = '', id = ''): Blob | undefined => (mode === '000000' ? undefined : { mode, id });
 
-export async function entriesOf(store: SnapshotStore, { before, after }: Patch): Promise<Entry[]> {
-  if (before === after) return [];
-  const output = await store.git(['diff-tree', '-r', '-z', '--no-renames', before, after]);
-  return [...output.toString().matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(
-    ([, oldMode, newMode, oldId, newId, path = '']) => ({
-      path,
+async function compare(store: SnapshotStore, { before, after }: Patch): Promise<Entry[]> {
+  const records = recordsOf(
+    await store.git(['diff-tree', '-r', '-z', '--no-renames', '--raw', '--numstat', before, after]),
+  );
+  // Two records for each path, and then one for each with its lines.
+  const count = records.length / 3;
+  return Array.from({ length: count }, (_, at) => {
+    const [oldMode, newMode, oldId, newId] = records[2 * at]?.slice(1).split(' ') ?? [];
+    const [, added, removed] = /^(\d+)\t(\d+)/.exec(records[2 * count + at] ?? '') ?? [];
+    return {
+      path: records[2 * at + 1] ?? '',
       before: blobOf(oldMode, oldId),
       after: blobOf(newMode, newId),
-    }),
-  );
+      lines: added ? { added: Number(added), removed: Number(removed) } : undefined,
+    };
+  });
 }
 
-/** Lines added and removed, by path. Binary files are left out. */
-export async function lineCounts(
-  store: SnapshotStore,
-  { before, after }: Patch,
-): Promise<Map<string, { added: number; removed: number }>> {
-  if (before === after) return new Map();
-  const records = recordsOf(await store.git(['diff-tree', '-r', '-z', '--no-renames', '--numstat', before, after]));
-  return new Map(
-    records.flatMap((record) => {
-      const [, added, removed, path] = /^(\d+)\t(\d+)\t(.+)$/s.exec(record) ?? [];
-      return path ? [[path, { added: Number(added), removed: Number(removed) }]] : [];
-    }),
-  );
+export async function entriesOf(store: SnapshotStore, patch: Patch): Promise<Entry[]> {
+  if (patch.before === patch.after) return [];
+  const key = patch.before + patch.after;
+  const entries = store.comparisons.get(key) ?? (await compare(store, patch));
+  store.comparisons.set(key, entries);
+  return entries;
 }
+
+export async function pathsOf(store: SnapshotStore, patches: Patch[]): Promise<string[]> {
+  const entries = await Promise.all(patches.map((patch) => entriesOf(store, patch)));
+  return entries.flat().map(({ path }) => path);
+}
+
+export const reversed = ({ before, after }: Patch): Patch => ({ before: after, after: before });
 
 /** Sets each path of an index to its `after`. */
 export async function writeEntries(store: SnapshotStore, index: string, entries: Entry[]): Promise<void> {
@@ -60,14 +68,14 @@ export async function writeEntries(store: SnapshotStore, index: string, entries:
 export const writeTree = async (store: SnapshotStore, index: string): Promise<string> =>
   lineOf(await store.git(['write-tree'], { index }));
 
-export const commitOf = async (store: SnapshotStore, tree: string, parent?: string): Promise<string> =>
-  lineOf(await store.git(['commit-tree', '-m', 'The project at the start', ...(parent ? ['-p', parent] : []), tree]));
+const commitOf = async (store: SnapshotStore, tree: string, parent?: string): Promise<string> =>
+  lineOf(await store.git(['commit-tree', '-m', 'A snapshot', ...(parent ? ['-p', parent] : []), tree]));
 
 type Merge = { tree: string } | { conflicts: string[] };
 
 async function mergeOne(store: SnapshotStore, onto: string, { before, after }: Patch): Promise<Merge> {
   if (onto === before) return { tree: after };
-  if (before === after) return { tree: onto };
+  if (before === after || onto === after) return { tree: onto };
   const base = await commitOf(store, before);
   const sides = await Promise.all([onto, after].map((tree) => commitOf(store, tree, base)));
   const args = ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ...sides];
@@ -88,7 +96,8 @@ export async function merge(store: SnapshotStore, onto: string, patches: Patch[]
   return result;
 }
 
-const withEntries = (store: SnapshotStore, tree: string, entries: Entry[]): Promise<string> =>
+/** A tree with each of these paths set to its `after`. */
+export const withEntries = (store: SnapshotStore, tree: string, entries: Entry[]): Promise<string> =>
   store.withIndex(undefined, async (index) => {
     await store.git(['read-tree', tree], { index });
     await writeEntries(store, index, entries);
@@ -119,17 +128,5 @@ export async function splitMerge(
   return { tree: merged.tree, clashing: { before, after: await withEntries(store, before, clashing) } };
 }
 
-/** The contents of blobs, by id. */
-export async function readBlobs(store: SnapshotStore, ids: string[]): Promise<Map<string, Buffer>> {
-  const contents = new Map<string, Buffer>();
-  if (ids.length === 0) return contents;
-  const output = await store.git(['cat-file', '--batch'], { input: `${ids.join('\n')}\n` });
-  for (let offset = 0; offset < output.length; ) {
-    const start = output.indexOf('\n', offset) + 1;
-    const [id = '', , size] = output.toString('latin1', offset, start).split(' ');
-    if (!size) throw new Error(`The snapshots in ${store.path()} are damaged: ${id} is missing`);
-    contents.set(id, output.subarray(start, start + Number(size)));
-    offset = start + Number(size) + 1;
-  }
-  return contents;
-}
+export const readBlob = async (store: SnapshotStore, blob: Blob | undefined): Promise<Buffer | undefined> =>
+  blob && store.git(['cat-file', 'blob', blob.id]);

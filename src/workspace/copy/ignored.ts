@@ -1,0 +1,126 @@
+import { existsSync, lstatSync, opendirSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { isDependencyName } from '../../sandbox/ignored-paths.ts';
+import { surveyProject } from '../../sandbox/project.ts';
+import { type CopyLayout, moved } from '../../sandbox/view.ts';
+import { ifPresent, listFolder } from '../../system/files.ts';
+import { ownsOverlap, parentsOf, withSlashes } from '../owns.ts';
+import { coveredBy } from '../snapshots/scan.ts';
+import type { SnapshotStore } from '../snapshots/store.ts';
+import { pathsOf } from '../snapshots/trees.ts';
+import { fromFolder } from '../work.ts';
+import { type Layer, type Source, statsOfTop } from './mirror.ts';
+import type { Version } from './version.ts';
+
+// Which of the project's ignored paths a copy gets, from where, and how.
+
+export interface IgnoredPaths {
+  cloned: Source[];
+  overlaid: Source[];
+  /** Folders whose content is withheld. They are there, but empty, for the code that expects to write to them. */
+  empty: string[];
+}
+
+/** A mount point cannot be removed, and many builds begin by removing their output. So that is cloned, up to here. */
+const CLONED_OUTPUT = { files: 3000, bytes: 20 * 2 ** 20 };
+/** Cloning so few links, as a package of a pnpm workspace has, costs less than mounting them for each command. */
+const CLONED_DEPENDENCIES = { files: 40, bytes: 2 ** 18 };
+
+/** The larger folders that the project's builds have been seen to remove. */
+const REMOVED = 'removed-folders.json';
+
+/** If a command failed to remove an overlaid folder, has that cloned in all later copies. Says whether it did. */
+export function stopOverlaying(store: SnapshotStore, { overlays }: CopyLayout, output: string): boolean {
+  const failures = output
+    .split('\n')
+    .filter((line) => /resource busy|EBUSY|(failed|unable) to (delete|remove|clean)/i.test(line));
+  const isNamed = (path: string): boolean =>
+    failures.some((line) => line.split(/[\s/'"‘’`:]/).includes(basename(path)));
+  const removed = store.read<string[]>(REMOVED) ?? [];
+  const more = overlays.map(({ path }) => path).filter((path) => isNamed(path) && !removed.includes(path));
+  if (more.length > 0) store.write(REMOVED, [...removed, ...more]);
+  return more.length > 0;
+}
+
+/** The layers of a path, where the project is itself a job's mounted copy. */
+function layersWithin(outer: CopyLayout, path: string): Layer[] {
+  const overlay = outer.overlays.find((each) => coveredBy([each.path])(path));
+  const roots = overlay
+    ? [...overlay.lower, overlay.upper].map((folder) => folder.slice(0, -overlay.path.length - 1))
+    : [outer.tree];
+  return roots.map((root) => ({ root, seenAt: outer.project }));
+}
+
+/** Takes a folder out of `budget` if it fits there. Reads no more of it than that. */
+function takeFrom(budget: { files: number; bytes: number }, folder: string): boolean {
+  let { files, bytes } = budget;
+  const pending = [folder];
+  for (const parent of pending) {
+    const entries = opendirSync(parent);
+    for (let entry = entries.readSync(); entry && files >= 0 && bytes >= 0; entry = entries.readSync()) {
+      const path = join(parent, entry.name);
+      files--;
+      if (entry.isDirectory()) pending.push(path);
+      else bytes -= lstatSync(path, { throwIfNoEntry: false })?.size ?? 0;
+    }
+    entries.closeSync();
+    if (files < 0 || bytes < 0) return false;
+  }
+  Object.assign(budget, { files, bytes });
+  return true;
+}
+
+export async function ignoredPathsOf(version: Version, canOverlay: boolean, outer?: CopyLayout): Promise<IgnoredPaths> {
+  const { store, project, owned, packages, showing } = version;
+  const top = outer?.project ?? store.root;
+  const [survey, inTree] = await Promise.all([
+    surveyProject(top, showing, moved(version.folder, store.root, top)),
+    pathsOf(store, [{ before: version.unignored, after: version.tree }]),
+  ]);
+  // Snapshots leave dependencies out even where git does not ignore them.
+  const dependencies = project.ignored.filter((path) => isDependencyName(basename(path)));
+  const tops = [...new Set([...survey.shown, ...dependencies, ...project.large, ...owned, ...Object.keys(packages)])];
+  const [isShown, isOwned] = [coveredBy(tops), coveredBy(owned)];
+  const [files, folders] = [new Set(inTree), new Set(inTree.flatMap(parentsOf))];
+  const place = { root: store.root, folder: version.folder };
+
+  /** A folder that holds files of the tree, or may come to hold some, is shown part by part. */
+  const split = (path: string, all: Layer[]): Source[] => {
+    const layers = all.filter((layer) => statsOfTop(layer, path));
+    const last = layers.at(-1);
+    if (!last || files.has(path) || basename(path) === '__pycache__') return [];
+    const mayLand = isOwned(path) && ownsOverlap([`${fromFolder(place, path)}/**`], showing.owns ?? []);
+    if (!(folders.has(path) || mayLand) || !statsOfTop(last, path)?.isDirectory()) return [{ path, layers }];
+    const names = new Set(layers.flatMap(({ root }) => listFolder(join(root, path))));
+    return [...names].flatMap((name) => split(`${path}/${name}`, layers));
+  };
+  const sources = tops
+    .filter((path) => !parentsOf(path).some(isShown))
+    .flatMap((path) =>
+      split(path, packages[path] ?? (outer ? layersWithin(outer, path) : [{ root: top, seenAt: top }])),
+    );
+
+  const removed = store.read<string[]>(REMOVED) ?? [];
+  const output = { ...CLONED_OUTPUT };
+  const isOverlaid = ({ path, layers }: Source): boolean => {
+    if (!canOverlay || !layers.every((layer) => statsOfTop(layer, path)?.isDirectory())) return false;
+    const folder = join(layers[0]?.root ?? top, path);
+    const isInstalled = isDependencyName(basename(path)) || existsSync(join(folder, 'pyvenv.cfg'));
+    if (layers.length > 1) return true;
+    if (removed.includes(path)) return false;
+    return !ifReadable(() => takeFrom(isInstalled ? { ...CLONED_DEPENDENCIES } : output, folder));
+  };
+  const overlaid = new Set(sources.filter(isOverlaid));
+  const empty = survey.withheld
+    .filter(({ why }) => why === 'ignored')
+    .map(({ path, isFolder }) => withSlashes(relative(top, isFolder ? path : dirname(path))));
+  return { cloned: sources.filter((source) => !overlaid.has(source)), overlaid: [...overlaid], empty };
+}
+
+function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return ifPresent(read);
+  } catch {
+    return undefined;
+  }
+}

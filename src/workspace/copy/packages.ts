@@ -1,0 +1,105 @@
+import { existsSync, mkdirSync, renameSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { makePrivateFolder, writeAtomic } from '../../system/files.ts';
+import { readJson, type SnapshotStore } from '../snapshots/store.ts';
+import { type Entry, entriesOf, type Patch, readBlob } from '../snapshots/trees.ts';
+import { readLedger } from '../work.ts';
+import type { Copy } from './copy.ts';
+import type { Layer } from './mirror.ts';
+import { newCopyName, PACKAGES, poolOf, throwAway } from './pool.ts';
+
+// What a job does to installed packages counts for nothing, unless it also changed the list of what is to be installed.
+
+/** For each folder of dependencies, the layers that make it up. */
+export type Packages = Record<string, Layer[]>;
+
+const ECOSYSTEMS = [
+  {
+    lists:
+      /^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?|deno\.(json|lock))$/,
+    installs: (path: string): boolean => /(^|\/)(node_modules|\.yarn(\/[^/]+)?|\.pnp\.[^/]+)$/.test(path),
+  },
+  {
+    lists: /^(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|Pipfile(\.lock)?|(uv|poetry|pdm)\.lock)$/,
+    installs: (path: string, root: string): boolean =>
+      /(^|\/)\.?venv$/.test(path) ||
+      [path, dirname(path)].some((folder) => existsSync(join(root, folder, 'pyvenv.cfg'))),
+  },
+  {
+    lists: /^(go\.(mod|sum)|Gemfile(\.lock)?|composer\.(json|lock)|Cargo\.(toml|lock)|mix\.(exs|lock))$/,
+    installs: (path: string): boolean => /(^|\/)(vendor(\/bundle)?|deps)$/.test(path),
+  },
+];
+
+/** A package.json also holds scripts and settings, and a change to those installs nothing. */
+async function changesWhatIsInstalled(store: SnapshotStore, { path, before, after }: Entry): Promise<boolean> {
+  if (basename(path) !== 'package.json' || !before || !after) return true;
+  const wanted = (bytes: Buffer | undefined): unknown[] =>
+    Object.entries(JSON.parse(new TextDecoder().decode(bytes))).filter(([key]) =>
+      /dependencies|^(overrides|resolutions|workspaces|pnpm)$/i.test(key),
+    );
+  const [old, current] = await Promise.all([readBlob(store, before), readBlob(store, after)]);
+  try {
+    return !isDeepStrictEqual(wanted(old), wanted(current));
+  } catch {
+    return true;
+  }
+}
+
+/** The dependencies in a job's copy that it may have installed for `patch`. `ignored` is what else the copy holds. */
+export async function installedFor(
+  store: SnapshotStore,
+  patch: Patch,
+  copy: Copy,
+  ignored: string[],
+): Promise<Packages> {
+  const entries = await entriesOf(store, patch);
+  const packages: Packages = {};
+  for (const { lists, installs } of ECOSYSTEMS) {
+    const changed = entries.filter(({ path }) => lists.test(basename(path)));
+    if (!(await Promise.all(changed.map((entry) => changesWhatIsInstalled(store, entry)))).includes(true)) continue;
+    for (const path of new Set([...ignored, ...copy.layout.overlays.map((overlay) => overlay.path)])) {
+      const layers = copy.layersOf(path);
+      if (layers.some(({ root }) => installs(path, root))) packages[path] = layers;
+    }
+  }
+  return packages;
+}
+
+const fileOf = (store: SnapshotStore, jobId: string): string =>
+  join(poolOf(store.key), PACKAGES + jobId, 'layers.json');
+
+/** Moves what a job installed out of its copy, for later jobs. Nothing may be running there. */
+export function keepPackages(store: SnapshotStore, jobId: string, copy: Copy, packages: Packages): void {
+  if (Object.keys(packages).length === 0) return;
+  const root = makePrivateFolder(join(dirname(fileOf(store, jobId)), newCopyName()));
+  const keep = (path: string, layer: Layer): Layer => {
+    if (!copy.holds(layer)) return layer;
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    renameSync(join(layer.root, path), join(root, path));
+    return { ...layer, root };
+  };
+  const kept = Object.entries(packages).map(([path, layers]) => [path, layers.map((layer) => keep(path, layer))]);
+  writeAtomic(fileOf(store, jobId), JSON.stringify(Object.fromEntries(kept)));
+}
+
+/** What these jobs installed for work that has landed, and then what `own` installed for any work. */
+export function packagesOf(store: SnapshotStore, jobIds: string[] = [], own?: string): Packages {
+  const hasLanded = (id: string): boolean =>
+    readLedger(store, id)?.work.runs.some(({ state }) => state === 'landed') ?? false;
+  const merged: Packages = {};
+  for (const id of [...jobIds, ...(own ? [own] : [])]) {
+    const packages = readJson<Packages>(fileOf(store, id));
+    if (!packages || (id !== own && !hasLanded(id))) continue;
+    for (const [path, layers] of Object.entries(packages)) {
+      const earlier = merged[path] ?? [];
+      const more = layers.filter(({ root }) => existsSync(root) && !earlier.some((layer) => layer.root === root));
+      if (earlier.length + more.length > 0) merged[path] = [...earlier, ...more];
+    }
+  }
+  return merged;
+}
+
+export const forgetPackages = (store: SnapshotStore, jobId: string): Promise<void> =>
+  throwAway(poolOf(store.key), dirname(fileOf(store, jobId)));

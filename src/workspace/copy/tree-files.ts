@@ -1,0 +1,73 @@
+import { chmodSync, lstatSync, lutimesSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { ifPresent, realPath, writeAtomic } from '../../system/files.ts';
+import { byPath, parseIndex, sealIndex } from '../snapshots/index-file.ts';
+import type { Checkout } from '../snapshots/store.ts';
+import { throwAway } from './pool.ts';
+import { Slices } from './slices.ts';
+
+// What git's checkout leaves undone in a copy.
+
+/** Node sets times to the microsecond. */
+const TIME_PRECISION = 3e-6;
+
+/** Makes a folder, unless a symlink would take it elsewhere or a file is in its way. */
+export function makeFolder(path: string): boolean {
+  const present = ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
+  if (realPath(path) !== path || (present && !present.isDirectory())) return false;
+  return ifPresent(() => mkdirSync(path, { recursive: true }) ?? path) !== undefined;
+}
+
+/** Removes all that the index does not list, but for `spared`. Unlike `git clean`, it misses no `.git` and no socket. */
+export async function sweep({ folder, index }: Checkout, spared: string[], pool: string): Promise<void> {
+  const files = new Set([...parseIndex(readFileSync(index)).map(({ path }) => path), ...spared]);
+  const folders = new Set(['']);
+  for (const path of files) {
+    for (
+      let end = path.lastIndexOf('/');
+      end > 0 && !folders.has(path.slice(0, end));
+      end = path.lastIndexOf('/', end - 1)
+    ) {
+      folders.add(path.slice(0, end));
+    }
+  }
+  const slices = new Slices();
+  const pending = [''];
+  for (const parent of pending) {
+    for (const entry of readdirSync(join(folder, parent), { withFileTypes: true })) {
+      const path = parent ? `${parent}/${entry.name}` : entry.name;
+      if (files.has(path)) continue;
+      if (!entry.isDirectory()) rmSync(join(folder, path));
+      else if (folders.has(path)) pending.push(path);
+      else {
+        // Only a folder that can be written can be moved.
+        chmodSync(join(folder, path), 0o700);
+        void throwAway(pool, join(folder, path));
+      }
+    }
+    if (slices.isOver()) await slices.pause();
+  }
+}
+
+/**
+ * Build tools go by times. So a file that the user has too gets their time, which fits their build output, and any
+ * other is stamped as new. Gives the paths that it stamped.
+ */
+export async function matchTimes({ folder, index }: Checkout, projectIndex: Buffer): Promise<string[]> {
+  const bytes = readFileSync(index);
+  const originals = byPath(parseIndex(projectIndex));
+  const stamped: string[] = [];
+  const slices = new Slices();
+  for (const entry of parseIndex(bytes)) {
+    const original = originals.get(entry.path);
+    const time = original?.hasContentOf(entry) ? original.mtime : Date.now() / 1000;
+    if (Math.abs(entry.mtime - time) < TIME_PRECISION) continue;
+    const file = `${folder}/${entry.path}`;
+    lutimesSync(file, time, time);
+    entry.setTimes(lstatSync(file, { bigint: true }));
+    stamped.push(entry.path);
+    if (slices.isOver()) await slices.pause();
+  }
+  if (stamped.length > 0) writeAtomic(index, sealIndex(bytes));
+  return stamped;
+}

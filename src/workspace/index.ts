@@ -1,0 +1,22 @@
+// What the layers above use of snapshots, copies and landing.
+
+export { layoutAt } from './copy/copy.ts';
+export { type Site, siteInPlace } from './copy/site.ts';
+export { withCopy } from './copy/throw-away.ts';
+export type { Showing, Version } from './copy/version.ts';
+export type { Landing, Recheck } from './landing/land-work.ts';
+export { openWorkspace, prepareCopy, type SpareCopy } from './open-workspace.ts';
+export { unnamedSettings } from './settings-files.ts';
+export {
+  applyWork,
+  diffWork,
+  forgetWork,
+  type MoveOptions,
+  needsInstall,
+  recoverWork,
+  undoWork,
+} from './stored-work.ts';
+export { tidyCopies } from './tidy.ts';
+export { commitVersion, projectVersion, readChange, withFilesOf, workVersion } from './versions.ts';
+export { type Change, hasUnlandedWork, type Work } from './work.ts';
+export type { Clash, Workspace } from './workspace.ts';
