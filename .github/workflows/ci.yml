@@ -44,3 +44,6 @@ jobs:
       - run: npm run lint
       - run: npm run typecheck
       - run: npm run test:portable
+      - name: The sandbox's walls, under Seatbelt
+        if: runner.os == 'macOS'
+        run: npx vitest run test/sandbox/walls test/workspace/git-diff

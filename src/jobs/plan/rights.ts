@@ -82,10 +82,10 @@ export function rightsFor(task: Task, worker: Worker, folder: string, caller: Ca
     const happened = advice`A task with ${reason} writes, but ${objection} is read-only.`;
     throw new CrewError('bad_input', happened, 'Drop one of the two.');
   }
-  if (reason) requireWrite(caller, folder, advice`A task with ${reason}`);
   if (reason && isTooWide(folder)) {
     throw new CrewError('refused', `${folder} is too wide for a task that writes.`, 'Name a project folder under it.');
   }
+  if (reason) requireWrite(caller, folder, advice`A task with ${reason}`);
   const parent = caller.member?.run.record.spec.rights;
   if (parent && usesProjectSettings(worker.profile)) {
     throw new CrewError(
