@@ -1,27 +1,34 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { isInside, listFolder, readText } from '../system/files.ts';
+import { digest, isInside, listFolder, readText } from '../system/files.ts';
 import { withoutCredentials } from './credentials.ts';
 import type { Rule } from './rules.ts';
 import { fileHolding } from './stand-ins.ts';
+import { shortFolder } from './temporary.ts';
+import { topOf, type View } from './view.ts';
 
 // Without overlays a cache can only be read. Cargo, Maven and Go's modules can do with that. The others write elsewhere.
 
 const EMPTIED = [
-  ...['npm_config_cache', 'GOCACHE', 'GOLANGCI_LINT_CACHE', 'PIP_CACHE_DIR', 'UV_CACHE_DIR', 'CCACHE_DIR'],
+  ...['npm_config_cache', 'GOLANGCI_LINT_CACHE', 'PIP_CACHE_DIR', 'UV_CACHE_DIR', 'CCACHE_DIR'],
   ...['ZIG_GLOBAL_CACHE_DIR', 'CLANG_MODULE_CACHE_PATH'],
 ];
 
 const gradleHome = (...parts: string[]): string =>
   join(process.env.GRADLE_USER_HOME ?? join(homedir(), '.gradle'), ...parts);
 
-/** `writable`: what the user allowed. */
-export function cacheVariables(temporary: string, writable: string[]): Record<string, string> {
+/** From an empty cache Go compiles its standard library first. So a project's jobs share one, while this process lives. */
+export const goCacheFor = (view: View): string =>
+  shortFolder(`go-${digest(view.copy?.project ?? topOf(view.folder)).slice(0, 8)}`);
+
+export function cacheVariables(view: View, temporary: string): Record<string, string> {
+  const writable = view.rights.write ? view.rights.allow.write : [];
   const names = [...EMPTIED, ...(process.env.CARGO_TARGET_DIR ? ['CARGO_TARGET_DIR'] : [])];
   const movesGradle = existsSync(gradleHome('caches')) && !writable.some((path) => isInside(path, gradleHome()));
   return {
     ...Object.fromEntries(names.map((name) => [name, join(temporary, 'cache', name)])),
+    GOCACHE: goCacheFor(view),
     ...(movesGradle && { GRADLE_USER_HOME: join(temporary, 'gradle'), GRADLE_RO_DEP_CACHE: gradleHome('caches') }),
   };
 }

@@ -15,7 +15,7 @@ import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
 import { surveyProject } from './project.ts';
-import { cacheVariables, gradleRules } from './read-only-caches.ts';
+import { cacheVariables, goCacheFor, gradleRules } from './read-only-caches.ts';
 import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
 import type { Survey, Withheld } from './survey.ts';
@@ -23,7 +23,6 @@ import { shortFolder } from './temporary.ts';
 import { moved, seenTop, topOf, type View } from './view.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
-export { confineIf } from './old.ts';
 export type { View };
 
 const isMac = process.platform === 'darwin';
@@ -73,7 +72,6 @@ export class Sandbox {
           .map((entry) => ({ ...entry, path: moved(entry.path, copy.project, seenTop(view)) }))
       : project.withheld;
     this.withheld = [...inProject, ...others.flatMap(({ withheld }) => withheld)];
-    for (const path of view.masked ?? []) this.withheld.push({ path, isFolder: false, why: 'secret' });
     this.stamp = [project, ...others].map(({ key }) => key).join();
   }
 
@@ -89,7 +87,7 @@ export class Sandbox {
     this.#temporary ??= isMac ? shortFolder(randomUUID().slice(0, 8)) : '/tmp';
     return {
       ...passed,
-      ...(!this.#abilities.overlays && cacheVariables(this.#temporary, rights.write ? rights.allow.write : [])),
+      ...(!this.#abilities.overlays && cacheVariables(this.view, this.#temporary)),
       ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
       ...(isMac && standInVariables(this.view, this.withheld)),
       TMPDIR: this.#temporary,
@@ -105,15 +103,13 @@ export class Sandbox {
   /** `argv` as a command that sees only the view. All that it starts ends with it. */
   command(argv: string[], { insideCli = false, joinOutput = false }: CommandOptions = {}): Command {
     const { folder, rights } = this.view;
-    const { confine, problem, overlays } = this.#abilities;
+    const { confine, problem } = this.#abilities;
     if (!confine && !rights.allow.shell) throw noSandbox(problem);
     const env = this.environment();
     const network = rights.allow.network || this.openings;
-    const ofGit: Rule[] = env.GIT_COMMON_DIR ? [{ path: env.GIT_COMMON_DIR, access: 'read' }] : [];
-    const ofGradle = confine && !isMac && !overlays ? gradleRules('/tmp') : [];
     const confined = confine
       ? confine(argv, {
-          rules: [...this.rules(insideCli), ...ofGit, ...ofGradle],
+          rules: [...this.rules(insideCli), ...this.#substitutes(env)],
           cwd: folder,
           temporary: env.TMPDIR ?? '/tmp',
           network,
@@ -186,6 +182,13 @@ export class Sandbox {
       return 'git ignores it, and the task did not name it in `files`';
     if (found || this.#isPrivate(path)) return 'it may hold secrets, and the task did not name it in `files`';
     return undefined;
+  }
+
+  /** What the variables lead to, where a cache cannot be overlaid or a file replaced. */
+  #substitutes({ GIT_COMMON_DIR }: Record<string, string>): Rule[] {
+    if (this.#abilities.overlays) return [];
+    const ofGit: Rule[] = GIT_COMMON_DIR ? [{ path: GIT_COMMON_DIR, access: 'read' }] : [];
+    return [{ path: goCacheFor(this.view), access: 'write' }, ...(isMac ? ofGit : gradleRules('/tmp'))];
   }
 
   #resolve(typed: string): string {
