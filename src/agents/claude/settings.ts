@@ -7,7 +7,7 @@ import { projectFolders, readSavedText, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { childEnvironment, profileVariables, withoutHostVariables } from '../process/cli.ts';
-import { anchored } from './rules.ts';
+import { anchored, coverRead } from './rules.ts';
 
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.
 
@@ -71,11 +71,7 @@ export function accountOf(profile?: WorkerProfile): z.output<typeof accountSchem
 const rulesIn = (file: string): string[] => readSettings(file).permissions.deny;
 
 /** A deny rule only takes rights away, so the repo's count too, up to its top, and in a private copy as well. */
-export function denyRules({
-  folder,
-  project,
-  profile,
-}: Pick<ConversationSetup, 'folder' | 'project' | 'profile'>): string[] {
+export function denyRules({ folder, project, profile }: ConversationSetup): string[] {
   const userSettings = userFile('settings.json', profile);
   const ofProject = projectFolders(project).flatMap((at) => {
     const bases = [at, resolve(folder, relative(project, at))];
@@ -85,6 +81,22 @@ export function denyRules({
   });
   const ofUser = rulesIn(userSettings).flatMap((rule) => [rule, anchored(rule, dirname(userSettings))]);
   return [...new Set([...ofUser, ...ofProject])];
+}
+
+const MANAGED_FOLDERS: Record<string, string> = {
+  darwin: '/Library/Application Support/ClaudeCode',
+  win32: 'C:\\Program Files\\ClaudeCode',
+};
+
+/** Whether the user's own Claude Code, working in `project`, would refuse to read `path`. */
+export function forbidsRead(project: string, path: string): boolean {
+  const ofUser = userFile('settings.json');
+  const files = [
+    { file: ofUser, base: dirname(ofUser) },
+    { file: join(MANAGED_FOLDERS[process.platform] ?? '/etc/claude-code', 'managed-settings.json'), base: project },
+    ...projectFolders(project).flatMap((base) => projectFiles(base).map((file) => ({ file, base }))),
+  ];
+  return files.some(({ file, base }) => coverRead(rulesIn(file), path, { base, cwd: project }));
 }
 
 interface Login {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { stampOf } from '../../system/files.ts';
+import { listFolder, stampOf } from '../../system/files.ts';
 import { findProgram } from '../../system/programs.ts';
 import type { Agent, Conversation, ConversationSetup } from '../agent.ts';
 import { withinStartLimit } from '../process/connecting.ts';
@@ -24,6 +24,7 @@ const processFiles = (): string[] => [
   ...['settings.json', '.env', 'oauth_creds.json', 'gemini-credentials.json', 'trustedFolders.json', 'policies'].map(
     userFile,
   ),
+  ...listFolder(userFile('policies')).map((name) => join(userFile('policies'), name)),
 ];
 
 /** Gemini cannot close a session, so a process that took new ones for ever would never stop growing. */

@@ -10,7 +10,7 @@ import { type Launcher, scratchFolder } from '../process/conversation.ts';
 import { inCopy, sandboxOf } from '../process/view.ts';
 import { ResponseLog } from './endings.ts';
 import { explainFailure, GEMINI, refuseBrowserLogin } from './failures.ts';
-import { writePolicy } from './policy.ts';
+import { writePolicies } from './policy.ts';
 import { withoutAbandonedLock } from './project-lock.ts';
 import { endpointForResume, geminiEnvironment, projectServers, userTrusts } from './settings.ts';
 import { Wrappers } from './wrappers.ts';
@@ -47,12 +47,12 @@ function serversOf(setup: ConversationSetup): string[] {
   return [...ofProject.filter((name) => name !== 'crewmesh'), ...(setup.crew ? ['crewmesh'] : [])];
 }
 
-function flags({ model, folder, rights }: ConversationSetup, policy: string, servers: string[]): string[] {
+function flags({ model, folder, rights }: ConversationSetup, policies: string[], servers: string[]): string[] {
   const directories = rights.directories.filter((path) => !isInside(folder, path)).map(withoutComma);
   return [
     ...['--acp', '--approval-mode', 'default', '--extensions', 'none'],
     // A machine's own policies void the second flag.
-    ...['--policy', withoutComma(policy), '--admin-policy', policy],
+    ...policies.map(withoutComma).flatMap((file) => [`--policy=${file}`, `--admin-policy=${file}`]),
     ...(servers.length > 0 ? servers : ['crewmesh-none']).map((name) => `--allowed-mcp-server-names=${name}`),
     ...directories.map((path) => `--include-directories=${path}`),
     ...(model ? [`--model=${model}`] : []),
@@ -67,8 +67,7 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
   const hasShell = await shellIsAvailable(rights);
 
   const own = scratchFolder(launcher);
-  const policy = join(own, 'policy.toml');
-  writePolicy(policy, setup, { shell: hasShell, servers: servers.length > 0 });
+  const policies = await writePolicies(own, setup, { shell: hasShell, servers: servers.length > 0 });
   // After an API error Gemini leaves the prompt in its temporary folder, for all to read.
   const temporary = makePrivateFolder(join(own, 'tmp'));
   const responses = new ResponseLog(join(own, 'responses'), inherited);
@@ -84,7 +83,7 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
     GEMINI_SANDBOX: 'false',
     NO_BROWSER: 'true',
   };
-  const args = [...program.args, ...flags(setup, policy, servers), ...responses.args];
+  const args = [...program.args, ...flags(setup, policies, servers), ...responses.args];
   const child = launcher.start(await inCopy({ file: program.file, args, cwd: folder, env }, setup));
   const client = new AcpClient(child, {
     vendor: GEMINI,

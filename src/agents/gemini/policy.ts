@@ -1,8 +1,10 @@
 import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
 import { isInside } from '../../system/files.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { usesProjectSettings } from '../process/cli.ts';
+import { userDenials } from './user-policy.ts';
 
 // A policy that outranks the user's and the repo's. It decides which tools Gemini offers, and which it asks us about.
 
@@ -35,7 +37,21 @@ function editRules({ folder, rights }: ConversationSetup): Rule[] {
   ];
 }
 
-export function writePolicy(file: string, setup: ConversationSetup, has: { shell: boolean; servers: boolean }): void {
+/** JSON's strings, numbers and lists are TOML's too. */
+const asToml = (rules: object[]): string =>
+  rules
+    .flatMap((rule) => [
+      '[[rule]]\n',
+      ...Object.entries(rule).map(([key, value]) => `${key} = ${JSON.stringify(value)}\n`),
+    ])
+    .join('');
+
+/** Gives the files that it wrote in `folder`. */
+export async function writePolicies(
+  folder: string,
+  setup: ConversationSetup,
+  has: { shell: boolean; servers: boolean },
+): Promise<string[]> {
   const allow = (rule: Rule): Rule => ({ ...rule, decision: 'allow', priority: 910 });
   const ask = (toolName: string[]): Rule => ({ toolName, decision: 'ask_user', priority: 910 });
   // It would run on after the turn, and in a shared process nobody could tell whose it is.
@@ -56,10 +72,11 @@ export function writePolicy(file: string, setup: ConversationSetup, has: { shell
     // A flag picks the servers. Under ACP a rule that names one never matches.
     ...(has.servers ? [allow({ toolName: 'mcp_*' })] : []),
   ];
-  // JSON's strings, numbers and lists are TOML's too.
-  const lines = rules.flatMap((rule) => [
-    '[[rule]]',
-    ...Object.entries(rule).map(([key, value]) => `${key} = ${JSON.stringify(value)}`),
-  ]);
-  writeFileSync(file, `${lines.join('\n')}\n`, { mode: 0o600 });
+  const denials = (await userDenials()).map((rule) => ({ ...rule, priority: 930 }));
+  // A file with one bad rule may be passed over whole, so the user's rules do not share ours.
+  return Object.entries({ 'policy.toml': rules, 'denials.toml': denials }).flatMap(([name, listed]) => {
+    if (listed.length === 0) return [];
+    writeFileSync(join(folder, name), asToml(listed), { mode: 0o600 });
+    return join(folder, name);
+  });
 }

@@ -1,0 +1,11 @@
+import { forbidsRead as claudeForbids } from './claude/settings.ts';
+import { forbidsRead as geminiForbids } from './gemini/user-policy.ts';
+
+/**
+ * Whether the deny rules of a lead's own host forbid it to read `path`, so that it must not get at it through a job.
+ * Both paths are absolute. Any host but `claude` and `gemini` has no such rules that can be read here.
+ */
+export async function leadForbidsRead(host: string | undefined, project: string, path: string): Promise<boolean> {
+  if (host === 'claude') return claudeForbids(project, path);
+  return host === 'gemini' && geminiForbids(project, path);
+}
