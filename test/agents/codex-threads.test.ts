@@ -70,3 +70,18 @@ test('a secret that appears while a thread waits is hidden from it', async () =>
   expect(text).toContain('Hidden');
   expect(text).not.toContain('late-secret');
 });
+
+test("a job that is resumed among other jobs' threads gets its own sandbox, not theirs", async () => {
+  const script = byPrompt({ WRITER: hang, FILLER: 'pong', AGAIN: steps(runs('touch new'), reportsResult) });
+  const crew = await startCrew({ script, config: { idleProcesses: 0 } });
+  await ask(crew, 'WRITER', { background: true, writable: true, worktree: false });
+  const { id } = await ask(crew, 'FILLER');
+  await ask(crew, 'FILLER');
+
+  const { text } = await crew.call('message_job', { job_id: id, message: 'AGAIN' });
+
+  expect(text).toMatch(/^job_\w+ done.*Read-only file system/s);
+  // Codex offers this argument to a thread that has a choice.
+  expect(JSON.stringify(crew.model.requests.at(-1).body.tools)).not.toContain('environment_id');
+  expect(servers(crew)).toHaveLength(1);
+});

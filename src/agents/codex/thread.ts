@@ -5,7 +5,7 @@ import { head } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { asSections, projectInstructions } from '../instructions.ts';
 import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
-import { INSTRUCTION_NAMES, startsMcpServers } from './command.ts';
+import { INSTRUCTION_NAMES } from './command.ts';
 import { unsupported } from './failures.ts';
 import type { Server, UserConfig } from './server.ts';
 
@@ -112,8 +112,8 @@ export async function confineThread(
     environments,
     sandboxPolicy: environmentId && { type: 'externalSandbox', networkAccess },
   });
-  // Only with MCP servers can Codex run anything by itself. Before 0.177, a resumed thread moves with its first turn.
-  if (!startsMcpServers(setup) || (setup.resume && /^0\.1(6\d|7[0-6])\./.test(server.version))) return;
+  // Before 0.177, a resumed thread moves only with its first turn.
+  if (setup.resume && /^0\.1(6\d|7[0-6])\./.test(server.version)) return;
   const { thread } = await server.request<{ thread: { environments?: { environmentId: string }[] | null } }>(
     'thread/read',
     { threadId },
