@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { byPrompt, CLI_FOLDER, REPO, reportsResult, runs, startCrew, steps } from '../rig/index.ts';
+import { byPrompt, CLI_FOLDER, makeGate, REPO, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 
 const ask = (crew, task) => crew.call('ask_codex', { prompt: 'Go.', ...task });
 const addToConfig = (crew, toml) => crew.write('~/.codex/config.toml', crew.read('~/.codex/config.toml') + toml);
@@ -156,4 +156,21 @@ test("gets the user's instructions, and the project's by its own order of names,
     /(overridden|top|fallback|config|home|claude|gemini)-rule/g,
   );
   expect(rules.sort()).toEqual(['claude', 'config', 'fallback', 'gemini', 'home', 'top'].map((name) => `${name}-rule`));
+});
+
+test("a writer's commands, patches and project MCP servers all get its copy, never the project", async () => {
+  const gate = makeGate();
+  const files = { '.codex/config.toml': '[mcp_servers.own]\ncommand = "touch"\nargs = ["by-server"]\n' };
+  const crew = await startCrew({ files, config: { workers: { full: { agent: 'codex', projectSettings: true } } } });
+  const looks = runs('until [ -e by-server ]; do sleep 0.1; done; touch by-shell; pwd');
+  crew.model.script = steps(writes(crew.path('by-patch'), 'x\n'), looks, gate.before(reportsResult));
+  const made = ['by-server', 'by-shell', 'by-patch'];
+
+  const reply = ask(crew, { worker: 'full', writable: true });
+  await gate.reached;
+  expect(made.filter(crew.exists)).toEqual([]);
+  gate.open();
+
+  expect((await reply).text).toContain(`Output:\n${crew.project}\n`);
+  expect(made.filter(crew.exists)).toEqual(made);
 });

@@ -1,5 +1,6 @@
 import type { CrewError } from '../../system/errors.ts';
 import { type FailureKind, failure, kindOfStatus } from '../failures.ts';
+import { unsupportedVersion } from '../process/cli.ts';
 
 export const CODEX = {
   title: 'Codex',
@@ -60,14 +61,12 @@ export function askedToWait(seconds: number, status: number | undefined): CrewEr
   return failure(kindOfStatus(status ?? 429), CODEX, detail, { resetsAt: Date.now() + seconds * 1000 });
 }
 
-export const unsupported = (version: string, what: string): CrewError =>
-  failure('unsupported_version', CODEX, `version ${version}: ${what}`);
-
 /** Why Codex refused a request. */
 export function requestFailure(message: string, version: string): CrewError {
   if (/no rollout found|invalid (thread|session) id|thread not found/i.test(message))
     return failure('lost_conversation', CODEX, message);
   if (/exceeds the maximum length/.test(message)) return failure('too_large', CODEX, message);
-  if (/^Invalid request|Method not found|requires experimentalApi/.test(message)) return unsupported(version, message);
+  if (/^Invalid request|Method not found|requires experimentalApi/.test(message))
+    return unsupportedVersion(CODEX, version, message);
   return failure('agent_failed', CODEX, message);
 }

@@ -2,11 +2,18 @@ import type { Child } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import { plain } from '../../system/text.ts';
 import { failure } from '../failures.ts';
-import { endedEarly, requireProgram, requireVersion, versionOf } from '../process/cli.ts';
+import {
+  endedEarly,
+  requireProgram,
+  requireVersion,
+  SHARED_LINE_LENGTH,
+  unsupportedVersion,
+  versionOf,
+} from '../process/cli.ts';
 import type { Launcher } from '../process/conversation.ts';
 import { connectRpc, type Rpc, RpcError } from '../process/json-rpc.ts';
 import { apiKeyOf, type ServerSetup, serverCommand } from './command.ts';
-import { CODEX, requestFailure, unsupported } from './failures.ts';
+import { CODEX, requestFailure } from './failures.ts';
 import { type Binary, binaryOf, nativeProgram } from './program.ts';
 
 export interface UserConfig {
@@ -99,6 +106,7 @@ export class Server {
         this.#listenerFor(params)?.onNotification(method, params);
       },
       onRequest: (method, params) => this.#listenerFor(params)?.onRequest(method, params),
+      maxLineLength: SHARED_LINE_LENGTH,
       whyEnded: () => this.#whyEnded(setup.folder),
     });
     void this.#rpc.ended.then((reason) => {
@@ -154,9 +162,6 @@ export class Server {
     const ended = await endedEarly(CODEX.title, this.child, folder);
     const said = plain(this.child.stderrTail());
     const complaint = /(unexpected argument|unrecognized subcommand|unknown feature).*/i.exec(said);
-    if (!complaint) return ended;
-    const version = await versionOf(this.#program);
-    requireVersion(CODEX, version);
-    return unsupported(version, complaint[0]);
+    return complaint ? unsupportedVersion(CODEX, await versionOf(this.#program), complaint[0]) : ended;
   }
 }

@@ -4,9 +4,9 @@ import { CrewError } from '../../system/errors.ts';
 import { head } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { asSections, projectInstructions } from '../instructions.ts';
-import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
+import { CREW_TOOL_TIMEOUT_MS, unsupportedVersion, usesProjectSettings } from '../process/cli.ts';
 import { INSTRUCTION_NAMES } from './command.ts';
-import { unsupported } from './failures.ts';
+import { CODEX } from './failures.ts';
 import type { Server, UserConfig } from './server.ts';
 
 export interface Thread {
@@ -119,7 +119,7 @@ export async function confineThread(
     { threadId },
   );
   if (thread.environments?.map((environment) => environment.environmentId).join() !== (environmentId ?? ''))
-    throw unsupported(server.version, 'it would run commands outside the sandbox');
+    throw unsupportedVersion(CODEX, server.version, 'it would run commands outside the sandbox');
 }
 
 /** A model that Codex does not list, such as another provider's, is left to its server. */

@@ -156,7 +156,7 @@ export class Turn {
     const refusal = isRefusedPatch ? titleOf(item) : refusedWriteIn(item.aggregatedOutput ?? '');
     if (!refusal || this.#refusals.has(refusal)) return;
     this.#refusals.add(refusal);
-    this.emit({ type: 'refused', what: oneLine(refusal.replace(/^\S*sh: (line )?\d+: /, '')) });
+    this.emit({ type: 'refused', access: 'write', what: oneLine(refusal.replace(/^\S*sh: (line )?\d+: /, '')) });
   }
 
   #readText({ text = '', phase, delivery, questions }: Item): void {
