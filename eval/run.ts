@@ -138,10 +138,10 @@ async function main(): Promise<void> {
 
   const { 'self-test': isSelfTest, ...options } = values;
   if (isSelfTest) return selfTest(tasks);
-  if (options.model && diffs.length > 0)
-    throw new Error('A review takes no --model. Name a --worker that has it, or run only `tasks`.');
   if (tasks.length > 0) await evaluateTasks(tasks, options);
-  if (diffs.length > 0) evaluateReviews(diffs, options);
+  if (diffs.length === 0) return;
+  if (options.model) console.log('The reviews were left out, since they take no --model. Name a --worker that has it.');
+  else evaluateReviews(diffs, options);
 }
 
 await main().catch((error) => {

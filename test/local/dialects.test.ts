@@ -146,6 +146,29 @@ test('what a server wanted is remembered, and what the user asked for is never l
   expect(crew.model.requests).toHaveLength(1);
 });
 
+test('an image reaches the model, in a follow-up too, and a model that takes none does not answer without it', async () => {
+  const bytes = Buffer.from('\x89PNG\r\n\x1a\npixels', 'latin1');
+  const crew = await startWorker({ files: { 'shot.png': bytes } });
+  const task = { files: ['shot.png'] };
+  const { id } = await crew.ask(task);
+  await (await crew.connect()).call('message_job', { job_id: id, message: 'And?' });
+  const image = { type: 'image_url', image_url: { url: `data:image/png;base64,${bytes.toString('base64')}` } };
+  expect(crew.model.requests.map(({ body }) => body.messages[1].content[1])).toEqual([image, image]);
+
+  crew.model.script = () => ({ status: 500, message: 'image input is not supported - hint: you may need the mmproj' });
+  expect((await crew.ask(task)).text).toContain('scripted takes no images');
+
+  const ollama = await serve({
+    ...ollamaRoutes(),
+    '/v1/models': { data: [{ id: 'sees' }, { id: 'blind' }] },
+    '/api/show': ({ body }) => ({ capabilities: ['tools', ...(body.model === 'sees' ? ['vision'] : [])] }),
+    '/api/chat': ({ body }) => ({ message: { content: `I see ${body.messages[1].images}.` }, done: true }),
+  });
+  crew.configure({ providers: { gpu: { baseUrl: ollama.url } }, workers: { coder: { provider: 'gpu' } } });
+  expect((await crew.ask({ ...task, model: 'sees' })).text).toContain(`I see ${bytes.toString('base64')}.`);
+  expect((await crew.ask({ ...task, model: 'blind' })).text).toContain('blind takes no images');
+});
+
 test('on Ollama, thoughts go back, and a model that takes no tools gets them in its prompt', async () => {
   const content = '<tool_call>{"name": "list_files", "arguments": {}}</tool_call>';
   const ollama = await serve({

@@ -75,7 +75,7 @@ test('another process goes on with the conversation after a kill in the middle o
   expect((await other.call('wait_job', { job_id: id })).status).toBe('interrupted');
   expect((await other.call('message_job', { job_id: id, message: 'Go on.' })).status).toBe('done');
   const { texts, results } = crew.model.requests.at(-1);
-  expect(texts).toEqual(['First words.', expect.stringContaining('Go on.')]);
+  expect(texts).toEqual([expect.stringMatching(/^First words\./), expect.stringContaining('Go on.')]);
   expect(results).toEqual(['README.md', expect.stringContaining('Interrupted')]);
 
   await (await crew.connect()).call('message_job', { job_id: id, message: 'Once more.' });

@@ -1,4 +1,4 @@
-import { linkSync, statSync, symlinkSync } from 'node:fs';
+import { linkSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import { expect, test } from 'vitest';
 import { reportsResult, runs, steps, writes } from '../rig/index.ts';
@@ -84,6 +84,32 @@ test("writes keep to `owns`, and out of git's and agents' settings", async () =>
   const second = await play(crew, [writes('README.md', 'x'), writes('src/a.js', 'a\n')], { owns: ['src/**'] });
   expect(second.results).toEqual(['Refused: this task owns only src/**.', 'Wrote src/a.js.']);
   expect(crew.git('status', '--porcelain')).toBe('?? src/\n');
+});
+
+test("a writer's file tools and commands share one copy, and none of them touches the project", async () => {
+  const crew = await startWorker({ files: { '.gitignore': 'node_modules\n', 'a.txt': 'old\n' } });
+  for (const name of ['index', 'gone']) crew.write(`node_modules/dep/${name}.js`, 'old\n');
+  const moves = [
+    edits(crew.path('a.txt'), 'old', 'new'),
+    edits('node_modules/dep/index.js', 'old', 'new'),
+    runs('cat a.txt node_modules/dep/index.js; echo new > b.txt; cd node_modules/dep; rm gone.js; echo new > made.js'),
+    call('search', { pattern: 'old|new' }),
+    call('search', { pattern: 'old|new', path: 'node_modules/dep' }),
+    reads('node_modules/dep/gone.js'),
+  ];
+  const { reply, results } = await play(crew, moves, { land: false });
+  expect(reply.status).toBe('ready');
+  expect(results[2]).toBe('Exit code 0.\nnew\nnew\n');
+  expect(results.slice(3, 5).map((result) => result.split('\n').sort())).toEqual([
+    ['a.txt:1: new', 'b.txt:1: new'],
+    ['node_modules/dep/index.js:1: new', 'node_modules/dep/made.js:1: new'],
+  ]);
+  expect(results[5]).toMatch(/^Error/);
+  expect(crew.git('status', '--porcelain')).toBe('');
+  expect(readdirSync(crew.path('node_modules/dep')).map((name) => crew.read(`node_modules/dep/${name}`))).toEqual([
+    'old\n',
+    'old\n',
+  ]);
 });
 
 test('a secrets file or an ignored one reaches the model only when `files` names it', async () => {

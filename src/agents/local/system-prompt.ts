@@ -1,8 +1,6 @@
 import type { LocalWorker } from '../../config/schema.ts';
 import { briefing } from '../../sandbox/briefing.ts';
-import { looksSecret } from '../../sandbox/private-paths.ts';
 import type { View } from '../../sandbox/view.ts';
-import { realPath } from '../../system/files.ts';
 import { head } from '../../system/text.ts';
 import type { Emit } from '../agent.ts';
 import { asSections, projectInstructions } from '../instructions.ts';
@@ -23,8 +21,7 @@ interface Circumstances {
 
 /** What tasks share comes first, so that the server's prefix cache serves them all. */
 export function systemPrompt({ view, worker, hasShell, contextTokens }: Circumstances, emit: Emit): string {
-  const files = projectInstructions(view.folder, []).filter(({ path }) => !looksSecret(realPath(path)));
-  const whole = asSections(files).join('\n\n');
+  const whole = asSections(projectInstructions(view.folder, [])).join('\n\n');
   // About a quarter of the context.
   const instructions = head(whole, Math.min(contextTokens ?? 32_768, 65_536));
   if (instructions.length < whole.length) {

@@ -89,6 +89,7 @@ function explain(endpoint: Endpoint, error: ServerError): CrewError {
   const { status, message, retryAfter } = error;
   const said = errorText(message) + (retryAfter ? `; Retry-After: ${retryAfter}` : '');
   if (status === 404 && !/model/i.test(message)) {
+    // No wait mends a wrong URL.
     return endpointFailure('no_connection', endpoint, `HTTP 404, so the base URL may be wrong: ${said}`, {
       spent: true,
     });

@@ -29,7 +29,7 @@ const delta = z.looseObject({
 const chunkSchema = z.object({
   choices: z.array(z.object({ delta: delta.nullish(), message: delta.nullish(), finish_reason: text })).nullish(),
   usage: z.object({ prompt_tokens: figure, completion_tokens: figure, cost: figure }).nullish(),
-  error: z.union([z.string(), z.object({ code: figure, status_code: figure })]).nullish(),
+  error: z.union([z.string(), z.object({ code: figure, status_code: figure, type: z.unknown().optional() })]).nullish(),
 });
 
 // Servers name the reasons for a reply's end each in their own way.
@@ -96,8 +96,8 @@ export const openaiWire: Wire = {
       // Passing over it could leave a hole in a file that the model is writing.
       if (!chunk) throw new ServerError(400, `this is no chat completion: ${head(data, 200)}`);
       if (chunk.error) {
-        const { code, status_code } = typeof chunk.error === 'object' ? chunk.error : {};
-        throw new ServerError(status_code ?? (code || 500), data);
+        const { code, status_code, type } = typeof chunk.error === 'object' ? chunk.error : {};
+        throw new ServerError(status_code || code || (type === 'invalid_request_error' ? 400 : 500), data);
       }
       if (chunk.usage) {
         const { prompt_tokens, completion_tokens, cost } = chunk.usage;

@@ -80,7 +80,7 @@ export class Toolbox {
     } catch (error) {
       context.signal.throwIfAborted();
       if (!(error instanceof Refusal)) return `Error: ${messageOf(error)}${this.nudge(tool, input)}`;
-      context.emit({ type: 'refused', what: `${title}: ${error.message}` });
+      context.emit({ type: 'refused', what: `${title}: ${error.message}`, access: error.access });
       return `Refused: ${error.message}.`;
     }
   }
