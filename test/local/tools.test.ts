@@ -163,6 +163,7 @@ test('an edit that cannot be made says why and changes nothing', async () => {
   const crew = await startWorker({ files });
   const moves = [
     edits('sum.js', 'function totals(item) {', ''),
+    edits('sum.js', 'b=1', ''),
     edits('sum.js', '= 1', '= 2'),
     edits('latin.txt', 'noir', 'blanc'),
     reads('image.png'),
@@ -171,6 +172,7 @@ test('an edit that cannot be made says why and changes nothing', async () => {
   const { results } = await play(crew, moves, WRITABLE);
   expect(results).toEqual([
     expect.stringContaining('nearest text, from line 3:\nfunction total(items) {'),
+    expect.stringContaining('nearest text, from line 2:\nconst b = 1;'),
     expect.stringContaining('more than once'),
     expect.stringContaining('not UTF-8'),
     expect.stringContaining('binary'),

@@ -2,6 +2,7 @@ import { customAlphabet } from 'nanoid';
 import type { LocalWorker } from '../../config/schema.ts';
 import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import { CrewError } from '../../system/errors.ts';
+import { clipMiddle } from '../../system/text.ts';
 import type { ConversationSetup, Emit, Usage } from '../agent.ts';
 import { backendsOf, providerOfBackend } from './backends.ts';
 import { holdsCallMarkup } from './call-markup.ts';
@@ -145,7 +146,13 @@ async function runCalls(loop: Loop, { text, calls, cutOff, extra }: Reply): Prom
   const { history, toolbox, window, signal, emit } = loop;
   const parsed = calls.map(({ id, name, arguments: written, extra }, at) => {
     const isHalf = cutOff && at === calls.length - 1 && !written.trim();
-    return { id: id ?? newCallId(), name: plainName(name), extra, input: isHalf ? undefined : parseArguments(written) };
+    return {
+      id: id ?? newCallId(),
+      name: plainName(name),
+      extra,
+      written,
+      input: isHalf ? undefined : parseArguments(written),
+    };
   });
   // Broken arguments in the history would make the server refuse every later request.
   const tool_calls = parsed.map(({ id, name, extra, input = {} }): ToolCall => {
@@ -155,12 +162,12 @@ async function runCalls(loop: Loop, { text, calls, cutOff, extra }: Reply): Prom
 
   const outputLimit = Math.floor(window.outputLimit() / Math.min(3, Math.ceil(calls.length / 2)));
   const context = { signal, emit, outputLimit };
-  for (const { id, name, input } of parsed) {
+  for (const { id, name, written, input } of parsed) {
     signal.throwIfAborted();
     if (!input) emit({ type: 'step', title: `${INVALID_CALL}: ${name}` });
     const content = input
       ? await toolbox.call(name, input, context)
-      : `Error: ${cutOff ? SAY.cutCall : SAY.brokenCall}`;
+      : `Error: ${cutOff ? SAY.cutCall : `${SAY.brokenCall} You wrote: ${clipMiddle(written, 300)}`}`;
     history.add({ role: 'tool', tool_call_id: id, content });
   }
 }

@@ -45,7 +45,7 @@ export const CALL_FORM = '<tool_call>{"name": "tool_name", "arguments": {"argume
 const nextStep = (result: string): string =>
   /^(Error|Refused|Exit code [^0])/.test(result)
     ? 'That failed. Reply with the tool call that the task needs next, or say what stops you.'
-    : 'Is the task done? If so, say what you did in one plain sentence. If not, reply with the next tool call.';
+    : 'Is the task done? If so, say what you did in one plain sentence. If not, take the next step.';
 
 const describeTools = (tools: ToolOffer[]): string => `You have these tools:
 <tools>${JSON.stringify(tools.map((tool) => tool.function))}</tools>

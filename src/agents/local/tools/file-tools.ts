@@ -63,7 +63,8 @@ function nearestText(text: string, wanted: string): string {
   const wantedLines = wanted.split('\n').map(gist);
   const anchor = wantedLines.reduce((longest, line) => (line.length > longest.length ? line : longest));
   const lines = text.split('\n', 50_000);
-  const distances = lines.map((line) => distance(gist(line), anchor));
+  // As a share of the length, or a blank line would be the nearest to any short text.
+  const distances = lines.map(gist).map((line) => distance(line, anchor) / Math.max(line.length, anchor.length, 1));
   const best = distances.indexOf(distances.reduce((least, next) => Math.min(least, next)));
   const start = Math.max(0, best - wantedLines.indexOf(anchor));
   return `from line ${start + 1}:\n${lines.slice(start, start + wantedLines.length + 1).join('\n')}`;
