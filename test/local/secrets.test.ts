@@ -53,10 +53,14 @@ test('secrets files above the working directory, in `directories` and behind a l
   expect(seenByModel(crew)).not.toContain('hunter2');
 });
 
-test('verify sees every secrets file, and the worker those that the task names, in a private copy too', async () => {
+test('the worker and its verify see the secrets file that the task names, and no other', async () => {
   const crew = await startWithSecrets();
   const moves = [runs('cat edited.env'), call('edit_file', { path: 'edited.env', old_text: '2', new_text: '3' })];
-  const task = { files: ['edited.env'], owns: ['edited.env'], verify: 'grep -q hunter2 app/.env.local' };
+  const task = {
+    files: ['edited.env'],
+    owns: ['edited.env'],
+    verify: 'grep -q hunter3 edited.env && ! grep -q hunter2 app/.env.local',
+  };
   const { reply, results } = await play(crew, moves, task);
   expect(results).toEqual(['Exit code 0.\nTOKEN=hunter2\n', 'Edited edited.env.']);
   expect(reply.text).toMatch(/changed: edited.env \(.*\)\nverify: passed/);
