@@ -58,22 +58,36 @@ describe('doctor --verify', () => {
     const world = await startWorld();
     world.write('untracked', 'here');
 
-    const { code, stdout } = await world.cli(['doctor', '--verify', 'git show HEAD:untracked && rm README.md']);
+    const { code, stdout } = await world.cli(['doctor', '--verify', 'cat untracked && git rm -q README.md']);
 
-    expect({ code, stdout }).toEqual({ code: 0, stdout: 'here\n\nIt passes in a private copy, in the sandbox.\n' });
+    expect(stdout).toMatch(/^here\n.*\n\nIt passes in a private copy, in the sandbox.\n$/s);
+    expect(code).toBe(0);
     expect(world.exists('README.md')).toBe(true);
   });
 
-  test('prints the line that mends a failure of the sandbox, and that line works', async () => {
-    const world = await startWorld({ env: { SHOP_TOKEN: 'hush' } });
+  test('lists what was withheld, and finds by trying the lines that mend a silent failure', async () => {
+    const world = await startWorld({ env: { SHOP_TOKEN: 'hush' }, files: { '.gitignore': '.env\nfixtures\n' } });
+    for (const path of ['.env', 'fixtures/a.csv', '~/.shop/settings', '~/.other/settings']) world.write(path, 'hush');
     const verify = (command) => world.cli(['doctor', '--verify', command]);
+    const command = 'test "$SHOP_TOKEN" -a -e fixtures/a.csv -a -e ~/.shop/settings';
 
-    const blamed = await verify('set -u; test $SHOP_TOKEN');
-    await world.cli(/crewmesh (allow .*)/.exec(blamed.stdout)[1].split(' '));
+    const failed = await verify(command);
+    const lines = failed.stdout.match(/(?<=crewmesh )allow .*/g);
+    for (const line of lines) await world.cli(line.split(' '));
 
-    expect(blamed.code).toBe(1);
-    expect((await verify('set -u; test $SHOP_TOKEN')).code).toBe(0);
-    expect(await verify('exit 3')).toMatchObject({ code: 1, stdout: expect.stringMatching(/^It fails \(exit 3\)/) });
+    expect(failed).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/variables: .*SHOP_TOKEN.*\n.*\.env, fixtures/),
+    });
+    expect(lines).toEqual([
+      'allow env SHOP_TOKEN',
+      ...['fixtures', '~/.shop'].map((path) => `allow read ${world.path(path)}`),
+    ]);
+    expect((await verify(command)).code).toBe(0);
+    expect(await verify('exit 3')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/It fails \(exit 3\).*not the cause/),
+    });
   });
 });
 

@@ -29,7 +29,9 @@ export interface Caller {
   agent?: string;
   /** The folder it works in, if it has told us. */
   project?: string;
-  /** The folders it may write: none for a read-only caller. Absent: it is not confined. */
+  /** All the folders that its host has open. */
+  roots?: string[];
+  /** The folders it may write: none for a read-only caller. Absent: its host does not confine it. */
   writableRoots?: string[];
   member?: CrewMember;
   /** Gives the tools to an agent that it starts with `crew_tools`. */

@@ -95,6 +95,7 @@ export function hostCaller(client: string, roots: string[] = [], meta?: unknown)
     name: oneLine(client, 60),
     agent: declaredAgent() ?? hostOfClient(client)?.id,
     project: project ?? root ?? cwd,
+    roots: folders,
     writableRoots,
   };
 }

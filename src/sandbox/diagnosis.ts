@@ -21,7 +21,7 @@ export interface Blame {
   mend: string;
 }
 
-type Rule = (line: string, view: View, sandbox?: Sandbox) => Blame | undefined;
+type Rule = (line: string, view: View, sandbox: Sandbox) => Blame | undefined;
 
 /** A test's title, an assertion or a quoted line of source may mention an error that never happened. */
 const ONLY_MENTIONS = /^\s*(✓|✔|√|ok \d|PASS|# Subtest|>?\s*\d+\s*[|│])|\bPASSED\b|\bassert|\bexpect(ed)?\b/i;
@@ -48,7 +48,7 @@ const network: Rule = (line, { rights }) => {
 };
 
 const refusedHost: Rule = (line, _view, sandbox) => {
-  const refused = /\b403\b|tunnel|sandbox does not allow/i.test(line) ? (sandbox?.openings?.refused ?? []) : [];
+  const refused = /\b403\b|tunnel|sandbox does not allow/i.test(line) ? (sandbox.openings?.refused ?? []) : [];
   const host =
     refused.findLast((name) => line.includes(name)) ?? (/tunnel|proxy/i.test(line) ? refused.at(-1) : undefined);
   return host && !NO_SUCH_HOST.test(host) ? needsHost(host) : undefined;
@@ -128,7 +128,7 @@ const wordsIn = (line: string): string[] => [
 ];
 
 const hiddenPath: Rule = (line, view, sandbox) => {
-  if (!sandbox || !MISSING.test(line)) return undefined;
+  if (!MISSING.test(line)) return undefined;
   const top = seenTop(view);
   const project = view.copy?.project ?? top;
   const mend = (path: string): string => `crewmesh allow read ${shellQuote(path)}`;
@@ -157,12 +157,12 @@ const RULES = [localSocket, localServer, network, refusedHost, withheldVariable,
 const RULES_FOR_WARNINGS = [network];
 
 /** Whether the sandbox, and not the code, is what failed a command with this output. */
-export function blameSandbox(output: string, view: View, sandbox?: Sandbox): Blame | undefined {
+export function blameSandbox(output: string, sandbox: Sandbox): Blame | undefined {
   // A NUL cannot be part of a path.
   for (const line of output.split(/[\n\0]/)) {
     if (line.length > 2000 || ONLY_MENTIONS.test(line)) continue;
     for (const rule of /warn|skipp/i.test(line) ? RULES_FOR_WARNINGS : RULES) {
-      const blame = rule(line, view, sandbox);
+      const blame = rule(line, sandbox.view, sandbox);
       if (blame) return blame;
     }
   }

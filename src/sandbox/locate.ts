@@ -1,5 +1,6 @@
 import { lstatSync, readlinkSync, type Stats } from 'node:fs';
 import { dirname, join, parse, relative, resolve, sep } from 'node:path';
+import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, listFolder, realPath } from '../system/files.ts';
 import { moved, type View } from './view.ts';
 
@@ -43,7 +44,8 @@ export function resolveLinks(view: View, path: string, followed = 0): string {
   for (const [index, part] of parts.entries()) {
     const place = placeOf(view, join(at, part));
     if (statsOf(place)?.isSymbolicLink()) {
-      if (followed === MOST_LINKS) throw new Error(`${path} leads through too many links`);
+      if (followed === MOST_LINKS)
+        throw new CrewError('bad_input', `${path} leads through too many links.`, 'Name the file itself.');
       return resolveLinks(view, resolve(at, readlinkSync(place), ...parts.slice(index + 1)), followed + 1);
     }
     at = join(at, part);

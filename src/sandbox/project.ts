@@ -2,6 +2,7 @@ import { posix, relative, sep } from 'node:path';
 import { isInside } from '../system/files.ts';
 import type { Rights } from './rights.ts';
 import { type Survey, surveyFolder } from './survey.ts';
+import { topOf } from './view.ts';
 
 type Naming = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow'>;
 
@@ -20,4 +21,12 @@ export async function surveyProject(top: string, rights: Naming, folder = top): 
   // Most of the files that a task names show anyway, and then one survey serves every task.
   const files = inside(rights.files).filter((file) => survey.withheld.some(({ path }) => isInside(path, file)));
   return files.length === 0 ? survey : surveyFolder(top, { paths: [...paths, ...files], globs });
+}
+
+/** Those of a task's `files` that a job would not see unless they were named. */
+export async function filesThatWiden(folder: string, rights: Rights): Promise<string[]> {
+  if (rights.files.length === 0) return [];
+  const top = topOf(folder);
+  const { withheld } = await surveyProject(top, { ...rights, files: [] }, folder);
+  return rights.files.filter((file) => !isInside(top, file) || withheld.some(({ path }) => isInside(path, file)));
 }

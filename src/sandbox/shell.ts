@@ -89,5 +89,5 @@ export async function runIn(sandbox: Sandbox, command: string, limits: Limits): 
     throw new CrewError('machine', happened, 'Check that the folder still exists.');
   }
   const result = { code: timedOut || signal.aborted ? null : code, timedOut, sandboxed, output: output.text() };
-  return { ...result, blame: sandboxed && result.code !== 0 ? blameSandbox(result.output, view, sandbox) : undefined };
+  return { ...result, blame: sandboxed && result.code !== 0 ? blameSandbox(result.output, sandbox) : undefined };
 }

@@ -1,18 +1,17 @@
 import { statSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute } from 'node:path';
-import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
-import { moved } from '../../sandbox/view.ts';
+import { isAbsolute } from 'node:path';
+import { leadForbidsRead } from '../../agents/lead-rules.ts';
+import { privatePathTest } from '../../sandbox/private-paths.ts';
+import type { Rights } from '../../sandbox/rights.ts';
+import { openSandbox } from '../../sandbox/sandbox.ts';
+import { isTooWide, moved } from '../../sandbox/view.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
-import { ifPresent, isInside, realPath, resolveTyped } from '../../system/files.ts';
+import { ifPresent, isInside, resolveTyped } from '../../system/files.ts';
 import type { Caller } from '../caller.ts';
 import type { Job } from '../job.ts';
 
 // Which paths a task may name.
-
-export const isTooWide = (folder: string): boolean =>
-  dirname(folder) === folder || isInside(folder, realPath(homedir()));
 
 /** The caller's folder, unless that is only where a host happened to start us. */
 export const projectOf = ({ project }: Caller): string | undefined =>
@@ -31,13 +30,6 @@ function requireWithinCaller(path: string, name: string, { member }: Caller): vo
   if (!member) return;
   const { directories, files } = member.run.record.spec.rights;
   if (files.includes(path)) return;
-  if (name === 'files' && looksSecret(path)) {
-    throw new CrewError(
-      'refused',
-      `files: ${path} may hold secrets, and your own task did not name it.`,
-      'Ask the lead.',
-    );
-  }
   if ([member.folder, ...directories].some((granted) => isInside(granted, path))) return;
   throw new CrewError('refused', `${name}: ${path} is outside your own folders.`, 'Stay within them, or ask the lead.');
 }
@@ -80,6 +72,19 @@ export function readablePaths(named: string[] | undefined, name: string, folder:
     requireWithinCaller(path, name, caller);
   }
   return paths;
+}
+
+/** A caller must not get through a job at what it may not read itself. */
+export async function requireReadableBy(caller: Caller, folder: string, { files, directories }: Rights): Promise<void> {
+  const { member, agent, isUser } = caller;
+  const own = member && (await openSandbox({ folder: member.folder, rights: member.run.record.spec.rights }));
+  for (const path of [...files, ...directories, ...(own ? [folder] : [])]) {
+    const hidden = own?.whyHidden(path);
+    if (hidden) throw new CrewError('refused', `${path} is hidden from you: ${hidden}.`, 'Ask the lead.');
+    if (!own && !isUser && (await leadForbidsRead(agent, projectOf(caller) ?? folder, path))) {
+      throw new CrewError('refused', `Your own deny rules forbid reading ${path}.`, 'Leave it out.');
+    }
+  }
 }
 
 /** A private copy is its job's only while that job runs. Afterwards it serves other jobs, and nothing in it lands. */

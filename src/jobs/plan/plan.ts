@@ -7,7 +7,7 @@ import { isInside } from '../../system/files.ts';
 import { outputPath } from '../../workspace/answer-files.ts';
 import type { Caller } from '../caller.ts';
 import type { TaskSpec } from '../record.ts';
-import { workingDirectory } from './paths.ts';
+import { requireReadableBy, workingDirectory } from './paths.ts';
 import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
 import type { Task } from './task.ts';
 
@@ -34,6 +34,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   const folder = workingDirectory(task.working_directory, caller);
   const worker = await resolveWorker(agent, task.worker, configFor(folder, caller));
   const rights = rightsFor(task, worker, folder, caller);
+  await requireReadableBy(caller, folder, rights);
   // A worker that has the project's own tools may write, but that alone does not make its task one of writing.
   const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
   const verify = task.verify ?? (isAskedToWrite ? worker.config.verify : undefined);

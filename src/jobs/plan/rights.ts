@@ -6,14 +6,14 @@ import { gitFoldersOf } from '../../sandbox/git-folders.ts';
 import type { Rights } from '../../sandbox/rights.ts';
 import { noSandbox, sandboxProblem } from '../../sandbox/sandbox.ts';
 import { shellIsAvailable } from '../../sandbox/shell.ts';
-import { topOf } from '../../sandbox/view.ts';
+import { isTooWide, topOf } from '../../sandbox/view.ts';
 import { type Advice, ASK_USER, advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import { shellQuote } from '../../system/text.ts';
 import { normaliseOwns } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
-import { isTooWide, projectOf, readablePaths } from './paths.ts';
+import { projectOf, readablePaths } from './paths.ts';
 import type { Task } from './task.ts';
 
 /** A lead writes in its host's project, in other worktrees of that repo, and in the projects that the user allowed. */
@@ -21,7 +21,7 @@ function isLeadsOwn(caller: Caller, path: string): boolean {
   const project = projectOf(caller);
   // Only `setup` can name the user's config.
   if (caller.isUser || !project || path === userConfigFile()) return true;
-  if (isInside(topOf(project), path)) return true;
+  if ([topOf(project), ...(caller.roots ?? [])].some((root) => !isTooWide(root) && isInside(root, path))) return true;
   const repo = gitFoldersOf(topOf(project))?.common;
   if (repo && repo === gitFoldersOf(topOf(path))?.common) return true;
   return allowancesFor(loadConfig(), project).projects?.some((other) => isInside(other, path)) ?? false;

@@ -4,6 +4,7 @@ import { Patience } from '../../agents/patience.ts';
 import { tooMuchOutput } from '../../agents/process/cli.ts';
 import { ownFieldsFor, type Worker } from '../../agents/workers.ts';
 import { maxOutput } from '../../config/environment.ts';
+import { filesThatWiden } from '../../sandbox/project.ts';
 import { CrewError } from '../../system/errors.ts';
 import type { Site } from '../../workspace/index.ts';
 import type { OpenCrewLink } from '../caller.ts';
@@ -187,8 +188,10 @@ export class Turns {
       folder,
       copy,
       project: spec.userFolder,
-      // A CLI has the named files in its prompt, and a spare is opened before they are known.
-      rights: agent.startupFiles ? { ...spec.rights, files: [] } : spec.rights,
+      // A spare is opened before the named files are known, and most of them make no difference to it.
+      rights: agent.startupFiles
+        ? { ...spec.rights, files: await filesThatWiden(spec.userFolder, spec.rights) }
+        : spec.rights,
       model: this.#assignment.model,
       own: ownFieldsFor(agent, spec.own),
       profile,
