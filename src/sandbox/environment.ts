@@ -40,7 +40,8 @@ export function commandEnvironment(allow: Allowances): Record<string, string> {
   const passed = Object.entries(process.env).flatMap(([name, value = '']) =>
     allow.env.includes(name) || isHarmless(name, value) ? [[name, value]] : [],
   );
-  return { ...Object.fromEntries(passed), PATH: searchFolders().join(delimiter) };
+  // Some agents give a command a terminal, where a pager would wait for ever.
+  return { ...Object.fromEntries(passed), PATH: searchFolders().join(delimiter), PAGER: 'cat', GIT_PAGER: 'cat' };
 }
 
 export function withheldVariables(allow: Allowances): string[] {
