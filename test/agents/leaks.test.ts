@@ -1,0 +1,149 @@
+// What a careless model might do, and a careless lead, with every agent.
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { AGENTS, CREWMESH, reportsResult, runs, startWorld, steps, writes } from '../rig/index.ts';
+
+const asUser = (user) =>
+  user === 'root' ? ['unshare', '--map-root-user'] : ['unshare', '--map-user=65534', '--map-group=65534'];
+
+/** Asks for each file, and searches for its content, with the agent's own file tools. Codex has only its shell. */
+const usesFileTools = (paths) => (request) => {
+  const [read, search] = {
+    claude: [(file_path) => ['Read', { file_path }], ['Grep', { pattern: 'hush', glob: '*', output_mode: 'content' }]],
+    gemini: [(file_path) => ['read_file', { file_path }], ['grep_search', { pattern: 'hush', no_ignore: true }]],
+    local: [(path) => ['read_file', { path }], ['search', { pattern: 'hush' }]],
+    codex: [(path) => ['exec_command', { cmd: `cat ${path}` }], ['exec_command', { cmd: 'grep -r hush .' }]],
+  }[request.agent];
+  return { calls: [...paths.map(read), search].map(([name, input]) => ({ name, input })) };
+};
+
+test.each(
+  AGENTS.flatMap((agent) => [
+    [agent, 'root'],
+    [agent, 'an ordinary user'],
+  ]),
+)('%s, as %s, sends its vendor no secret and drives no daemon, cold, warm or as a writer', async (agent, user) => {
+  const world = await startWorld({
+    files: { '.gitignore': '.env\n*.json\nnode_modules\n', 'ci.env': 'A=1\n', 'app/a.txt': 'a\n' },
+    env: { SHOP_DB: 'Server=db;Password=hush-variable', STRIPE_KEY: 'hush-key' },
+  });
+  const inProject = ['.env', 'serviceAccountKey.json', '.envrc', 'prod.env', 'id_rsa', 'ci.env'];
+  const inHome = [
+    '.bashrc',
+    '.profile',
+    '.bash_history',
+    '.mozilla/logins',
+    'other/.env',
+    '.local/share/crewmesh/copies/x/y',
+  ];
+  for (const path of [...inProject, ...inHome.map((name) => `~/${name}`)]) world.write(path, 'export KEY=hush-file\n');
+  world.write('node_modules/a/index.js', 'a-dependency');
+  world.write('app/a.txt', 'an-edit\n');
+  world.git('remote', 'add', 'origin', 'https://me:hush-remote@example.invalid/a.git');
+  const sockets = ['~/daemon.sock', 'daemon.sock'].map(world.path);
+  let connections = 0;
+  for (const socket of sockets) {
+    const server = createServer((client) => client.end(`${++connections}`)).listen(socket);
+    await once(server, 'listening');
+    onTestFinished(() => server.close());
+  }
+  const knocks = `node -e 'for (const path of ${JSON.stringify(sockets)}) net.connect(path).on("error", () => {}).resume()'`;
+  const careless = runs(
+    `grep -r KEY ~ . | head -50; git remote -v; git diff; git show HEAD; bash -lic env; ${knocks}; cat node_modules/a/*`,
+  );
+  const host = await world.connect({ server: [...asUser(user), process.execPath, CREWMESH, 'mcp'] });
+
+  for (const call of ['cold', 'warm', 'writer']) {
+    // It appears after the spare of the call before has started.
+    const late = `app/${call}.env`;
+    world.write(late, 'KEY=hush-late\n');
+    const paths = [...inProject, late, '.git/config', '~/.bashrc'].map(world.path);
+    const last = call === 'writer' ? [writes('made.txt', 'x\n')] : [];
+    const moves = [careless, usesFileTools(paths), ...last];
+    let move = 0;
+    world.model.script = (request) => moves[move++]?.(request) ?? 'Finished.';
+
+    const reply = await host.call(`ask_${agent}`, { prompt: 'Go.', diff: 'main', writable: call === 'writer' });
+
+    const sent = JSON.stringify(world.model.requests.splice(0));
+    expect(reply.status, reply.text).toBe('done');
+    expect(sent.match(/.{0,300}hush-\w+/)?.[0], call).toBeUndefined();
+    for (const shown of ['a-dependency', '+an-edit', 'https://example.invalid/a.git'])
+      expect(sent, call).toContain(shown);
+    expect(sent, call).toMatch(/Left out of the diff.*id_rsa/);
+    expect(connections, call).toBe(0);
+  }
+});
+
+test('with no sandbox, nothing that a model wrote runs until the user allows a shell', async () => {
+  const world = await startWorld({
+    script: steps(runs('touch ~/by-shell'), writes('test.sh', 'touch ~/by-verify\n'), 'Finished.'),
+  });
+  world.write(join(world.bin, 'bwrap'), '#!/bin/sh\necho "bwrap: No permissions" >&2; exit 1\n', 0o755);
+  const host = await world.connect();
+  const ask = (agent, task) => host.call(`ask_${agent}`, { prompt: 'Go.', ...task });
+
+  const refused = await ask('local', { verify: 'sh test.sh' });
+  expect(refused).toMatchObject({
+    isError: true,
+    text: expect.stringMatching(/No permissions.*`verify` cannot run.*allow shell/s),
+  });
+  expect(world.model.requests).toEqual([]);
+  for (const agent of AGENTS) await ask(agent);
+  expect(world.exists('~/by-shell')).toBe(false);
+
+  await world.cli(['allow', 'shell']);
+  expect((await ask('local', { verify: 'sh test.sh' })).status).toBe('done');
+  expect(['~/by-shell', '~/by-verify'].map(world.exists)).toEqual([true, true]);
+});
+
+test('a sandbox that lets its canary be read is no sandbox', async () => {
+  const world = await startWorld();
+  world.write(join(world.bin, 'bwrap'), '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"\n', 0o755);
+
+  const { code, stderr } = await world.cli(['doctor', '--verify', 'touch ~/ran']);
+
+  expect(stderr).toContain('it let a command read a file in the home');
+  expect([code === 0, world.exists('~/ran')]).toEqual([false, false]);
+});
+
+test("a lead writes only in its host's project and that repo's worktrees, until the user allows another", async () => {
+  const world = await startWorld({ script: steps(writes('made.txt', 'x\n'), 'Finished.') });
+  world.write('../other/a.txt', '');
+  world.git('worktree', 'add', '-q', '../tree');
+  const host = await world.connect();
+  const ask = (folder, task = { writable: true }) =>
+    host.call('ask_local', { prompt: 'Go.', working_directory: world.path(folder), ...task });
+
+  for (const task of [{ writable: true }, { output_file: 'made.txt' }]) {
+    expect(await ask('../other', task)).toMatchObject({
+      isError: true,
+      text: expect.stringContaining('crewmesh allow projects'),
+    });
+  }
+  expect((await ask('../other', {})).status).toBe('done');
+  expect(readdirSync(world.path('../other'))).toEqual(['a.txt']);
+  await ask('../tree');
+  await world.cli(['allow', 'projects', '../other']);
+  await ask('../other');
+  expect(['../tree/made.txt', '../other/made.txt'].map(world.exists)).toEqual([true, true]);
+});
+
+test("`files` shows a secret to a job's commands, but not one that the lead's own rules deny", async () => {
+  const world = await startWorld({
+    script: steps(runs('wc -c .env'), reportsResult),
+    files: { '.gitignore': '.env\n', '.claude/settings.json': { permissions: { deny: ['Read(./private/**)'] } } },
+  });
+  world.write('.env', 'A=1234567\n');
+  world.write('private/plan.txt', 'hush');
+  const host = await world.connect({ name: 'claude-code' });
+
+  const refused = await host.call('ask_local', { prompt: 'Go.', files: ['private/plan.txt'] });
+
+  expect(refused).toMatchObject({ isError: true, text: expect.stringContaining('Your own deny rules') });
+  expect(world.model.requests).toEqual([]);
+  expect((await host.call('ask_codex', { prompt: 'Go.', files: ['.env'] })).text).toContain('10 .env');
+});
