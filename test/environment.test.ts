@@ -165,6 +165,6 @@ test("an agent's folder stays private when a variable has moved it", async () =>
   const env = Object.fromEntries(
     Object.entries(folders).map(([name, folder]) => [name, world.path(`../moved/${folder}`)]),
   );
-  const { text } = await (await world.connect({ env })).call('ask_local', { prompt: 'hi' });
+  const { text } = await (await world.connect({ env })).call('ask_local', { prompt: 'hi', directories: ['../moved'] });
   expect(text.match(/\bin \S+$/gm)).toEqual(['in other']);
 });

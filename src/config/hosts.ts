@@ -15,6 +15,8 @@ export interface HostFacts extends Partial<HostLimits> {
   title: string;
   /** Where it does not hand an MCP prompt all that the user typed after the slash command. */
   promptArgument?: 'first-word-only' | 'only-if-required';
+  /** It shows its model the `_meta` of a failed call, which would only repeat the text. */
+  showsErrorMeta?: boolean;
   /** Only for a host that is also an agent of ours. Its id is then the agent's name and its command. */
   agent?: {
     /** Matches the name that it gives as an MCP client. */
@@ -42,6 +44,7 @@ const TABLE = {
     agent: { client: /^gemini-cli/, folder: (env) => join(env.GEMINI_CLI_HOME || homedir(), '.gemini') },
     timeoutMs: 600_000,
     promptArgument: 'only-if-required',
+    showsErrorMeta: true,
   },
   pi: {
     title: 'Pi',

@@ -11,6 +11,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { version } from '../../package.json';
+import { hostOfClient } from '../config/hosts.ts';
 import type { Caller, JobRecord, Jobs } from '../jobs/index.ts';
 import { headline } from '../replies/headline.ts';
 import { CODEX_SANDBOX_KEY } from './host.ts';
@@ -122,7 +123,8 @@ function createServer(peer: Peer, hasHandshake: boolean): Server {
       });
     const { text, isError, meta } = await call().catch(errorReply);
     progress?.stop();
-    return { content: [{ type: 'text', text }], isError, _meta: meta };
+    const wouldBeShown = isError && hostOfClient(client)?.showsErrorMeta;
+    return { content: [{ type: 'text', text }], isError, _meta: wouldBeShown ? undefined : meta };
   });
   return server;
 }

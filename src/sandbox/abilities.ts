@@ -1,7 +1,7 @@
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../system/errors.ts';
-import { listFolder, realPath } from '../system/files.ts';
+import { listFolder, realPath, removeTree } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
 import { runProcess } from '../system/processes.ts';
 import { findProgram } from '../system/programs.ts';
@@ -80,9 +80,7 @@ async function failureOf({
   } catch (error) {
     return messageOf(error);
   } finally {
-    // An overlay leaves an empty folder that nobody may list.
-    if (existsSync(at('work/work'))) chmodSync(at('work/work'), 0o700);
-    rmSync(folder, { recursive: true, force: true });
+    removeTree(folder);
   }
 }
 

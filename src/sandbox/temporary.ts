@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
-import { makePrivateFolder, realPath } from '../system/files.ts';
+import { makePrivateFolder, realPath, removeTree } from '../system/files.ts';
 
 let root: string | undefined;
 
@@ -10,9 +10,9 @@ export function shortFolder(name: string): string {
     const made = realPath(mkdtempSync('/tmp/crewmesh-'));
     process.once('exit', () => {
       try {
-        rmSync(made, { recursive: true, force: true });
+        removeTree(made);
       } catch {
-        // A job may have left a read-only folder. The system clears /tmp in time.
+        // The system clears /tmp in time.
       }
     });
     root = made;

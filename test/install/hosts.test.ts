@@ -88,7 +88,7 @@ test.each(VENDORS)('%s may call the tools that change the project without asking
   await registerHosts(world, [host]);
   const { stdout } = await runHost(world, host, 'LEAD', { args: host === 'codex' ? ['-s', 'workspace-write'] : [] });
   // Only the server knows that there is no such job.
-  expect(stdout.match(/no job .?job_22222222/gi), stdout).toHaveLength(2);
+  expect(stdout.match(/There is no job/g), stdout).toHaveLength(2);
 });
 
 test('the prompts are slash commands, and the model gets all that was typed after them', async () => {
@@ -173,7 +173,8 @@ test("the manual's entries let each host delegate, with the tools in plain view"
   expect(offered).toEqual(
     expect.arrayContaining(['ToolSearch', 'mcp__crewmesh__ask_local', 'mcp__crewmesh__wait_job']),
   );
-  expect((await world.cli(['doctor'])).stdout).toMatch(/Claude Code +11 tools: ask_codex/);
+  const { tools } = await (await world.connect({ name: 'claude-code' })).client.listTools();
+  expect((await world.cli(['doctor'])).stdout).toMatch(new RegExp(`Claude Code +${tools.length} tools: ask_codex`));
 });
 
 test('--project is refused in the home folder, whose settings would reach every project', async () => {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { CrewError, toCrewError } from '../../system/errors.ts';
+import { removeTree } from '../../system/files.ts';
 import { ownFolder } from '../../system/owner.ts';
 import { type Child, type Command, startProcess } from '../../system/processes.ts';
 import { plain } from '../../system/text.ts';
@@ -75,7 +75,7 @@ export function cliConversation(title: string, connect: (launcher: Launcher) => 
 /** A private folder that lasts as long as the CLI does. */
 export function scratchFolder(launcher: Launcher): string {
   const folder = ownFolder('scratch', randomUUID().slice(0, 8));
-  launcher.afterEnd(() => rmSync(folder, { recursive: true, force: true }));
+  launcher.afterEnd(() => removeTree(folder));
   return folder;
 }
 

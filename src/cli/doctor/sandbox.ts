@@ -1,11 +1,11 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readiness } from '../../agents/agent.ts';
 import { allowancesSchema } from '../../config/allowances.ts';
 import { type Abilities, abilities } from '../../sandbox/abilities.ts';
 import { runShell } from '../../sandbox/shell.ts';
-import { readText, realPath } from '../../system/files.ts';
+import { readText, realPath, removeTree } from '../../system/files.ts';
 import { findProgram } from '../../system/programs.ts';
 
 const INSTALL = {
@@ -64,7 +64,7 @@ async function brokenBasics(): Promise<string[]> {
     const { output } = await runShell(script.join('\n'), { folder, rights, ...limits });
     return Object.keys(BASICS).filter((name) => !output.split('\n').includes(name));
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    removeTree(folder);
   }
 }
 
