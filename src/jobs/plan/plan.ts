@@ -7,7 +7,8 @@ import { isInside } from '../../system/files.ts';
 import { outputPath } from '../../workspace/answer-files.ts';
 import type { Caller } from '../caller.ts';
 import type { TaskSpec } from '../record.ts';
-import { requireReadableBy, workingDirectory } from './paths.ts';
+import { entriesWithLines } from './attachments.ts';
+import { projectOf, requireReadableBy, workingDirectory } from './paths.ts';
 import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
 import type { Task } from './task.ts';
 
@@ -49,6 +50,11 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   const spec: TaskSpec = {
     userFolder: userFolderOf(folder, caller),
     rights,
+    files: entriesWithLines(task.files, folder, caller),
+    lead:
+      task.files && caller.agent && !caller.member
+        ? { host: caller.agent, project: projectOf(caller) ?? folder }
+        : undefined,
     own: ownFieldsFor(worker.agent, task),
     model: task.model,
     verify,

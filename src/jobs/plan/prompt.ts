@@ -1,11 +1,11 @@
-import { isUtf8 } from 'node:buffer';
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import type { Image } from '../../agents/agent.ts';
 import { CrewError } from '../../system/errors.ts';
-import { ifPresent, isInside } from '../../system/files.ts';
+import { isInside } from '../../system/files.ts';
 import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
 import type { TaskSpec } from '../record.ts';
+import { type Attachment, asImage, attachmentsOf, isText, namedSize, readLines, sizeOfFiles } from './attachments.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { requireKind } from './paths.ts';
 import type { Task } from './task.ts';
@@ -20,35 +20,30 @@ export interface Prompt {
 export const section = (tag: string, attributes: string, content: string): string =>
   `\n\n<${tag}${attributes && ` ${attributes}`}>\n${content}${content.endsWith('\n') ? '' : '\n'}</${tag}>`;
 
-/** How each kind of image that all the agents take begins, read as Latin-1. */
-const IMAGE_STARTS: Record<string, RegExp> = {
-  'image/png': /^\x89PNG\r\n/,
-  'image/jpeg': /^\xff\xd8\xff/,
-  'image/gif': /^GIF8[79]a.{0,6}[^ -~\n]/s,
-  'image/webp': /^RIFF.{4}WEBP/s,
-};
-
-function asImage(bytes: Buffer): Image | undefined {
-  const start = bytes.toString('latin1', 0, 16);
-  const mediaType = Object.keys(IMAGE_STARTS).find((type) => IMAGE_STARTS[type]?.test(start));
-  return mediaType === undefined ? undefined : { mediaType, bytes };
+interface Content extends Attachment {
+  bytes: Buffer;
 }
 
-/** The images among those of these files that still exist. */
-export const imagesOf = (files: string[]): Image[] =>
-  files.flatMap((path) => ifPresent(() => asImage(readFileSync(path))) ?? []);
+async function contentOf(attachment: Attachment): Promise<Content> {
+  const { path, lines } = attachment;
+  if (!lines) return { ...attachment, bytes: readFileSync(path) };
+  const { bytes, last } = await readLines(path, lines);
+  return { ...attachment, bytes, lines: { from: lines.from, to: last } };
+}
 
-function fileSection(path: string, bytes: Buffer, folder: string): string {
+function fileSection({ path, bytes, lines, isMatch }: Content, folder: string): string {
   const name = `path=${JSON.stringify(isInside(folder, path) ? relative(folder, path) : path)}`;
-  if (asImage(bytes)) return `\n\n<image ${name} />`;
-  if (!isUtf8(bytes) || bytes.includes(0)) {
-    throw new CrewError(
-      'bad_input',
-      `files: ${path} is not UTF-8 text: it is in another encoding, or a binary other than a PNG, JPEG, GIF or WebP image.`,
-      'Save it as UTF-8, or name it in the prompt for the agent to open.',
-    );
+  if (!lines && asImage(bytes)) return `\n\n<image ${name} />`;
+  if (isText(bytes)) {
+    return section('file', lines ? `${name} lines="${lines.from}-${lines.to}"` : name, new TextDecoder().decode(bytes));
   }
-  return section('file', name, new TextDecoder().decode(bytes));
+  // One icon among the sources should not spoil a glob.
+  if (isMatch) return `\n\n<file ${name} omitted="not UTF-8 text" />`;
+  throw new CrewError(
+    'bad_input',
+    `files: ${path} is not UTF-8 text: it is in another encoding, or a binary other than a PNG, JPEG, GIF or WebP image.`,
+    'Save it as UTF-8, or name it in the prompt for the agent to open.',
+  );
 }
 
 const BLOCKED_RULE =
@@ -67,12 +62,12 @@ function rulesOf({ rights, verify }: TaskSpec): string {
 const wordsOf = (task: Task, spec: TaskSpec): string =>
   task.prompt + (task.contract ? section('contract', '', task.contract) : '') + rulesOf(spec);
 
-/** The bytes of a prompt without its diff, found without reading a file. Refuses one that is past the limit. */
+const WITH_FILES = 'The prompt with its files';
+
+/** The bytes of a prompt without its diff, globs and lines, found without reading a file. Refuses one past the limit. */
 export function weighPrompt(task: Task, spec: TaskSpec): number {
-  const { files } = spec.rights;
-  const sizeOf = (path: string): number => ifPresent(() => statSync(path).size) ?? 0;
-  const size = files.reduce((bytes, path) => bytes + sizeOf(path), Buffer.byteLength(wordsOf(task, spec)));
-  checkPromptSize(size, files.length > 0 ? 'The prompt with its files' : 'The prompt');
+  const size = Buffer.byteLength(wordsOf(task, spec)) + namedSize(spec);
+  checkPromptSize(size, spec.rights.files.length > 0 ? WITH_FILES : 'The prompt');
   return size;
 }
 
@@ -84,16 +79,23 @@ async function diffSection(ref: string, { rights }: TaskSpec, folder: string): P
 }
 
 export async function buildPrompt(task: Task, spec: TaskSpec, folder: string): Promise<Prompt> {
-  const { files, directories } = spec.rights;
-  for (const path of directories) requireKind(path, 'folder', 'directories');
-  for (const path of files) requireKind(path, 'file', 'files');
-  const size = weighPrompt(task, spec);
+  for (const path of spec.rights.directories) requireKind(path, 'folder', 'directories');
+  const words = wordsOf(task, spec);
+  const attachments = await attachmentsOf(spec, folder);
+  let size = Buffer.byteLength(words) + sizeOfFiles(attachments.flatMap(({ path, lines }) => (lines ? [] : path)));
+  checkPromptSize(size, attachments.length > 0 ? WITH_FILES : 'The prompt');
+  const contents: Content[] = [];
+  for (const attachment of attachments) {
+    const content = await contentOf(attachment);
+    if (content.lines) size += content.bytes.length;
+    checkPromptSize(size, WITH_FILES);
+    contents.push(content);
+  }
   const diff = task.diff ? await diffSection(task.diff, spec, folder) : '';
   checkPromptSize(size + Buffer.byteLength(diff), 'The prompt with its diff');
-  const contents = files.map((path) => ({ path, bytes: readFileSync(path) }));
   return {
-    words: wordsOf(task, spec),
-    attached: contents.map(({ path, bytes }) => fileSection(path, bytes, folder)).join('') + diff,
-    images: contents.flatMap(({ bytes }) => asImage(bytes) ?? []),
+    words,
+    attached: contents.map((content) => fileSection(content, folder)).join('') + diff,
+    images: contents.flatMap(({ bytes, lines }) => (!lines && asImage(bytes)) || []),
   };
 }

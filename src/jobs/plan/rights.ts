@@ -13,6 +13,7 @@ import { isInside } from '../../system/files.ts';
 import { shellQuote } from '../../system/text.ts';
 import { normaliseOwns } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
+import { pathOf } from './attachments.ts';
 import { projectOf, readablePaths } from './paths.ts';
 import type { Task } from './task.ts';
 
@@ -100,7 +101,12 @@ export function rightsFor(task: Task, worker: Worker, folder: string, caller: Ca
     shell: (implied.shell ?? true) && (parent?.shell ?? true),
     owns: task.owns && normaliseOwns(folder, task.owns),
     directories: readablePaths(task.directories, 'directories', folder, caller),
-    files: readablePaths(task.files, 'files', folder, caller),
+    files: readablePaths(
+      task.files?.map((entry) => pathOf(entry, folder, caller)),
+      'files',
+      folder,
+      caller,
+    ),
     allow: allowedFor(caller, worker.config, folder),
     ignored: worker.config.copyIgnored,
   };

@@ -14,7 +14,7 @@ export const taskSchema = z.object({
     .regex(/^[^\s\p{Cc}-][^\p{Cc}]{0,199}$/u, 'is not a model name')
     .optional(),
   worker: text.describe('A profile from list_workers'),
-  files: paths.describe('Put into the prompt'),
+  files: paths.describe('Put into the prompt; also globs, path:10-20'),
   directories: paths.describe('More folders it may read'),
   diff: text.describe('Git ref: changes since it, uncommitted too, go into the prompt'),
   working_directory: text,

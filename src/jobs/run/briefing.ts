@@ -1,7 +1,8 @@
 import { readText } from '../../system/files.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
+import { imagesOf } from '../plan/attachments.ts';
 import { checkPromptSize } from '../plan/limits.ts';
-import { buildPrompt, imagesOf, type Prompt, section } from '../plan/prompt.ts';
+import { buildPrompt, type Prompt, section } from '../plan/prompt.ts';
 import type { JobRecord, TaskRecord } from '../record.ts';
 import { jobFile, readLog } from '../store/files.ts';
 import type { Run } from './run.ts';
@@ -13,7 +14,7 @@ const ANSWER_SHOWN = 20_000;
 /** The task as it was first sent. One that was never sent, or is wanted `afresh`, is built from its log. */
 export async function originalPrompt({ id, folder, spec }: TaskRecord, afresh = false): Promise<Prompt> {
   const stored = !afresh && readText(jobFile(id, 'prompt.md'));
-  if (stored) return { words: stored, attached: '', images: imagesOf(spec.rights.files) };
+  if (stored) return { words: stored, attached: '', images: await imagesOf(spec, folder) };
   return buildPrompt(readLog(id).find((entry) => entry.type === 'asked') ?? { prompt: '' }, spec, folder);
 }
 
