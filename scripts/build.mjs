@@ -51,6 +51,7 @@ const bundle = await context({
     crewmesh: 'src/launcher.ts',
     serve: 'src/serve.ts',
     main: 'src/main.ts',
+    render: 'src/cli/render/libraries.ts',
     pi: 'src/mcp/pi-extension.ts',
   },
   outdir: 'dist',

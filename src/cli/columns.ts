@@ -18,3 +18,11 @@ export function toWidth(text: string, width: number, align: 'left' | 'right' = '
   const padding = ' '.repeat(Math.max(0, width - stringWidth(shown)));
   return align === 'left' ? shown + padding : padding + shown;
 }
+
+/** Rows of cells as lines, with nothing cut. */
+export function aligned(table: string[][], isFigure: (column: number) => boolean): string {
+  const widths = table[0]?.map((_, column) => widest(table.map((cells) => cells[column] ?? ''))) ?? [];
+  const padded = (cell: string, column: number): string =>
+    toWidth(cell, widths[column] ?? 0, isFigure(column) ? 'right' : 'left');
+  return table.map((cells) => cells.map(padded).join('  ').trimEnd()).join('\n');
+}

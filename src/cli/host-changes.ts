@@ -1,5 +1,3 @@
-import { homedir } from 'node:os';
-import { sep } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import type { Host } from '../install/host.ts';
 import type { Change, Plan } from '../install/plan.ts';
@@ -7,7 +5,7 @@ import { CrewError, toCrewError } from '../system/errors.ts';
 import { stateFolder } from '../system/locations.ts';
 import { withLock } from '../system/lock.ts';
 import { EXIT } from './command.ts';
-import { print } from './output.ts';
+import { print, withTilde } from './output.ts';
 
 // The conversation that install, uninstall and install-skills share: show, ask, do.
 
@@ -24,7 +22,7 @@ export async function confirm(question: string): Promise<boolean> {
 export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stdout.isTTY);
 
 function describe({ file, before, after, what }: Change): string {
-  const name = file.startsWith(homedir() + sep) ? `~${file.slice(homedir().length)}` : file;
+  const name = withTilde(file);
   if (after === undefined) return `delete ${name}`;
   return `${before === undefined ? 'create' : 'edit  '} ${name}: ${what}`;
 }

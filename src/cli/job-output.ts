@@ -28,10 +28,15 @@ export function resultJson(record: JobRecord): object {
   return { ...jobJson(record), answer: isFinished(record) && !results ? jobs.answerOf(record) : undefined, results };
 }
 
-export function printResults(records: JobRecord[], { json }: JsonOption, asList = false): void {
+export async function printResults(records: JobRecord[], { json }: JsonOption, asList = false): Promise<void> {
+  const { stdout } = process;
   const results = json ? records.map(resultJson) : undefined;
   if (results) printJson(asList ? results : results[0]);
-  else print(jobsReply(records, { ...replyOptions(), whole: true }).text);
+  else if (!stdout.isTTY) print(jobsReply(records, { ...replyOptions(), whole: true }).text);
+  else
+    stdout.write(
+      `${(await import('./render/results.ts')).renderResults(records, replyOptions(), stdout.columns || 80)}\n`,
+    );
 }
 
 export function exitCodeOf(records: JobRecord[]): number {

@@ -1,3 +1,5 @@
+import { homedir } from 'node:os';
+import { sep } from 'node:path';
 import { styleText } from 'node:util';
 import { plain } from '../system/text.ts';
 
@@ -18,7 +20,12 @@ export function printJson(value: unknown): void {
 
 export type Style = Parameters<typeof styleText>[0];
 
-/** Colours text that is already `plain`, unless the output is no terminal or NO_COLOR is set. */
-export function paint(style: Style | undefined, text: string): string {
-  return style && process.stdout.isTTY && !process.env.NO_COLOR ? styleText(style, text) : text;
-}
+export const hasColour = (): boolean =>
+  Boolean(process.stdout.isTTY) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+
+/** Colours text that is already `plain`, where the output takes colour. */
+export const paint = (style: Style | undefined, text: string): string =>
+  style && hasColour() ? styleText(style, text) : text;
+
+export const withTilde = (path: string): string =>
+  path.startsWith(homedir() + sep) ? `~${path.slice(homedir().length)}` : path;

@@ -19,10 +19,8 @@ export async function waitAndPrint(
   // Ctrl-C ends only the wait, and the result shows that the job goes on.
   process.once('SIGINT', () => over.abort(EXIT.interrupted));
   const progress = await showProgress();
-  const records = await jobs
-    .wait([...new Set(ids)], cliCaller(), { any, signal, onChange: progress.update })
-    .finally(progress.stop);
-  printResults(records, options, ids.length > 1);
+  const records = await jobs.wait(ids, cliCaller(), { any, signal, onChange: progress.update }).finally(progress.stop);
+  await printResults(records, options, ids.length > 1);
   const ended = records.filter(isFinished);
   const decisive = any && ended.length > 0 ? ended : records;
   process.exitCode = signal.reason === EXIT.interrupted ? EXIT.interrupted : exitCodeOf(decisive);
@@ -62,7 +60,7 @@ export function printWhenEnded({ id, cancel }: JobHandle, options: JsonOption): 
   if (!cancel) return waitAndPrint([id], options);
   return stayForJobs(options, async () => {
     const record = await untilEnded(id);
-    printResults([record], options);
+    await printResults([record], options);
     return [record];
   });
 }
@@ -70,6 +68,6 @@ export function printWhenEnded({ id, cancel }: JobHandle, options: JsonOption): 
 export async function startInBackground(tool: string, input: object, options: JsonOption): Promise<void> {
   const { callDetached } = await import('./detached.ts');
   const record = await jobs.check(await callDetached(tool, input), cliCaller());
-  printResults([record], options);
+  await printResults([record], options);
   if (hasFailed(record)) process.exitCode = EXIT.failed;
 }

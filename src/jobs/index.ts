@@ -7,6 +7,7 @@ import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { killJob } from './kill.ts';
 import type { MessageOptions } from './message.ts';
+import { idNamed } from './names.ts';
 import { Owner } from './owners/owner.ts';
 import { recoverAll } from './owners/recover.ts';
 import { projectOf } from './plan/paths.ts';
@@ -18,7 +19,7 @@ import { ending } from './state.ts';
 import type { OnJobs, Scope } from './store/feed.ts';
 import { earlierAnswerFile, type JobFileName, jobFile, type LoggedEntry, readLog } from './store/files.ts';
 import { type ListOptions, listJobs } from './store/list.ts';
-import { type UsageRow, usageRows } from './store/usage.ts';
+import { type UsageRow, usageRows, type WorkerRow, workerRows } from './store/usage.ts';
 import { peek, type Waiting, waitForJobs } from './wait.ts';
 import type { Moved } from './work.ts';
 import type { WorkerStatus } from './workers.ts';
@@ -31,13 +32,13 @@ export { projectOf, workingDirectory } from './plan/paths.ts';
 export { configFor } from './plan/plan.ts';
 export { requireWrite } from './plan/rights.ts';
 export { type Batch, type BatchTask, type Task, taskSchema } from './plan/task.ts';
-export { type JobRecord, type Status, totalUsage, usageByWorker, type WorkerName } from './record.ts';
+export { type JobRecord, type Status, sumUsage, totalUsage, usageByWorker, type WorkerName } from './record.ts';
 export { hasFailed, isDone, isFinished, isReady, isWorking, needsLook } from './state.ts';
 export type { Scope } from './store/feed.ts';
 export type { LoggedEntry } from './store/files.ts';
 export { STATUS_FILTERS, type StatusFilter } from './store/list.ts';
 export type { OnChange } from './wait.ts';
-export type { Moved, WorkerStatus };
+export type { Moved, UsageRow, WorkerRow, WorkerStatus };
 
 /** A job that a call has started or joined. */
 export interface JobHandle {
@@ -81,10 +82,12 @@ export class Jobs {
   }
 
   async wait(ids: string[], caller: Caller, waiting: Waiting): Promise<JobRecord[]> {
-    return waitForJobs(
-      ids.map((id) => this.#job(id, caller)),
-      waiting,
-    );
+    return waitForJobs([...new Set(ids.map((id) => this.#job(id, caller)))], waiting);
+  }
+
+  /** The id that `last` or a part of an id stands for now. Every method that takes a caller takes such names. */
+  idOf(name: string, caller: Caller): string {
+    return this.#job(name, caller).id;
   }
 
   /** The job as it stands. */
@@ -112,8 +115,9 @@ export class Jobs {
     return (await import('./workers.ts')).workerStatuses(configFor(projectOf(caller), caller));
   }
 
-  async usage(): Promise<UsageRow[]> {
-    return usageRows(await listJobs(this.#owner, {}));
+  async usage(): Promise<{ days: UsageRow[]; workers: WorkerRow[] }> {
+    const records = await listJobs(this.#owner, {});
+    return { days: usageRows(records), workers: workerRows(records) };
   }
 
   /** Reports the jobs of a project whenever one changes, until `signal` fires. */
@@ -193,7 +197,8 @@ export class Jobs {
     return !member || this.#owner.job(id).lineage().includes(member.run.job, 1);
   }
 
-  #job(id: string, caller: Caller): Job {
+  #job(name: string, caller: Caller): Job {
+    const id = idNamed(name, caller, (one) => this.#controls(caller, one));
     if (this.#controls(caller, id)) return this.#owner.job(id);
     throw new CrewError('refused', 'That is not one of your jobs.', advice`${tool('list_jobs')} shows yours.`);
   }

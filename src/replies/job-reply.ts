@@ -28,6 +28,8 @@ export interface ReplyOptions {
   project?: string;
   /** Default: a lead's. */
   wording?: Wording;
+  /** Puts a job's status lines, the headline first, and its answer together. Default: as plain text. */
+  layout?(record: JobRecord, lines: string[], answer: string): string;
 }
 
 type Line = Advice | false | undefined;
@@ -127,7 +129,8 @@ function ownText(record: JobRecord, options: ReplyOptions, previewLength = PREVI
       : advice`${tool('wait_job')} gives the whole answer.`;
     lines.push(...wordLines([where], options));
   }
-  return [headline(record), ...lines].join('\n') + (shown && `\n\n${shown}`);
+  lines.unshift(headline(record));
+  return options.layout?.(record, lines, shown) ?? lines.join('\n') + (shown && `\n\n${shown}`);
 }
 
 /** The most that each of several texts may take, where the short ones leave what they do not need to the long. */

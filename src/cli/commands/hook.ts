@@ -14,7 +14,25 @@ async function boss(event: HookEvent): Promise<void> {
   if (verdict) printJson(verdict);
 }
 
-async function wake(event: HookEvent): Promise<void> {
+/** The notes of who watches what go by whole ids, and a call may have named a job by less. */
+async function withWholeIds(event: HookEvent): Promise<HookEvent> {
+  const { job_id = [], job_ids = [], ...rest } = event.tool_input ?? {};
+  const names = [job_id, job_ids].flat();
+  if (names.every((name) => /^job_\w{8}$/.test(name))) return event;
+  const { cliCaller, jobs } = await import('../jobs.ts');
+  const idOf = (name: string): string[] => {
+    try {
+      return [jobs.idOf(name, cliCaller())];
+    } catch {
+      // The call itself says so.
+      return [];
+    }
+  };
+  return { ...event, tool_input: { ...rest, job_ids: names.flatMap(idOf) } };
+}
+
+async function wake(given: HookEvent): Promise<void> {
+  const event = await withWholeIds(given);
   const { endWatch, standDown, takeWatch } = await import('../../install/wake.ts');
   if (event.hook_event_name === 'PreToolUse') return standDown(event);
   const ids = takeWatch(event);

@@ -10,10 +10,11 @@ interface Options extends JsonOption {
   model?: string;
 }
 
-async function message(id: string, typed: string | undefined, options: Options): Promise<void> {
+async function message(name: string, typed: string | undefined, options: Options): Promise<void> {
   const { printWhenEnded, startInBackground } = await import('../waiting.ts');
   const { agent, worker, model } = options;
   const heir = { agent, worker, model };
+  const id = jobs.idOf(name, cliCaller());
   const text = await typedOrPiped(typed, 'message', options);
   if (options.background) return startInBackground('message_job', { job_id: id, message: text, ...heir }, options);
   await printWhenEnded(await jobs.message(id, text, cliCaller(), heir), options);

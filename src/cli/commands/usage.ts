@@ -1,38 +1,64 @@
+import { sumUsage, type UsageRow, type WorkerRow } from '../../jobs/index.ts';
+import { cost, shortCount, whoWorks } from '../../replies/headline.ts';
+import { oneLine, spelledOut } from '../../system/text.ts';
 import { type AddCommand, examples, type JsonOption } from '../command.ts';
 import { jobs } from '../jobs.ts';
-import { print, printJson } from '../output.ts';
+import { print, printJson, withTilde } from '../output.ts';
 
-async function usage({ json }: JsonOption): Promise<void> {
-  const { cost, shortCount } = await import('../../replies/headline.ts');
-  const { toWidth, widest } = await import('../columns.ts');
-  const rows = await jobs.usage();
-  if (json) return printJson(rows);
-  if (rows.length === 0) return print('No jobs yet.');
-  const count = (tokens?: number): string => (tokens === undefined ? '-' : shortCount(tokens));
-  const table = [
+const count = (tokens?: number): string => (tokens === undefined ? '-' : shortCount(tokens));
+
+const share = (part: number, whole: number): string => (whole > 0 ? `${part}/${whole}` : '-');
+
+function dayTable(rows: UsageRow[]): string[][] {
+  const runs = rows.reduce((sum, row) => sum + row.runs, 0);
+  return [
     ['day', 'agent', 'runs', 'in', 'out', 'cost', 'project'],
-    ...rows.map((row) => [
+    ...[...rows, { ...sumUsage(rows), day: 'total', agent: '', project: '', runs }].map((row) => [
       row.day,
       row.agent,
       String(row.runs),
       count(row.inputTokens),
       count(row.outputTokens),
       cost(row) || '-',
-      row.project,
+      spelledOut(withTilde(row.project)),
     ]),
   ];
-  const widths = table[0]?.map((_, column) => widest(table.map((cells) => cells[column] ?? ''))) ?? [];
-  const isFigure = (column: number): boolean => column >= 2 && column <= 5;
-  const aligned = (cell: string, column: number): string =>
-    toWidth(cell, widths[column] ?? 0, isFigure(column) ? 'right' : 'left');
-  print(table.map((cells) => cells.map(aligned).join('  ').trimEnd()).join('\n'));
 }
+
+const workerTable = (rows: WorkerRow[]): string[][] => [
+  ['worker', 'jobs', 'first try', 'undone', 'tokens/landed', 'cost'],
+  ...rows.map((row) => [
+    oneLine(whoWorks(row), 60),
+    String(row.jobs),
+    share(row.passedFirstTime, row.verified),
+    share(row.undone, row.landed),
+    count(row.tokensPerLanded),
+    cost(row) || '-',
+  ]),
+];
+
+async function usage({ json, workers: onlyWorkers }: JsonOption & { workers?: boolean }): Promise<void> {
+  const { days, workers } = await jobs.usage();
+  if (json) return printJson(onlyWorkers ? workers : days);
+  if (days.length === 0) return print('No jobs yet.');
+  const { aligned } = await import('../columns.ts');
+  if (!onlyWorkers) print(`${aligned(dayTable(days), (column) => column >= 2 && column <= 5)}\n`);
+  print(aligned(workerTable(workers), (column) => column >= 1));
+}
+
+const COLUMNS = `
+For each worker:
+  first try      the jobs that passed verify at once, of those with a verify
+  undone         the jobs that were taken back, of those that landed
+  tokens/landed  the tokens of all its writing jobs, for each that landed`;
 
 export const addUsage: AddCommand = (program) => {
   program
     .command('usage')
-    .description('tokens and cost by day, agent and project, as the agents reported them')
+    .description('tokens and cost by day and project, and how well each worker does')
+    .option('--workers', 'only the workers; with --json, the workers instead of the days')
     .option('--json', 'print JSON')
-    .addHelpText('after', examples('usage', 'usage --json'))
+    .addHelpText('after', COLUMNS)
+    .addHelpText('after', examples('usage', 'usage --json', 'usage --workers --json'))
     .action(usage);
 };

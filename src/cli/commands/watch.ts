@@ -10,7 +10,8 @@ async function watch({ all, limit }: { all?: boolean; limit: number }): Promise<
 }
 
 const KEYS = `
-Keys: ↑ ↓ choose, enter log, d diff, m message, x kill, esc back, q quit.
+Keys: ↑ ↓ choose, enter answer (or log, while it runs), l log, d diff,
+a apply, u undo, m message, x kill, esc back, q quit.
 In a pipe it prints a line for each change.`;
 
 export const addWatch: AddCommand = (program) => {

@@ -1,9 +1,11 @@
-import { hasFailed, type JobRecord } from '../../jobs/index.ts';
+import wrapAnsi from 'wrap-ansi';
+import { hasFailed, isFinished, type JobRecord } from '../../jobs/index.ts';
 import { headline } from '../../replies/headline.ts';
 import { describeChanges } from '../../replies/job-reply.ts';
 import { oneLine, tail } from '../../system/text.ts';
 import { cut } from '../columns.ts';
 import { colourOf, type TreeRow, tableLines } from '../job-table.ts';
+import { jobs } from '../jobs.ts';
 import { paint } from '../output.ts';
 import { inCliWords } from '../wording.ts';
 import type { Pane } from './panes.ts';
@@ -20,13 +22,16 @@ export interface View {
   top: number;
   pane?: Pane;
   /** A question on the last line, which takes the keys. */
-  asking?: { action: 'kill' | 'message'; id: string; typed: string };
+  asking?: { action: keyof typeof QUESTIONS | 'message'; id: string; typed: string };
   /** How the last action went. */
   notice?: string;
 }
 
-const LIST_KEYS = '↑↓ choose · enter log · d diff · m message · x kill · q quit';
-const PANE_KEYS = '↑↓ scroll · enter log · d diff · m message · x kill · esc back · q quit';
+const QUESTIONS = {
+  kill: (id: string): string => `Kill ${id} and all that it started?`,
+  apply: (id: string): string => `Apply the work of ${id} to the project?`,
+  undo: (id: string): string => `Take the work of ${id} back out of the project?`,
+};
 
 export const chosenIndex = ({ rows, chosen }: View): number => rows.findIndex(({ record }) => record.id === chosen);
 
@@ -41,16 +46,18 @@ function counts(rows: TreeRow[]): string {
   const kinds = rows
     .filter(({ record }) => !record.tasks)
     .map(({ record }) => (hasFailed(record) ? 'failed' : record.status));
-  return ['needs_input', 'running', 'queued', 'done', 'failed']
+  return ['needs_input', 'running', 'queued', 'ready', 'done', 'failed']
     .map((kind) => `${kinds.filter((one) => one === kind).length} ${kind}`)
     .filter((part) => !part.startsWith('0'))
     .join(' · ');
 }
 
-function latestOf({ question, failure, advice, changes, lastWords, activity }: JobRecord): string {
+function latestOf(record: JobRecord): string {
+  const { question, failure, advice, changes, lastWords, activity, undone } = record;
   if (question) return `asks: ${question}`;
   if (failure) return inCliWords(advice ?? failure);
-  if (changes?.length) return `changed: ${describeChanges(changes, 5)}`;
+  const fate = undone ? 'undone' : jobs.hasUnlandedWork(record) ? 'not landed' : 'changed';
+  if (changes?.length) return `${fate}: ${describeChanges(changes, 5)}`;
   return activity ? `now: ${activity}` : lastWords ? `said: ${lastWords}` : '';
 }
 
@@ -89,9 +96,39 @@ function paneLines(view: View, { id, kind, pager }: Pane): string[] {
   ];
 }
 
-function lastLine({ asking, notice, pane }: View, width: number): string {
-  if (!asking) return notice ? paint('yellow', oneLine(notice, 300)) : paint('dim', pane ? PANE_KEYS : LIST_KEYS);
-  if (asking.action === 'kill') return paint('yellow', `Kill ${asking.id} and all that it started? y/n`);
+/** Those that do something for the chosen job. */
+function keysOf(view: View): string {
+  const record = view.rows[chosenIndex(view)]?.record;
+  if (!record) return 'q quit';
+  const hasEnded = isFinished(record);
+  const hasWork = hasEnded && Boolean(record.changes?.length || record.work?.runs.length || record.spec?.outputFile);
+  const kind = view.pane?.kind;
+  return [
+    hasEnded ? kind !== 'answer' && 'enter answer' : kind !== 'log' && 'enter log',
+    hasEnded && kind !== 'log' && 'l log',
+    record.spec?.rights.write && kind !== 'diff' && 'd diff',
+    hasWork && (jobs.hasUnlandedWork(record) ? 'a apply' : 'u undo'),
+    !(hasEnded && record.tasks) && 'm message',
+    !hasEnded && 'x kill',
+    kind && 'esc back',
+    'q quit',
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}
+
+/** A notice may say what to do next, so it takes the lines that it needs. */
+function lastLines(view: View, width: number): string[] {
+  const { asking, notice } = view;
+  if (asking) return [askingLine(asking, width)];
+  if (!notice) return [paint('dim', `↑↓ · ${keysOf(view)}`)];
+  return wrapAnsi(oneLine(notice, 3 * width), width, { hard: true })
+    .split('\n')
+    .map((line) => paint('yellow', line));
+}
+
+function askingLine(asking: NonNullable<View['asking']>, width: number): string {
+  if (asking.action !== 'message') return paint('yellow', `${QUESTIONS[asking.action](asking.id)} y/n`);
   const label = `To ${asking.id}: `;
   const typed = `${tail(asking.typed, 2 * width)
     .replaceAll('\n', '↵')
@@ -102,5 +139,6 @@ function lastLine({ asking, notice, pane }: View, width: number): string {
 export function frameOf(view: View): string[] {
   const { width, height } = screenSize();
   const lines = view.pane ? paneLines(view, view.pane) : listLines(view);
-  return [...lines.slice(0, height - 1), lastLine(view, width)];
+  const last = lastLines(view, width).slice(0, height);
+  return [...lines.slice(0, height - last.length), ...last];
 }

@@ -3,7 +3,8 @@ import { plain } from '../../system/text.ts';
 import { paint, type Style } from '../output.ts';
 
 /** A longer line is taken in pieces, so that wrapping one screen never costs more than a few. */
-const PIECE = /.{1,2000}/gsu;
+const PIECE_LENGTH = 2000;
+const PIECE = new RegExp(`.{1,${PIECE_LENGTH}}`, 'gsu');
 
 interface Size {
   width: number;
@@ -37,6 +38,16 @@ export class Pager {
     this.#lines.length = from;
     for (const line of plain(text).replaceAll('\t', '    ').split('\n')) {
       for (const piece of line.match(PIECE) ?? ['']) this.#lines.push(piece);
+    }
+  }
+
+  /** Puts text in place of all that there is. Its only escape codes must be colours. */
+  writeColoured(text: string): void {
+    this.#lines.length = 0;
+    for (const line of text.replaceAll('\t', '    ').split('\n')) {
+      // A cut could fall inside a colour's code.
+      if (line.length > PIECE_LENGTH) this.write(line);
+      else this.#lines.push(line);
     }
   }
 

@@ -4,15 +4,17 @@ import pLimit from 'p-limit';
 import type { LoggedEntry } from '../../jobs/index.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { formatEntry, joinText } from '../job-log.ts';
-import { jobs } from '../jobs.ts';
+import { replyOptions } from '../job-output.ts';
+import { cliCaller, jobs } from '../jobs.ts';
 import type { Style } from '../output.ts';
-import { patchLines, patchOf, patchStyle } from '../patch.ts';
+import { patchLines, patchStyle } from '../patch.ts';
 import { Pager } from './pager.ts';
+import { screenSize } from './screen.ts';
 
 /** One job, opened. */
 export interface Pane {
   id: string;
-  kind: 'log' | 'diff';
+  kind: 'answer' | 'log' | 'diff';
   pager: Pager;
   /** Takes in what has changed. */
   update(): Promise<void>;
@@ -47,12 +49,28 @@ function logPane(id: string): Pane {
 
 function diffPane(id: string): Pane {
   const pager = new Pager('top', patchStyle);
-  const update = async (): Promise<void> => pager.write(patchLines(id, await patchOf(id)).join('\n'), 0);
+  const update = async (): Promise<void> => {
+    const [record, patch] = await Promise.all([jobs.check(id, cliCaller()), jobs.diff(id, cliCaller())]);
+    pager.write(patchLines(record, patch).join('\n'), 0);
+  };
   return { id, kind: 'diff', pager, update };
 }
 
+function answerPane(id: string): Pane {
+  const pager = new Pager('top', () => undefined);
+  const update = async (): Promise<void> => {
+    const { renderResults } = await import('../render/results.ts');
+    const text = renderResults([await jobs.check(id, cliCaller())], replyOptions(), screenSize().width - 2);
+    // The first line is the headline, which the view shows above every pane.
+    pager.writeColoured(text.replace(/^.*\n*/, '') || 'It gave no answer.');
+  };
+  return { id, kind: 'answer', pager, update };
+}
+
+const PANES = { answer: answerPane, log: logPane, diff: diffPane };
+
 export async function openPane(kind: Pane['kind'], id: string): Promise<Pane> {
-  const pane = kind === 'log' ? logPane(id) : diffPane(id);
+  const pane = PANES[kind](id);
   await pane.update();
   return pane;
 }

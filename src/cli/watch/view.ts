@@ -8,6 +8,7 @@ import { callDetached } from '../detached.ts';
 import { treeOf } from '../job-table.ts';
 import { cliCaller, jobs } from '../jobs.ts';
 import { inCliWords } from '../wording.ts';
+import { moveInBackground } from './actions.ts';
 import { bodySize, chosenIndex, frameOf, type View } from './frame.ts';
 import { openPane, type Pane } from './panes.ts';
 import { type Keystroke, openScreen } from './screen.ts';
@@ -32,7 +33,10 @@ export async function showLiveView(scope: Scope): Promise<void> {
       else if (!key.isPasted && !key.ctrl) command(key);
       draw();
     },
-    redraw: draw,
+    redraw() {
+      if (view.pane?.kind === 'answer') attempt(view.pane.update());
+      draw();
+    },
   });
 
   /** What `work` returns or throws becomes the notice. */
@@ -54,11 +58,11 @@ export async function showLiveView(scope: Scope): Promise<void> {
   function answer(asking: NonNullable<View['asking']>, { name, text = '', isPasted }: Keystroke): void {
     const { action, id, typed } = asking;
     const isEnter = name === 'return' || name === 'enter';
-    if (action === 'kill' || name === 'escape') {
+    if (action !== 'message' || name === 'escape') {
       view.asking = undefined;
-      if (action !== 'kill' || text !== 'y' || isPasted) return;
-      view.notice = `Stopping ${id}…`;
-      attempt(jobs.kill(id, cliCaller()).then(headline));
+      if (action === 'message' || text !== 'y' || isPasted) return;
+      view.notice = `${{ kill: 'Stopping', apply: 'Applying', undo: 'Undoing' }[action]} ${id}…`;
+      attempt(action === 'kill' ? jobs.kill(id, cliCaller()).then(headline) : moveInBackground(action, id));
     } else if (name === 'backspace') asking.typed = typed.replace(/.$/su, '');
     else if (!isEnter || isPasted) asking.typed += isEnter ? '\n' : plain(text);
     else if (typed.trim()) {
@@ -81,9 +85,12 @@ export async function showLiveView(scope: Scope): Promise<void> {
     else if (name === 'q') over.abort();
     else if (name === 'escape' || name === 'left') view.pane = undefined;
     else if (!record) return;
-    else if (name === 'return' || name === 'right') attempt(open('log', record.id));
+    else if (name === 'return' || name === 'right') attempt(open(isFinished(record) ? 'answer' : 'log', record.id));
+    else if (name === 'l') attempt(open('log', record.id));
     else if (name === 'd') attempt(open('diff', record.id));
     else if (name === 'm') view.asking = { action: 'message', id: record.id, typed: '' };
+    else if (name === 'a' || name === 'u')
+      view.asking = { action: name === 'a' ? 'apply' : 'undo', id: record.id, typed: '' };
     else if (name === 'x' && isFinished(record)) view.notice = `${record.id} has ended already.`;
     else if (name === 'x') view.asking = { action: 'kill', id: record.id, typed: '' };
   }
@@ -92,7 +99,7 @@ export async function showLiveView(scope: Scope): Promise<void> {
     .watch(scope, over.signal, (records, changed) => {
       view.rows = treeOf([...records.values()]);
       if (chosenIndex(view) < 0) Object.assign(view, { chosen: view.rows[0]?.record.id, pane: undefined });
-      if (view.pane?.kind === 'log' && changed.has(view.pane.id)) attempt(view.pane.update());
+      if (view.pane && view.pane.kind !== 'diff' && changed.has(view.pane.id)) attempt(view.pane.update());
       draw();
     })
     .finally(screen.close);

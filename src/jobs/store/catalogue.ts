@@ -1,5 +1,6 @@
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { topOf } from '../../sandbox/view.ts';
 import { isInside, listFolder, makePrivateFolder, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { stateFolder } from '../../system/locations.ts';
@@ -31,19 +32,25 @@ export function* listingsOf(day: string): Generator<Listing> {
   }
 }
 
-/** Each job once, the last to start or end first. With a project: those asked from it or working in it. */
-export function* latestListings(project?: string): Generator<Listing> {
-  const seen = new Set<string>();
+/** Every start and end, newest first. With a folder: of the jobs asked from its project or working in it. */
+export function* allListings(folderInProject?: string): Generator<Listing> {
+  const project = folderInProject && topOf(folderInProject);
   const verdicts = new Map<string, boolean>();
   const belongs = (folder: string): boolean => {
     if (!verdicts.has(folder)) verdicts.set(folder, !project || isInside(project, folder));
     return verdicts.get(folder) === true;
   };
   for (const day of listFolder(catalogueFolder()).sort().reverse()) {
-    for (const listing of listingsOf(day)) {
-      if (seen.has(listing.id)) continue;
-      seen.add(listing.id);
-      if (belongs(listing.project) || belongs(listing.folder)) yield listing;
-    }
+    for (const listing of listingsOf(day)) if (belongs(listing.project) || belongs(listing.folder)) yield listing;
+  }
+}
+
+/** Each job once, the last to start or end first. */
+export function* latestListings(project?: string): Generator<Listing> {
+  const seen = new Set<string>();
+  for (const listing of allListings(project)) {
+    if (seen.has(listing.id)) continue;
+    seen.add(listing.id);
+    yield listing;
   }
 }

@@ -23,8 +23,10 @@ export type LoggedEntry = LogEntry & { at: number };
 const noSuchJob = (id: string): CrewError =>
   new CrewError('bad_input', `There is no job "${oneLine(id, 40)}".`, advice`Find its id with ${tool('list_jobs')}.`);
 
+export const isJobId = (id: string): boolean => /^job_[a-z0-9]{8}$/.test(id);
+
 export function jobFolder(id: string): string {
-  if (!/^job_[a-z0-9]{8}$/.test(id)) throw noSuchJob(id);
+  if (!isJobId(id)) throw noSuchJob(id);
   return stateFolder('jobs', id);
 }
 

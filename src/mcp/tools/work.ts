@@ -13,8 +13,9 @@ export const diffJobTool = defineTool({
   readOnly: true,
   input: oneJob,
   async run({ job_id }, { jobs, caller, replyBytes }) {
-    const patch = await jobs.diff(job_id, caller);
-    return patchReply(await jobs.check(job_id, caller), patch, jobs, replyBytes);
+    const id = jobs.idOf(job_id, caller);
+    const patch = await jobs.diff(id, caller);
+    return patchReply(await jobs.check(id, caller), patch, jobs, replyBytes);
   },
 });
 
