@@ -1,6 +1,6 @@
 import { mkdirSync, renameSync, rmdirSync, symlinkSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { byPrompt, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { anthropic } from '../rig/wire/anthropic.ts';
 
 const ask = (crew, task) => crew.call('ask_claude', { prompt: 'Go.', ...task });
@@ -194,4 +194,56 @@ test('an answer that the output limit split in two arrives whole', async () => {
   crew.model.script = (request) => (crew.model.requests.length === 1 ? cutOff(request) : 'second half.');
 
   expect((await ask(crew)).text).toMatch(/ done .*\n\nFirst half, second half\.$/s);
+});
+
+test("the login that pays and the preferences are the ones that the user's own Claude Code has", async () => {
+  const crew = await startCrew({ files: { '.claude/settings.json': { model: 'project-model' } } });
+  const claudeAiOauth = {
+    accessToken: 'stored-login',
+    expiresAt: Date.now() + 1e9,
+    scopes: ['user:inference'],
+    subscriptionType: 'max',
+  };
+  crew.write('~/.claude/.credentials.json', { claudeAiOauth }, 0o600);
+  crew.write('~/.claude/settings.json', { model: 'user-model', language: 'Korean', cleanupPeriodDays: 'never' });
+  const rejected = [crew.env.ANTHROPIC_API_KEY.slice(-20)];
+  crew.write('~/.claude.json', { hasCompletedOnboarding: true, customApiKeyResponses: { approved: [], rejected } });
+
+  expect((await crew.call('list_workers')).text).toMatch(/^claude.*max subscription.*sonnet/m);
+  await ask(crew);
+
+  const { headers, model, body } = lastRequest(crew);
+  expect([headers.authorization, headers['x-api-key'], model]).toEqual([
+    'Bearer stored-login',
+    undefined,
+    'project-model',
+  ]);
+  expect(JSON.stringify(body)).toContain('Korean');
+  expect(JSON.stringify(body)).not.toContain('Co-Authored-By');
+
+  const resetsAt = Math.floor(Date.now() / 1000) + 7200;
+  const limits = { status: 'rejected', reset: String(resetsAt), 'representative-claim': 'five_hour' };
+  const sent = Object.entries(limits).map(([name, value]) => [`anthropic-ratelimit-unified-${name}`, value]);
+  crew.model.script = steps(runs('true'), { status: 429, headers: Object.fromEntries(sent) });
+  expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringContaining('out of quota') });
+  expect((await crew.call('list_workers')).text).toMatch(/^claude.*quota/m);
+});
+
+test('an answer that never ends, or that the model broke off, is not done', async () => {
+  const endsWith = (reason) => (request) => {
+    const events = anthropic.write(request, { text: 'Half. ', calls: [], id: crew.model.requests.length });
+    const stream = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+    return {
+      raw: (response) =>
+        response.writeHead(200, { 'content-type': 'text/event-stream' }).end(stream.replace('end_turn', reason)),
+    };
+  };
+  const reasons = ['max_tokens', 'refusal', 'model_context_window_exceeded'];
+  const crew = await startCrew({
+    script: byPrompt(Object.fromEntries(reasons.map((reason) => [`ends-${reason}`, endsWith(reason)]))),
+  });
+
+  for (const reason of reasons) {
+    expect(await ask(crew, { prompt: `ends-${reason}` }), reason).toMatchObject({ status: 'error' });
+  }
 });

@@ -1,8 +1,25 @@
 // What is particular to Gemini CLI. The rights and failures that all agents share have tests of their own.
-import { rmSync, symlinkSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { byPrompt, CLI_FOLDER, CREWMESH, calls, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { withoutAbandonedLock } from '../../src/agents/gemini/project-lock.ts';
+import {
+  byPrompt,
+  CLI_FOLDER,
+  CREWMESH,
+  calls,
+  makeGate,
+  reportsResult,
+  runs,
+  startCrew,
+  startWorld,
+  steps,
+  writes,
+} from '../rig/index.ts';
+import { gemini } from '../rig/wire/gemini.ts';
 
 const ask = (crew, task) => crew.call('ask_gemini', { prompt: 'Go.', ...task });
 const uses = (name, input) => ({ calls: [{ name, input }] });
@@ -182,15 +199,125 @@ test('words that only announce a tool call are no answer', async () => {
   expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringContaining('empty answer') });
 });
 
-test.each(['MAX_TOKENS', 'SAFETY'])('an answer cut off by %s is kept, but is not done', async (finishReason) => {
-  const cutOff = JSON.stringify({
-    candidates: [{ finishReason, content: { role: 'model', parts: [{ text: 'The first half' }] } }],
+const cutOff = (text, finishReason) => (request) => {
+  const [chunk] = gemini.write(request, { text, calls: [], finishReason });
+  const headers = { 'content-type': 'text/event-stream' };
+  return { raw: (response) => response.writeHead(200, headers).end(`data: ${JSON.stringify(chunk)}\n\n`) };
+};
+
+/** A Google login on the scripted model. Gemini also asks a fixed address for the user's name, which a proxy refuses. */
+async function googleLogin({ url }) {
+  const proxy = createServer().on('connect', (_request, socket) =>
+    socket.on('error', () => {}).end('HTTP/1.1 403 No\r\n\r\n'),
+  );
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  return {
+    GOOGLE_GENAI_USE_GCA: 'true',
+    GOOGLE_CLOUD_ACCESS_TOKEN: 'scripted-token',
+    CODE_ASSIST_ENDPOINT: url,
+    HTTPS_PROXY: `http://127.0.0.1:${proxy.address().port}`,
+    NO_PROXY: '127.0.0.1',
+  };
+}
+
+test.each(['gemini-api-key', 'gateway', 'oauth-personal'])(
+  'on a %s login a cut-off answer is kept but not done, beside a whole one',
+  async (selectedType) => {
+    const script = byPrompt({
+      'Go on.': 'The rest.',
+      Long: steps(uses('list_directory', { dir_path: '.' }), cutOff('The first half', 'MAX_TOKENS')),
+      Rude: cutOff('The first word', 'SAFETY'),
+      Short: 'All of it.',
+    });
+    const world = await startWorld({ script });
+    const settings = JSON.parse(world.read('~/.gemini/settings.json'));
+    world.write('~/.gemini/settings.json', { ...settings, security: { auth: { selectedType } } });
+    const host = await world.connect({ env: selectedType === 'oauth-personal' ? await googleLogin(world.model) : {} });
+
+    const [long, rude, short] = await Promise.all(['Long', 'Rude', 'Short'].map((prompt) => ask(host, { prompt })));
+
+    expect(long.text).toMatch(/ error .*cut off \((MAX_TOKENS|length)\).*The first half$/s);
+    expect(rude.text).toMatch(/ error .*cut off \((SAFETY|content_filter)\).*The first word$/s);
+    expect(short.text).toMatch(/ done [^\n]*\n\nAll of it\.$/);
+    expect((await host.call('message_job', { job_id: long.id, message: 'Go on.' })).status).toBe('done');
+  },
+);
+
+test('readers share a process, in which none sees, stops or outlives another', async () => {
+  const gate = makeGate();
+  const script = byPrompt({
+    'job-killed': runs('exec sleep 601'),
+    'job-failed': { status: 401 },
+    'job-patient': steps(gate.before(runs('echo still-here')), reportsResult),
+    'job-curious': steps(() => uses('read_file', { file_path: chatOf('job-patient') }), reportsResult),
   });
-  const raw = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' }).end(`data: ${cutOff}\n\n`);
-  const crew = await startCrew({ script: byPrompt({ 'Go on.': 'The rest.', 'Go.': { raw } }), config: cold });
+  const crew = await startCrew({ script });
+  const chatOf = (words) =>
+    execFileSync('grep', ['-rl', words, crew.path('~/.gemini/tmp')], { encoding: 'utf8' }).trim();
+  const running = (pattern) => crew.processes().filter(({ command }) => pattern.test(command));
+  const [killed, patient] = await Promise.all(
+    ['job-killed', 'job-patient'].map((prompt) => ask(crew, { prompt, background: true })),
+  );
+  await gate.reached;
+  await expect.poll(() => running(/^sleep 601/)).toHaveLength(1);
 
-  const reply = await ask(crew);
+  const [failed, curious] = await Promise.all(['job-failed', 'job-curious'].map((prompt) => ask(crew, { prompt })));
+  expect(running(/^\S*node .* --acp/)).toHaveLength(1);
+  await crew.call('kill_job', { job_id: killed.id });
+  expect(running(/sleep 601/)).toEqual([]);
+  gate.open();
 
-  expect(reply.text).toMatch(new RegExp(` error .*cut off \\(${finishReason}\\).*The first half$`, 's'));
-  expect((await crew.call('message_job', { job_id: reply.id, message: 'Go on.' })).status).toBe('done');
+  expect(failed.text).toContain('key or login rejected');
+  expect(curious.text).toMatch(/ done .*refused.*RESULT/s);
+  expect((await crew.call('wait_job', { job_id: patient.id })).text).toMatch(/ done .*still-here/s);
+  for (const { body } of crew.model.requests) expect(new Set(JSON.stringify(body).match(/job-[a-z]+/g)).size).toBe(1);
+});
+
+test("a lock on Gemini's list of projects is cleared once it is abandoned, and not before", async () => {
+  const world = await startWorld({ git: false });
+  const lock = world.path('~/.gemini/projects.json.lock');
+  const env = { GEMINI_CLI_HOME: world.home };
+  mkdirSync(lock);
+  utimesSync(lock, new Date(), new Date(Date.now() + 60_000));
+  await withoutAbandonedLock(env, Promise.resolve());
+  expect(world.exists(lock)).toBe(true);
+
+  utimesSync(lock, new Date(), new Date());
+  await withoutAbandonedLock(
+    env,
+    expect
+      .poll(() => world.exists(lock))
+      .toBe(false)
+      .then(() => {}),
+  );
+});
+
+test("it is offered no tool that it may not use, and the user's denials and another agent's instructions apply", async () => {
+  const script = steps(
+    runs('echo forbidden'),
+    uses('run_shell_command', { command: 'sleep 602', is_background: true }),
+    ({ results }) => results.join('\n'),
+  );
+  const crew = await startCrew({
+    script,
+    config: cold,
+    files: { 'CLAUDE.md': '@docs/rules.md', 'docs/rules.md': 'Rule for Claude.' },
+  });
+  const denial = 'toolName = "run_shell_command"\ncommandPrefix = "echo"\ndecision = "deny"\npriority = 1\n';
+  crew.write('~/.gemini/policies/mine.toml', `[[rule]]\n${denial}`);
+
+  const { text } = await ask(crew);
+
+  const [{ tools, prompt }] = crew.model.requests;
+  expect(tools.toSorted()).toEqual([
+    'glob',
+    'google_web_search',
+    'grep_search',
+    'list_directory',
+    'read_file',
+    'run_shell_command',
+  ]);
+  expect(prompt).toMatch(/read-only for you.*Rule for Claude\..*\nGo\.$/s);
+  expect(text.match(/denied by policy/g)).toHaveLength(2);
 });

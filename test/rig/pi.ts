@@ -31,7 +31,7 @@ export function addPi(world) {
         baseUrl: `${world.model.url}/v1`,
         api: 'openai-completions',
         apiKey: 'scripted-pi-key',
-        models: [{ id: 'pi-scripted' }, { id: 'pi-other' }],
+        models: [{ id: 'pi-scripted', input: ['text', 'image'] }, { id: 'pi-other' }],
       },
     },
   });
