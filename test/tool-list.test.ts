@@ -5,7 +5,7 @@ import { ownTokens, REPLIES, toolListTokens } from './rig/token-counts.ts';
 test('the tool list, as Claude Code sends it to its model, is within 2,000 tokens', async () => {
   const { tools, tokens } = await toolListTokens(await startWorld());
 
-  expect(tools).toHaveLength(14);
+  expect(tools).toHaveLength(15);
   expect(tokens).toBeLessThanOrEqual(2000);
 });
 
@@ -14,7 +14,7 @@ test('each schema is under 5,000 bytes, past which Codex drops its descriptions'
 
   const { tools } = await host.client.listTools();
 
-  expect(tools).toHaveLength(15);
+  expect(tools).toHaveLength(16);
   for (const { name, inputSchema } of tools) {
     expect(Buffer.byteLength(JSON.stringify(inputSchema)), name).toBeLessThan(5000);
   }

@@ -1,4 +1,12 @@
-import { hasFailed, isFinished, type JobRecord, needsLook, totalUsage } from '../jobs/index.ts';
+import {
+  hasFailed,
+  isFinished,
+  isInconclusive,
+  type JobRecord,
+  needsLook,
+  totalUsage,
+  withVerdict,
+} from '../jobs/index.ts';
 import { currentFolder } from '../mcp/host.ts';
 import { jobsReply, type ReplyOptions } from '../replies/job-reply.ts';
 import { EXIT, type JsonOption } from './command.ts';
@@ -17,15 +25,16 @@ export const replyOptions = (): ReplyOptions => ({
 export function jobJson(record: JobRecord): object {
   const { id, status, agent, worker, model, summary, caller, folder, parent, taskId, tasks } = record;
   const { createdAt, startedAt, endedAt, steps, usage, activity, question, changes, verified } = record;
-  const { refused, notes, failure, savedTo } = record;
+  const { refused, notes, failure, savedTo, reviewed, ranking } = record;
   const identity = { id, status, agent, worker, model, summary, caller, folder, parent, taskId, tasks };
   const progress = { createdAt, startedAt, endedAt, steps, usage, totalUsage: totalUsage(record), activity, question };
-  return { ...identity, ...progress, changes, verified, refused, notes, failure, savedTo };
+  return { ...identity, ...progress, changes, verified, refused, notes, failure, savedTo, reviewed, ranking };
 }
 
 export function resultJson(record: JobRecord): object {
   const results = record.tasks && jobs.tasksOf(record).map(resultJson);
-  return { ...jobJson(record), answer: isFinished(record) && !results ? jobs.answerOf(record) : undefined, results };
+  const answer = isFinished(record) && !results ? jobs.answerOf(record) : undefined;
+  return { ...jobJson(record), ...jobs.reviewOf(record), answer, results };
 }
 
 export async function printResults(records: JobRecord[], { json }: JsonOption, asList = false): Promise<void> {
@@ -40,6 +49,9 @@ export async function printResults(records: JobRecord[], { json }: JsonOption, a
 }
 
 export function exitCodeOf(records: JobRecord[]): number {
-  if (records.some(hasFailed)) return EXIT.failed;
+  const reviews = records.flatMap((record) => jobs.reviewOf(record) ?? []);
+  const hasDefect = reviews.some(({ findings }) => withVerdict(findings, 'reproduced').length > 0);
+  if (hasDefect || records.some(hasFailed)) return EXIT.failed;
+  if (reviews.some(isInconclusive)) return EXIT.unfinished;
   return records.every(isFinished) && !records.some(needsLook) ? EXIT.ok : EXIT.unfinished;
 }

@@ -10,6 +10,7 @@ import { inCliWords } from './wording.ts';
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   run: async () => (await import('./commands/run.ts')).addRun,
   batch: async () => (await import('./commands/batch.ts')).addBatch,
+  review: async () => (await import('./commands/review.ts')).addReview,
   jobs: async () => (await import('./commands/jobs.ts')).addJobs,
   watch: async () => (await import('./commands/watch.ts')).addWatch,
   show: async () => (await import('./commands/show.ts')).addShow,

@@ -12,12 +12,20 @@ import { Owner } from './owners/owner.ts';
 import { recoverAll } from './owners/recover.ts';
 import { projectOf } from './plan/paths.ts';
 import { configFor } from './plan/plan.ts';
-import type { Batch, Task } from './plan/task.ts';
+import type { Batch, Review, Task } from './plan/task.ts';
 import type { JobRecord } from './record.ts';
+import type { ReviewResult } from './review/findings.ts';
 import type { Started } from './start.ts';
-import { ending } from './state.ts';
+import { ending, isFinished } from './state.ts';
 import type { OnJobs, Scope } from './store/feed.ts';
-import { earlierAnswerFile, type JobFileName, jobFile, type LoggedEntry, readLog } from './store/files.ts';
+import {
+  earlierAnswerFile,
+  type JobFileName,
+  jobFile,
+  type LoggedEntry,
+  readFindings,
+  readLog,
+} from './store/files.ts';
 import { type ListOptions, listJobs } from './store/list.ts';
 import { type UsageRow, usageRows, type WorkerRow, workerRows } from './store/usage.ts';
 import { peek, type Waiting, waitForJobs } from './wait.ts';
@@ -31,8 +39,18 @@ export { checkMessage, checkPromptSize, LIMITS } from './plan/limits.ts';
 export { projectOf, workingDirectory } from './plan/paths.ts';
 export { configFor } from './plan/plan.ts';
 export { requireWrite } from './plan/rights.ts';
-export { type Batch, type BatchTask, type Task, taskSchema } from './plan/task.ts';
+export { type Batch, type BatchTask, reviewSchema, type Task, taskSchema } from './plan/task.ts';
 export { type JobRecord, type Status, sumUsage, totalUsage, usageByWorker, type WorkerName } from './record.ts';
+export {
+  type Finding,
+  isInconclusive,
+  MEANING,
+  placeOf,
+  type ReviewResult,
+  VERDICTS,
+  withVerdict,
+} from './review/findings.ts';
+export { soundAlike } from './review/merge.ts';
 export { hasFailed, isDone, isFinished, isReady, isWorking, needsLook } from './state.ts';
 export type { Scope } from './store/feed.ts';
 export type { LoggedEntry } from './store/files.ts';
@@ -57,7 +75,9 @@ const LAST_WAIT_MS = 15_000;
 
 /** All of the user's jobs, as one process sees and runs them. The code that runs a job is loaded when one is started. */
 export class Jobs {
-  readonly #owner = new Owner();
+  readonly #owner = new Owner(async (run, before, work) =>
+    (await import('./review/start.ts')).reviewWork(run, before, work),
+  );
 
   async start(agent: string, task: Task, caller: Caller): Promise<JobHandle> {
     return handleOf(await (await import('./start.ts')).startTask(this.#owner, agent, task, caller));
@@ -65,6 +85,10 @@ export class Jobs {
 
   async batch(batch: Batch, caller: Caller): Promise<JobHandle> {
     return handleOf(await (await import('./batch/batch.ts')).startBatch(this.#owner, batch, caller));
+  }
+
+  async review(review: Review, caller: Caller): Promise<JobHandle> {
+    return handleOf(await (await import('./review/start.ts')).startReview(this.#owner, review, caller));
   }
 
   /** Steers a running job, follows up on one that has ended, or hands either to another worker. */
@@ -104,7 +128,7 @@ export class Jobs {
   }
 
   async apply(id: string, caller: Caller): Promise<Moved> {
-    return (await import('./work.ts')).applyJob(this.#job(id, caller), caller);
+    return (await import('./apply.ts')).applyJob(this.#job(id, caller), caller);
   }
 
   async undo(id: string, caller: Caller): Promise<Moved> {
@@ -133,6 +157,11 @@ export class Jobs {
 
   tasksOf({ tasks = [] }: JobRecord): JobRecord[] {
     return tasks.flatMap((id) => this.#owner.job(id).recordIfSound ?? []);
+  }
+
+  /** What a review has found, once it has ended. One that was stopped before its first check has no result. */
+  reviewOf(record: JobRecord): ReviewResult | undefined {
+    return record.batch?.kind === 'review' && isFinished(record) ? readFindings(record.id) : undefined;
   }
 
   hasUnlandedWork({ work }: JobRecord): boolean {

@@ -1,7 +1,8 @@
 import type { OwnFields, Usage } from '../agents/agent.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import type { Advice } from '../system/advice.ts';
-import type { Change, Work } from '../workspace/index.ts';
+import type { Change, Pinned, Position, Work } from '../workspace/index.ts';
+import type { Finding } from './review/findings.ts';
 
 // What is stored of a job. Users keep these across releases: a change of meaning needs a new version and a migration.
 // A record is never changed in place. Its status changes only in state.ts.
@@ -44,6 +45,10 @@ export interface TaskSpec {
   land?: boolean;
   /** It has the right to write, but was not asked to, so it may end without a change. */
   mayChangeNothing?: boolean;
+  /** The agent or profile that reviews its work before that lands. */
+  reviewer?: string;
+  /** Set for a task of a review. */
+  review?: ReviewerSpec;
   crewTools: boolean;
   outputFile?: string;
   /** False for a confined caller, on whose behalf nothing is written into the project. */
@@ -55,12 +60,52 @@ export interface TaskSpec {
   behind?: string[];
 }
 
+export interface ReviewerSpec {
+  /** The agent or profile that was asked. */
+  name: string;
+  /** The code under review. */
+  pinned: Pinned;
+  /** The files in its part of the diff. */
+  paths?: string[];
+}
+
+/** How a task's work stands with its `reviewer`. */
+export interface Reviewed {
+  /** The review, if one could be started. */
+  job?: string;
+  /** Those that are unproved, and those whose proof still fails. */
+  findings: Finding[];
+  /** How many reproduced findings the worker has mended. */
+  mended: number;
+  /** Why the review says too little for the work to land. */
+  failure?: string;
+}
+
+/** How a candidate of a `best` batch did. */
+export interface Standing {
+  job: string;
+  task: string;
+  /** How many candidates' new tests it passes, its own included. */
+  passes: number;
+  failsTestsOf: string[];
+  /** Reproduced findings that remain. Absent unless a reviewer has judged it. */
+  findings?: number;
+  /** Lines changed outside tests. */
+  lines: number;
+}
+
 /** What a batch does with its tasks' results. */
 export interface BatchSpec {
-  /** `all`: each task lands. `race`: only the first to pass. */
-  kind: 'all' | 'race';
+  /** `all`: each task lands. `race`: only the first to pass. `best`: only the best. `review`: its tasks are reviewers. */
+  kind: 'all' | 'race' | 'best' | 'review';
   /** For the combined result. */
   verify?: string;
+  /** For `best`. False: the winner waits too. */
+  land?: boolean;
+  /** For `best`: where the user stood in git when it began. */
+  position?: Position;
+  /** For `review`: the code under review. */
+  pinned?: Pinned;
 }
 
 /** What a run reports as it goes. */
@@ -81,6 +126,8 @@ export interface Progress {
   stderr?: string;
   /** The file in the project that holds the whole answer. */
   savedTo?: string;
+  /** Of a `best` batch, the best first. */
+  ranking?: Standing[];
 }
 
 /** Where a run stands. A run lasts from a prompt or follow-up to a final status. */
@@ -122,7 +169,7 @@ export interface Identity {
 }
 
 export interface WorkerName {
-  /** Who does the work, or `batch`. */
+  /** Who does the work, or `batch` or `review`. */
   agent: string;
   worker?: string;
   model?: string;
@@ -141,6 +188,7 @@ export interface History extends WorkerName {
   earlierWorkers?: (WorkerName & { usage: Usage })[];
   /** What the jobs that it started have spent. */
   delegatedUsage?: Usage;
+  reviewed?: Reviewed;
   /** Its writes have been taken back. */
   undone?: boolean;
 }

@@ -1,7 +1,7 @@
 import { type Advice, advice, field, tool, worded } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
-import { someOf } from '../system/text.ts';
-import type { BatchRecord, JobRecord, Progress, RunState, Status, TaskRecord } from './record.ts';
+import { plural, someOf } from '../system/text.ts';
+import type { BatchRecord, JobRecord, Progress, Reviewed, RunState, Status, TaskRecord } from './record.ts';
 
 // Every change of a job's status. docs/architecture.md draws them.
 
@@ -40,6 +40,8 @@ export const ending = {
   done: (): Ending => new Ending('done'),
   /** Without a reason, the task asked for it. */
   ready: (reason?: Advice): Ending => new Ending('ready', reason),
+  winnerWaits: ({ id, taskId }: JobRecord, reason?: Advice): Ending =>
+    new Ending('ready', advice`${taskId} (${id}) ranks first, but has not landed. ${reason}`),
   verifyFailed: (why: Advice): Ending => new Ending('verify_failed', why),
   unchanged: (wasRefused: boolean): Ending =>
     new Ending(
@@ -82,25 +84,48 @@ export const ending = {
   failed: (code: CrewError['code'], why: Advice): Ending => new Ending(code === 'max_steps' ? code : 'error', why),
 };
 
+/** How work ends that has passed verify but not its reviewer, if it has not. */
+export function heldByReview(reviewed: Reviewed | undefined): Ending | undefined {
+  if (reviewed?.failure) return ending.ready(`Its review did not succeed: ${reviewed.failure}`);
+  const open = reviewed?.findings.filter(({ verdict }) => verdict === 'reproduced').length;
+  return open ? ending.ready(`Its reviewer reproduced ${plural(open, 'finding')} that it has not mended.`) : undefined;
+}
+
+/** Whether a task of a `best` batch is ranked. Findings only lower its rank, but changed tests rule it out. */
+export const isCandidate = (task: TaskRecord): boolean =>
+  isReady(task) && (!needsLook(task) || task.failure === heldByReview(task.reviewed)?.message);
+
+/** A review fails unless some reviewer has answered on each part of its subject. `silent` are those that never did. */
+export function reviewEnding(tasks: TaskRecord[], silent: TaskRecord[], unreviewed: string[]): Ending {
+  const isAllSilent = silent.length === tasks.length;
+  if (!isAllSilent && unreviewed.length === 0) return ending.done();
+  const what = isAllSilent ? 'Nothing was reviewed: every reviewer failed' : `Not reviewed: ${someOf(unreviewed)}`;
+  const status = silent.every((task) => task.status === 'over_budget') ? 'over_budget' : 'error';
+  return new Ending(
+    status,
+    advice`${what}. ${MESSAGE_JOB} to a reviewer's job takes it up again, and the review with it.`,
+  );
+}
+
 /** Whether a stronger model might succeed where a run ended so. */
 export const mayEscalate = ({ status }: Ending): boolean =>
   ['verify_failed', 'max_steps', 'unchanged', 'blocked'].includes(status);
 
 /** How a batch ends whose tasks have all ended, leaving aside its own verify. */
 export function batchEnding({ batch }: BatchRecord, tasks: TaskRecord[]): Ending {
-  const isRace = batch?.kind === 'race';
+  const needsOne = batch?.kind === 'race' || batch?.kind === 'best';
   const open = tasks.filter((task) => !isDone(task));
-  if (isRace ? open.length < tasks.length : open.length === 0) return ending.done();
+  if (needsOne ? open.length < tasks.length : open.length === 0) return ending.done();
 
   const idsOf = (some: TaskRecord[]): string => someOf(some.map(({ taskId }) => taskId ?? ''));
   const failed = open.filter(hasFailed);
   // A task that was skipped is never the cause, and in a race one that tried says more than one that gave up.
   const causes = failed.filter(({ status }) => status !== 'skipped');
-  const cause = (isRace && causes.find(({ status }) => status !== 'unchanged')) || causes[0];
+  const cause = (needsOne && causes.find(({ status }) => status !== 'unchanged')) || causes[0];
   const held = open.filter(isReady);
-  if (held.length > 0 && (isRace || !cause)) {
+  if (held.length > 0 && (needsOne || !cause)) {
     const doubtful = held.filter(needsLook);
-    const needsNoLook = isRace ? doubtful.length < held.length : doubtful.length === 0;
+    const needsNoLook = needsOne ? doubtful.length < held.length : doubtful.length === 0;
     return ending.ready(needsNoLook ? undefined : `Not landed: ${idsOf(doubtful)}.`);
   }
   const why = advice`Not done: ${idsOf(open)}. ${MESSAGE_JOB} to a task's job takes it up again, and the batch with it.`;
@@ -147,6 +172,7 @@ export const queuedRun = (owner: string): RunState & Progress => ({
   advice: undefined,
   stderr: undefined,
   savedTo: undefined,
+  ranking: undefined,
 });
 
 function changesOf(record: JobRecord, event: StatusEvent): Partial<RunState & Progress> {

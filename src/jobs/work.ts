@@ -5,7 +5,6 @@ import { isInside } from '../system/files.ts';
 import { redact } from '../system/secrets.ts';
 import { someOf } from '../system/text.ts';
 import { applyWork, type Change, diffWork, type MoveOptions, undoWork } from '../workspace/index.ts';
-import { resumeBatch } from './batch/batch.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { requireUserFolder } from './plan/paths.ts';
@@ -15,6 +14,7 @@ import type { JobRecord, TaskRecord } from './record.ts';
 import { placeOutput, undoOutput } from './run/answer-files.ts';
 import { settingsAmong } from './run/checks.ts';
 import { failureExcerpt } from './run/failure-excerpt.ts';
+import type { Run } from './run/run.ts';
 import { copiesOf, runLent } from './run/verify.ts';
 import { packageSources } from './run/writer.ts';
 import { isReady, requireEnded, transition } from './state.ts';
@@ -45,7 +45,13 @@ export async function diffJob(job: Job): Promise<Buffer> {
 
 type Move = (record: TaskRecord) => Promise<{ record: TaskRecord; changes: Change[] }>;
 
-async function moveWork(job: Job, verb: string, caller: Caller, move: Move): Promise<Moved & { before: TaskRecord }> {
+async function moveWork(
+  job: Job,
+  verb: string,
+  caller: Caller,
+  move: Move,
+  note?: string,
+): Promise<Moved & { before: TaskRecord }> {
   await currentRecord(job);
   return withJobLock(job.id, async () => {
     const before = job.record;
@@ -54,7 +60,9 @@ async function moveWork(job: Job, verb: string, caller: Caller, move: Move): Pro
     requireEnded(before);
     if (!caller.member || !isInside(caller.member.folder, before.folder)) requireUserFolder(job, 'Name');
     const moved = await move(before);
-    const text = `${caller.isUser ? 'The user' : caller.name} ${verb === 'apply' ? 'applied its work' : 'undid its writes'}.`;
+    const text =
+      note ??
+      `${caller.isUser ? 'The user' : caller.name} ${verb === 'apply' ? 'applied its work' : 'undid its writes'}.`;
     const record = { ...moved.record, notes: [...before.notes, text] };
     writeRecord(record);
     if (record.status !== before.status) catalogue(record);
@@ -82,12 +90,17 @@ function requireNoSettings({ id, spec }: TaskRecord, changes: Change[]): void {
 const FAILURE_SHOWN = 1500;
 
 /** Work that is `ready` has passed verify, and has to pass again if the project has moved since. */
-function checkFor(job: Job, record: TaskRecord, caller: Caller): MoveOptions['check'] {
+function checkFor(
+  job: Job,
+  record: TaskRecord,
+  caller: Caller,
+  signal = new AbortController().signal,
+): MoveOptions['check'] {
   const { verify, rights: granted, userFolder } = record.spec;
   if (!verify || !isReady(record)) return undefined;
   const config = configFor(userFolder, caller);
   const rights = { ...granted, allow: allowedFor(caller, config, userFolder) };
-  const limits = { rights, timeoutMs: config.verifyTimeoutMs, signal: new AbortController().signal };
+  const limits = { rights, timeoutMs: config.verifyTimeoutMs, signal };
   return {
     showing: rights,
     packagesFrom: packageSources(job),
@@ -105,20 +118,32 @@ function checkFor(job: Job, record: TaskRecord, caller: Caller): MoveOptions['ch
   };
 }
 
-export async function applyJob(job: Job, caller: Caller): Promise<Moved> {
-  const { before, ...moved } = await moveWork(job, 'apply', caller, async (record) => {
+const applying =
+  (job: Job, caller: Caller, signal?: AbortSignal): Move =>
+  async (record) => {
     if (!caller.isUser) requireNoSettings(record, record.changes ?? []);
-    const applied = record.work && (await applyWork(record.work, { check: checkFor(job, record, caller) }));
+    const applied =
+      record.work && (await applyWork(record.work, { check: checkFor(job, record, caller, signal), signal }));
     const output = placeOutput(record);
     if (!applied && !output.savedTo) throw noWork(record);
     return {
       record: transition({ ...record, ...output, work: applied?.work, undone: undefined }, { type: 'applied' }),
       changes: withOutput(record, applied?.changes ?? [], output.savedTo),
     };
-  });
-  const batch = isReady(before) ? await resumeBatch(job, before, caller) : undefined;
-  return { ...moved, batch: batch?.job.id };
+  };
+
+/** Lands the winner of a `best` batch, as it was `ranked`. From then on it is a task like any other. */
+export async function landWinner(job: Job, ranked: TaskRecord, batch: Run): Promise<void> {
+  const land: Move = (record) => {
+    if (record.endedAt !== ranked.endedAt) throw new CrewError('conflict', 'It was taken up again meanwhile.', '');
+    return applying(job, batch.caller, batch.signal)({ ...record, spec: { ...record.spec, land: undefined } });
+  };
+  await moveWork(job, 'apply', batch.caller, land, 'It ranked first, and has landed.');
+  batch.taskChanged(job.id);
 }
+
+export const landJob = (job: Job, caller: Caller): ReturnType<typeof moveWork> =>
+  moveWork(job, 'apply', caller, applying(job, caller));
 
 export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
   moveWork(job, 'undo', caller, async (record) => {

@@ -11,6 +11,7 @@ import { askTool } from './tools/ask.ts';
 import { askBatchTool } from './tools/ask-batch.ts';
 import { checkJobTool, killJobTool, listJobsTool, waitJobTool } from './tools/jobs.ts';
 import { messageJobTool } from './tools/message-job.ts';
+import { reviewTool } from './tools/review.ts';
 import { applyJobTool, diffJobTool, undoJobTool } from './tools/work.ts';
 import { listWorkersTool, setupTool } from './tools/workers.ts';
 
@@ -35,6 +36,7 @@ function askTools(agents: Agent[], own: string | undefined): Tool[] {
   const tools = built.get(key) ?? [
     ...others.map((agent) => askTool(agent, describedBy)),
     askBatchTool(agents, describedBy),
+    reviewTool,
   ];
   built.set(key, tools);
   return tools;

@@ -1,11 +1,21 @@
 import { relative } from 'node:path';
-import { hasFailed, isDone, isFinished, isWorking, type JobRecord, type Jobs, usageByWorker } from '../jobs/index.ts';
+import {
+  hasFailed,
+  isDone,
+  isFinished,
+  isWorking,
+  type JobRecord,
+  type Jobs,
+  type ReviewResult,
+  usageByWorker,
+} from '../jobs/index.ts';
 import { type Advice, advice, field, tool, type Wording, worded } from '../system/advice.ts';
 import { isInside } from '../system/files.ts';
 import { clipMiddle, oneLine, plain, plural, someOf, spelledOut } from '../system/text.ts';
 import type { Change } from '../workspace/index.ts';
 import { headline, spending, whoWorks } from './headline.ts';
 import { fitBytes, preview } from './preview.ts';
+import { rankingLines, reviewedLines, reviewLines, reviewSummary } from './review-reply.ts';
 
 export interface Reply {
   text: string;
@@ -81,15 +91,19 @@ function costLine(record: JobRecord): Line {
   return workers.length > 1 && `cost: ${costs.join(' · ')}`;
 }
 
+const shownPath = (path: string, { project }: ReplyOptions): string =>
+  project && isInside(project, path) ? relative(project, path) : path;
+
 function endedLines(record: JobRecord, options: ReplyOptions): Line[] {
-  const { whole, project, jobs } = options;
+  const { whole, jobs } = options;
   const { notes, inbox, savedTo, verified, stderr } = record;
-  const shownPath = savedTo && project && isInside(project, savedTo) ? relative(project, savedTo) : savedTo;
   const lastGood = record.earlierRuns.findLastIndex(isDone);
   const output = hasFailed(record) && verified?.output;
   return [
     record.advice ?? record.failure,
     ...workLines(record, options),
+    ...reviewedLines(record),
+    ...rankingLines(record),
     costLine(record),
     refusedLine(record),
     hasFailed(record) &&
@@ -99,7 +113,7 @@ function endedLines(record: JobRecord, options: ReplyOptions): Line[] {
     ...notes.map((note) => `note: ${note}`),
     inbox.length > 0 &&
       advice`note: ${plural(inbox.length, 'message')} not delivered; the next ${tool('message_job')} brings them along.`,
-    shownPath && `saved: ${spelledOut(shownPath)}`,
+    savedTo && `saved: ${spelledOut(shownPath(savedTo, options))}`,
     output && verified?.log && `verify log: ${verified.log}`,
     output && `verify output:\n${record.taskId && !whole ? clipMiddle(output, 600) : output}`,
     whole && hasFailed(record) && stderr && `stderr:\n${stderr}`,
@@ -174,7 +188,17 @@ function severalTexts(records: JobRecord[], options: ReplyOptions, render: typeo
   ];
 }
 
+/** The checked findings stand in for the reviewers' own answers. */
+function reviewText(record: JobRecord, result: ReviewResult, options: ReplyOptions): string {
+  const status = [headline(record), ...statusLines({ ...record, savedTo: undefined }, options)];
+  const report = shownPath(record.savedTo ?? options.jobs.file(record.id, 'review.md'), options);
+  const room = options.replyBytes - Buffer.byteLength(status.join('\n'));
+  return [...status, ...wordLines(reviewLines(result, report, room), options)].join('\n');
+}
+
 function jobText(record: JobRecord, options: ReplyOptions): string {
+  const review = options.jobs.reviewOf(record);
+  if (review) return reviewText(record, review, options);
   const own = ownText(record, options);
   if (!record.tasks || isWorking(record)) return own;
   const tasks = options.jobs.tasksOf(record).filter((task) => isFinished(record) || task.question);
@@ -198,9 +222,11 @@ export function jobsReply(records: JobRecord[], options: ReplyOptions): Reply {
 
 /** Never blocks, and stays short whatever the answer's length. */
 export function checkReply(record: JobRecord, options: ReplyOptions): Reply {
+  const review = options.jobs.reviewOf(record);
   const lines = [
     headline(record),
     ...statusLines(record, options),
+    ...wordLines([review && advice`${reviewSummary(review)} ${tool('wait_job')} gives the result.`], options),
     ...severalTexts(options.jobs.tasksOf(record), { ...options, replyBytes: 8000 }, headline),
   ];
   return {

@@ -5,7 +5,19 @@ export { type Site, siteInPlace } from './copy/site.ts';
 export { withCopy } from './copy/throw-away.ts';
 export type { Showing, Version } from './copy/version.ts';
 export type { Landing, Recheck } from './landing/land-work.ts';
+export type { Position } from './landing/position.ts';
 export { openWorkspace, prepareCopy, type SpareCopy } from './open-workspace.ts';
+export {
+  type Base,
+  baseVersion,
+  diffFrom,
+  type JobCopy,
+  openJobCopy,
+  type Pinned,
+  pinnedVersion,
+  pinVersion,
+  readerOf,
+} from './pinned.ts';
 export { unnamedSettings } from './settings-files.ts';
 export {
   applyWork,
@@ -17,6 +29,15 @@ export {
   undoWork,
 } from './stored-work.ts';
 export { tidyCopies } from './tidy.ts';
-export { commitVersion, projectVersion, readChange, withFilesOf, workVersion } from './versions.ts';
+export {
+  commitVersion,
+  positionOf,
+  projectVersion,
+  readChange,
+  reasonToHoldSince,
+  stagedVersion,
+  withFilesOf,
+  workVersion,
+} from './versions.ts';
 export { type Change, hasUnlandedWork, type Work } from './work.ts';
 export type { Clash, Workspace } from './workspace.ts';

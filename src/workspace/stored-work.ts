@@ -163,7 +163,7 @@ export const applyWork = (work: Work, options: MoveOptions = {}): Promise<Moved>
 export const undoWork = (work: Work, signal?: AbortSignal): Promise<Moved> => move(work, 'undone', { signal });
 
 /** Lets `tidyCopies` collect the job's snapshots. */
-export async function forgetWork({ root, jobId }: Work): Promise<void> {
+export async function forgetWork({ root, jobId }: Pick<Work, 'root' | 'jobId'>): Promise<void> {
   const store = new SnapshotStore(root);
   for (const name of [`${jobId}.json`, `${jobId}.index`]) rmSync(store.path('jobs', name), { force: true });
   await forgetPackages(store, jobId);

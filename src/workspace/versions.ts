@@ -5,6 +5,7 @@ import { oneLine } from '../system/text.ts';
 import { packagesOf } from './copy/packages.ts';
 import { type Showing, type Version, versionOf } from './copy/version.ts';
 import { withSnapshot } from './landing/landing.ts';
+import { type Position, positionIn, reasonToHold } from './landing/position.ts';
 import { withSlashes } from './owns.ts';
 import { importCommit } from './snapshots/import.ts';
 import { usesSha1 } from './snapshots/repos.ts';
@@ -75,6 +76,26 @@ export const commitVersion = (folder: string, ref: string, { showing, signal }: 
     },
     signal,
   );
+
+/** What the user has staged, with the dependencies and build output that the project has now. */
+export const stagedVersion = (folder: string, { showing, signal }: VersionOptions): Promise<Version> =>
+  inProject(
+    folder,
+    async (store, now) => {
+      const [repo] = now.repos;
+      if (!repo || !usesSha1(repo))
+        throw new CrewError('refused', 'What is staged here cannot be copied.', 'Name HEAD instead.');
+      return { ...(await versionOf(store, now, folder, showing)), tree: await importCommit(store, now, repo) };
+    },
+    signal,
+  );
+
+/** Where the user stands in git, for work that is to land after its job has ended. */
+export const positionOf = (folder: string): Promise<Position | undefined> =>
+  inProject(folder, async ({ root }, { repos: [repo] }) => repo && positionIn(root, repo));
+
+export const reasonToHoldSince = (start: Position, folder: string): Promise<string | undefined> =>
+  inProject(folder, async ({ root }, { repos: [repo] }) => repo && reasonToHold(root, repo, start));
 
 /** The project as a job found it, or as it left it. The job may still be running. */
 export async function workVersion(

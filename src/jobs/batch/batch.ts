@@ -3,6 +3,7 @@ import { messageOf } from '../../system/errors.ts';
 import { ownerId } from '../../system/owner.ts';
 import { pacer } from '../../system/pacer.ts';
 import { someOf } from '../../system/text.ts';
+import { positionOf } from '../../workspace/index.ts';
 import type { Caller } from '../caller.ts';
 import { requeue } from '../follow-up.ts';
 import type { Job } from '../job.ts';
@@ -14,7 +15,7 @@ import { configFor } from '../plan/plan.ts';
 import { buildPrompt } from '../plan/prompt.ts';
 import { allowedFor, callerMayWrite, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
 import type { Batch } from '../plan/task.ts';
-import type { BatchRecord, BatchSpec, TaskRecord } from '../record.ts';
+import type { BatchRecord, BatchSpec, Identity, TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';
 import { runTask } from '../run/task-run.ts';
 import { admit, beginTask, newJobId, newRecord, type Started } from '../start.ts';
@@ -23,7 +24,7 @@ import { withJobLock } from '../store/files.ts';
 import { beforeRetry, currentRecord, follow } from '../wait.ts';
 import { concludeBatch } from './conclude.ts';
 import { inOrder } from './order.ts';
-import { planBatch } from './plan.ts';
+import { planBatch, type Step, sameOwners } from './plan.ts';
 import { Scheduler, type TaskAccess } from './scheduler.ts';
 
 function accessFor(run: Run<BatchRecord>): TaskAccess {
@@ -52,6 +53,12 @@ function accessFor(run: Run<BatchRecord>): TaskAccess {
 
 const schedule = (run: Run<BatchRecord>): void => run.drive(new Scheduler(run, accessFor(run)));
 
+/** Where only one task lands, each has had to pass the batch's verify by itself. */
+async function specOf({ race, best, verify, land }: Batch, folder: string): Promise<BatchSpec> {
+  if (best) return { kind: 'best', land, position: await positionOf(folder) };
+  return race ? { kind: 'race' } : { kind: 'all', verify };
+}
+
 export async function startBatch(owner: Owner, request: Batch, caller: Caller): Promise<Started> {
   const folder = workingDirectory(request.working_directory, caller);
   if (request.verify) {
@@ -59,23 +66,45 @@ export async function startBatch(owner: Owner, request: Batch, caller: Caller): 
     await requireVerifyAllowed(caller, allowedFor(caller, configFor(folder, caller), folder));
   }
   const steps = await planBatch(request, folder, caller);
+  const batch = await specOf(request, folder);
   admit(owner, steps.length, caller);
+  const summary = `${batch.kind === 'all' ? 'tasks' : batch.kind}: ${someOf(steps.map(({ id }) => id))}`;
+  const twins = batch.kind === 'all' ? sameOwners(steps) : undefined;
+  const hint = `own the same files, so each works on what the other has landed. For one result, use \`race\` or \`best\`.`;
+  const prepare = (run: Run): unknown => twins && run.note(`${twins.join(' and ')} ${hint}`);
+  return beginBatch(owner, { identity: { agent: 'batch', folder, summary }, batch, steps, prepare }, caller);
+}
 
+interface NewBatch {
+  identity: Pick<Identity, 'folder' | 'summary'> & Partial<Identity> & { agent: string };
+  batch: BatchSpec;
+  steps: Step[];
+  /** Called before any task starts. */
+  prepare?(run: Run<BatchRecord>): void;
+}
+
+/** Stores a batch whose tasks have been planned and admitted, and starts them. */
+export async function beginBatch(owner: Owner, start: NewBatch, caller: Caller): Promise<Required<Started>> {
+  const { identity, batch, steps, prepare } = start;
   const jobIds = new Map(steps.map(({ id }) => [id, newJobId()]));
   const idsOf = (taskIds: string[]): string[] => taskIds.flatMap((taskId) => jobIds.get(taskId) ?? []);
-  // In a race each task has passed the batch's verify already.
-  const batch: BatchSpec = request.race ? { kind: 'race' } : { kind: 'all', verify: request.verify };
-  const summary = `${request.race ? 'race' : 'tasks'}: ${someOf([...jobIds.keys()])}`;
-  const record = { ...newRecord({ agent: 'batch', folder, summary }, caller), tasks: [...jobIds.values()], batch };
+  const record = { ...newRecord(identity, caller), tasks: [...jobIds.values()], batch };
   const run = owner.job(record.id).begin<BatchRecord>(record, caller);
-  run.log({ type: 'asked', from: caller.name, agent: 'batch', prompt: summary });
+  run.log({ type: 'asked', from: caller.name, agent: record.agent, prompt: record.summary });
+  prepare?.(run);
 
   const pace = pacer();
   const starts: (() => void)[] = [];
   for (const step of steps) {
     const spec = { ...step.spec, after: idsOf(step.after), behind: idsOf(step.behind) };
-    const identity = { id: jobIds.get(step.id), taskId: step.id, parent: record.id };
-    const task = beginTask(owner, { ...step, spec }, caller, identity);
+    const { id: parent, project, depth } = record;
+    const task = beginTask(owner, { ...step, spec }, caller, {
+      id: jobIds.get(step.id),
+      taskId: step.id,
+      parent,
+      project,
+      depth,
+    });
     const prompt = inOrder(
       task,
       async (afresh) => (!afresh && step.prompt) || buildPrompt(step.task, spec, step.folder),
@@ -96,7 +125,8 @@ export async function startBatch(owner: Owner, request: Batch, caller: Caller): 
 /** Whether an ended batch has anything to gain from a new run or status of its task. `task` is how that stood before. */
 function isWorthResuming(owner: Owner, batch: BatchRecord, task: TaskRecord, caller: Caller): boolean {
   if (!batch.batch) return false;
-  if (batch.batch.kind === 'race' && isDone(batch)) return false;
+  if (batch.batch.kind === 'review') return true;
+  if (batch.batch.kind !== 'all' && isDone(batch)) return false;
   if (isDone(task) && !(task.spec.rights.write && batch.batch.verify)) return false;
   // The tasks that it would queue again run on the word of this caller.
   const writers = batch.tasks

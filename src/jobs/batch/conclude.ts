@@ -19,7 +19,9 @@ async function passesTogether(run: Run<BatchRecord>, command: string): Promise<b
 
 /** How a batch ends whose tasks have all ended. */
 export async function concludeBatch(run: Run<BatchRecord>, tasks: TaskRecord[]): Promise<Ending> {
-  const verify = run.record.batch?.verify;
+  const { kind, verify } = run.record.batch ?? {};
+  if (kind === 'review') return (await import('../review/conclude.ts')).concludeReview(run, tasks);
+  if (kind === 'best') return (await import('./best.ts')).concludeBest(run, tasks);
   // While work waits to be applied there is no combined result yet.
   if (verify && tasks.some(isDone) && !tasks.some(isReady) && !(await passesTogether(run, verify))) {
     return ending.verifyFailed('The combined result fails verify. Landed tasks stay; have one of them mend it.');

@@ -1,4 +1,5 @@
 import { posix, relative } from 'node:path';
+import { advice, field } from '../../system/advice.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import { resolveTyped } from '../../system/files.ts';
 import { pacer } from '../../system/pacer.ts';
@@ -54,25 +55,41 @@ function sorted(tasks: NamedTask[]): NamedTask[] {
 const withoutBlanks = <Fields extends object>(fields: Fields): Fields =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Fields;
 
+const needsOne = ({ race, best }: Batch): boolean => Boolean(race || best);
+
+/** The batch's `reviewer` is for its writers, and makes no writer of a reader. */
+const writersReviewer = (task: NamedTask, { reviewer }: Batch): string | undefined =>
+  writingFieldsOf(task).length > 0 ? reviewer : undefined;
+
 async function planStep(task: NamedTask, batch: Batch, folder: string, caller: Caller): Promise<Step> {
   const whole = {
     land: task.writable === false ? undefined : batch.land,
     // These are named from the batch's folder, which need not be the task's.
     files: batch.files?.map((path) => resolveTyped(folder, path)),
     diff: batch.diff,
+    // Findings can rank candidates only if all are reviewed.
+    reviewer: batch.best
+      ? (batch.reviewer ?? batch.tasks.find(({ reviewer }) => reviewer)?.reviewer)
+      : writersReviewer(task, batch),
     ...withoutBlanks(task),
+    ...(batch.best && { land: false }),
     working_directory: resolveTyped(folder, task.working_directory ?? '.'),
     contract: [batch.contract, task.contract].filter(Boolean).join('\n\n'),
-    // In a race only one result counts, so the batch's verify is what each has to pass.
-    verify: batch.race && batch.verify ? bothCommands(task.verify, batch.verify) : task.verify,
+    // Where only one result counts, so the batch's verify is what each has to pass.
+    verify: needsOne(batch) && batch.verify ? bothCommands(task.verify, batch.verify) : task.verify,
   };
   const plan = await planTask(task.agent, whole, caller);
   // A task that writes only by the batch's default may well be a reader.
-  if (whole.land === false && writingFieldsOf({ ...whole, land: task.land }).length === 0)
+  if (!batch.best && whole.land === false && writingFieldsOf({ ...whole, land: task.land }).length === 0)
     plan.spec.mayChangeNothing = true;
   const after = task.after ?? [];
-  if (batch.race && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
-    throw refuse('Tasks in a race start together, each in a private copy.', 'Drop `after` and `worktree: false`.');
+  if (needsOne(batch) && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
+    const who = batch.race ? 'Tasks in a race' : 'Candidates';
+    throw refuse(`${who} start together, each in a private copy.`, 'Drop `after` and `worktree: false`.');
+  }
+  if (batch.best && !plan.spec.verify && !plan.spec.reviewer) {
+    const next = advice`Give ${field('verify')}, which runs their tests, or a ${field('reviewer')}.`;
+    throw new CrewError('bad_input', advice`${field('best')} has nothing to tell the candidates apart by.`, next);
   }
   return { ...plan, id: task.id, after, behind: [] };
 }
@@ -112,6 +129,7 @@ const checkSum = (bytes: number): void =>
 
 /** Checks every task before any starts, and weighs them all before it reads a file. */
 export async function planBatch(batch: Batch, folder: string, caller: Caller): Promise<Step[]> {
+  if (batch.race && batch.best) throw refuse('A batch is either a `race` or picks the `best`.', 'Drop one of the two.');
   const steps: Step[] = [];
   const pace = pacer();
   let size = 0;
@@ -130,6 +148,19 @@ export async function planBatch(batch: Batch, folder: string, caller: Caller): P
     checkSum(size);
     await pace();
   }
-  if (!batch.race) queueOverlaps(steps, folder);
+  if (!needsOne(batch)) queueOverlaps(steps, folder);
   return steps;
+}
+
+/** Two tasks that own just the same files and are in no order. They may be meant as rivals. */
+export function sameOwners(steps: Step[]): [string, string] | undefined {
+  const owners = new Map<string, string>();
+  for (const { id, folder, after, spec } of steps) {
+    if (!spec.rights.owns || after.length > 0) continue;
+    const key = JSON.stringify([folder, spec.rights.owns.toSorted()]);
+    const first = owners.get(key);
+    if (first !== undefined) return [first, id];
+    owners.set(key, id);
+  }
+  return undefined;
 }

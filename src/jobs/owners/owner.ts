@@ -1,21 +1,32 @@
+import type { Version } from '../../workspace/index.ts';
 import { Job } from '../job.ts';
+import type { TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';
 import { Slots } from '../run/slots.ts';
 import { WarmConversations } from '../run/warm.ts';
 import { Housekeeping } from './housekeeping.ts';
 import { serveOtherProcesses } from './server.ts';
 
+/** Starts the review of a writer's work, which was made on the tree `before`, as a job under that writer. */
+type ReviewWork = (writer: Run<TaskRecord>, before: string, work: Version) => Promise<Run>;
+
 /** This process as the owner of jobs: all that they share. */
 export class Owner {
   readonly slots = new Slots();
   readonly conversations = new WarmConversations();
   readonly housekeeping = new Housekeeping();
+  /** Handed in, because a review is made of the same runs that ask for it. */
+  readonly reviewWork: ReviewWork;
 
   /** A job that nothing refers to is forgotten, since the store has all that there is to know of it. */
   readonly #jobs = new Map<string, WeakRef<Job>>();
   readonly #forgotten = new FinalizationRegistry<string>((id) => this.#jobs.get(id)?.deref() ?? this.#jobs.delete(id));
   readonly #held = new Set<Job>();
   #isListening = false;
+
+  constructor(reviewWork: ReviewWork) {
+    this.reviewWork = reviewWork;
+  }
 
   job(id: string): Job {
     const known = this.#jobs.get(id)?.deref();

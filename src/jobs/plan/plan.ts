@@ -1,4 +1,5 @@
 import { join, relative } from 'node:path';
+import { usesProjectSettings } from '../../agents/process/cli.ts';
 import { ownFieldsFor, resolveWorker, type Worker } from '../../agents/workers.ts';
 import { type LoadedConfig, loadConfig } from '../../config/load.ts';
 import { advice, field } from '../../system/advice.ts';
@@ -8,6 +9,7 @@ import { outputPath } from '../../workspace/answer-files.ts';
 import type { Caller } from '../caller.ts';
 import type { TaskSpec } from '../record.ts';
 import { entriesWithLines } from './attachments.ts';
+import { jobNamedBy } from './job-diff.ts';
 import { projectOf, requireReadableBy, workingDirectory } from './paths.ts';
 import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
 import type { Task } from './task.ts';
@@ -31,6 +33,14 @@ function userFolderOf(folder: string, { member }: Caller): string {
 export const configFor = (folder: string | undefined, { member }: Caller): LoadedConfig =>
   loadConfig(member?.run.record.spec.userFolder ?? folder);
 
+/** A reviewer is named as a profile or as an agent. */
+export async function reviewerNamed(name: string, config: LoadedConfig): Promise<Worker> {
+  const isProfile = Object.hasOwn(config.workers, name);
+  const worker = await (isProfile ? resolveWorker('local', name, config) : resolveWorker(name, undefined, config));
+  if (!usesProjectSettings(worker.profile)) return worker;
+  throw new CrewError('refused', `The worker ${name} runs tools outside any sandbox.`, 'Name another reviewer.');
+}
+
 export async function planTask(agent: string, task: Task, caller: Caller): Promise<Plan> {
   const folder = workingDirectory(task.working_directory, caller);
   const worker = await resolveWorker(agent, task.worker, configFor(folder, caller));
@@ -40,10 +50,13 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
   const verify = task.verify ?? (isAskedToWrite ? worker.config.verify : undefined);
   if (verify) await requireVerifyAllowed(caller, rights.allow);
-  if (task.worktree === false && task.land === false) {
-    const happened = advice`Work that is written in place cannot wait to ${field('land')}.`;
+  if (task.worktree === false && (task.land === false || task.reviewer)) {
+    const wait = task.reviewer ? advice`for its ${field('reviewer')}` : advice`to ${field('land')}`;
+    const happened = advice`Work that is written in place cannot wait ${wait}.`;
     throw new CrewError('bad_input', happened, 'Drop one of the two.');
   }
+  if (task.reviewer) await reviewerNamed(task.reviewer, configFor(folder, caller));
+  jobNamedBy(task.diff, caller);
   const outputFile = task.output_file && outputPath(folder, task.output_file);
   if (outputFile) requireWrite(caller, outputFile, advice`${field('output_file')}`);
 
@@ -59,6 +72,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
     model: task.model,
     verify,
     land: task.land,
+    reviewer: task.reviewer,
     mayChangeNothing: rights.write && !isAskedToWrite ? true : undefined,
     isolated: rights.write && (rights.owns !== undefined || task.worktree !== false),
     crewTools: task.crew_tools ?? false,

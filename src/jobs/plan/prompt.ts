@@ -6,6 +6,7 @@ import { isInside } from '../../system/files.ts';
 import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
 import type { TaskSpec } from '../record.ts';
 import { type Attachment, asImage, attachmentsOf, isText, namedSize, readLines, sizeOfFiles } from './attachments.ts';
+import { jobNamedBy, patchOfJob } from './job-diff.ts';
 import { checkPromptSize, LIMITS } from './limits.ts';
 import { requireKind } from './paths.ts';
 import type { Task } from './task.ts';
@@ -72,6 +73,8 @@ export function weighPrompt(task: Task, spec: TaskSpec): number {
 }
 
 async function diffSection(ref: string, { rights }: TaskSpec, folder: string): Promise<string> {
+  const author = jobNamedBy(ref);
+  if (author) return section('diff', `of=${JSON.stringify(ref)}`, await patchOfJob(author));
   const { text, leftOut } = await readDiff(folder, ref, { rights, maxBytes: LIMITS.promptBytes });
   return (
     section('diff', `since=${JSON.stringify(ref)}`, text) + (leftOut.length > 0 ? `\n${leftOutNote(leftOut)}` : '')

@@ -62,7 +62,7 @@ export const allowedFor = ({ member }: Caller, config: Config, folder: string): 
 
 /** The fields with which a task asks for changes. */
 export const writingFieldsOf = (task: Task): string[] => [
-  ...(['writable', 'owns', 'verify', 'worktree'] as const).filter((name) => task[name]),
+  ...(['writable', 'owns', 'verify', 'worktree', 'reviewer'] as const).filter((name) => task[name]),
   ...(task.land === false ? ['land'] : []),
 ];
 

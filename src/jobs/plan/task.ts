@@ -16,7 +16,7 @@ export const taskSchema = z.object({
   worker: text.describe('A profile from list_workers'),
   files: paths.describe('Put into the prompt; also globs, path:10-20'),
   directories: paths.describe('More folders it may read'),
-  diff: text.describe('Git ref: changes since it, uncommitted too, go into the prompt'),
+  diff: text.describe('Git ref or job id: its changes go into the prompt'),
   working_directory: text,
   output_file: text.describe('The whole answer is written here'),
   background: flag.describe('Return the job id at once'),
@@ -26,6 +26,7 @@ export const taskSchema = z.object({
   verify: text.describe('Command that must exit 0; the agent retries'),
   worktree: flag.describe('false: write in place, not in a copy'),
   land: flag.describe('false: hold the work for diff_job and apply_job'),
+  reviewer: text.describe('Agent or profile that reviews it before it lands'),
   crew_tools: flag.describe('Let it delegate and ask you questions'),
   idempotency_key: text.describe('A repeat returns the first job'),
 });
@@ -39,9 +40,21 @@ export interface Batch {
   contract?: string;
   verify?: string;
   race?: boolean;
+  best?: boolean;
   /** Defaults for its tasks. */
   land?: boolean;
   files?: string[];
   diff?: string;
+  reviewer?: string;
   working_directory?: string;
 }
+
+export const reviewSchema = z.object({
+  diff: text,
+  files: paths,
+  focus: text,
+  agents: z.array(z.string().min(1).max(200)).max(20).optional(),
+  working_directory: text,
+});
+
+export type Review = z.output<typeof reviewSchema>;

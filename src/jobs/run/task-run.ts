@@ -9,6 +9,7 @@ import { type Site, siteInPlace } from '../../workspace/index.ts';
 import { type FinishLine, finishLineOf } from '../batch/race.ts';
 import type { Prompt } from '../plan/prompt.ts';
 import type { TaskRecord } from '../record.ts';
+import { Reviewer } from '../review/reviewer.ts';
 import { type Ending, ending, hasFailed, mayEscalate } from '../state.ts';
 import { jobFile } from '../store/files.ts';
 import { autoSave, deliverOutput } from './answer-files.ts';
@@ -28,6 +29,11 @@ export interface TaskStart {
   handover?: string;
 }
 
+/** Asks for one more turn, and uses up no try of verify. */
+interface Feedback {
+  feedback: string;
+}
+
 /** A task's run: the queue, the agent's turns, and what becomes of its answer. */
 class TaskRun implements Driver {
   readonly #run: Run<TaskRecord>;
@@ -36,6 +42,7 @@ class TaskRun implements Driver {
   readonly #turns: Turns;
   readonly #finishLine: FinishLine;
   #writer?: Writer;
+  #reviewer?: Reviewer;
 
   constructor(run: Run<TaskRecord>, start: TaskStart) {
     this.#run = run;
@@ -61,6 +68,7 @@ class TaskRun implements Driver {
       timer = setTimeout(() => run.stop(ending.timedOut(spec.timeoutMs)), spec.timeoutMs);
       run.start('starting');
       this.#writer = spec.rights.write ? await Writer.open(run, this.#turns.worker.config) : undefined;
+      this.#reviewer = spec.review && (await Reviewer.open(run, spec.review));
       // A writer that is shown a file as it was before the wait would write the old lines back.
       const prompt = this.#writer && planned?.attached ? await this.#start.prompt(true) : planned;
       result = await this.#tryWorkers(prompt);
@@ -74,7 +82,7 @@ class TaskRun implements Driver {
   }
 
   get #site(): Site {
-    return this.#writer?.site ?? siteInPlace(this.#run.record.folder);
+    return this.#writer?.site ?? this.#reviewer?.copy.site ?? siteInPlace(this.#run.record.folder);
   }
 
   /** One worker after another, for as long as each fails and names one to escalate to. */
@@ -120,7 +128,8 @@ class TaskRun implements Driver {
           return ending.verifyFailed(advice`${outcome.split('\n')[0]} ${tool('message_job')} lets it try again.`);
         }
         prompt = outcome;
-      } else if (outcome.status === 'unchanged' && !wasAskedAgain) {
+      } else if ('feedback' in outcome) prompt = outcome.feedback;
+      else if (outcome.status === 'unchanged' && !wasAskedAgain) {
         wasAskedAgain = true;
         prompt = Writer.ASK_AGAIN;
       } else return outcome;
@@ -130,12 +139,14 @@ class TaskRun implements Driver {
   }
 
   /** Checks the work and lands it. Undefined: a message came first. */
-  async #conclude(tries: number): Promise<Ending | Objection | undefined> {
+  async #conclude(tries: number): Promise<Ending | Objection | Feedback | undefined> {
     const run = this.#run;
     if (run.job.children.size > 0) run.note('It ended before the jobs that it had started, so those were stopped.');
     await run.stopChildren();
     const objection = await this.#writer?.check(tries);
     if (objection) return objection;
+    const feedback = this.#reviewer?.askAgain(run.answer) ?? (await this.#haveReviewed());
+    if (feedback) return { feedback };
     if (this.#inbox.hasMessages) return undefined;
     this.#inbox.close();
     return this.#finishLine(async () => {
@@ -144,10 +155,18 @@ class TaskRun implements Driver {
     });
   }
 
+  /** Gives what the task's `reviewer` wants mended. */
+  async #haveReviewed(): Promise<string | undefined> {
+    const writer = this.#writer;
+    if (!writer || !this.#run.record.spec.reviewer || this.#inbox.hasMessages) return undefined;
+    return this.#turns.withoutSlot(() => writer.review());
+  }
+
   async #wrapUp(wentWell: boolean): Promise<void> {
     const run = this.#run;
     await Promise.all([this.#turns.close(wentWell), run.stopChildren()]);
     await this.#writer?.close(wentWell);
+    this.#reviewer?.copy.close();
     autoSave(run);
   }
 }

@@ -9,6 +9,7 @@ import { CrewError } from '../../system/errors.ts';
 import type { Site } from '../../workspace/index.ts';
 import type { OpenCrewLink } from '../caller.ts';
 import type { TaskRecord } from '../record.ts';
+import { reviewerRights } from '../review/reviewer.ts';
 import { jobFolder } from '../store/files.ts';
 import { Assignment } from './assignment.ts';
 import { recordEvents } from './events.ts';
@@ -58,6 +59,11 @@ export class Turns {
 
   takeSlot(): Promise<void> {
     return this.#assignment.takeSlot();
+  }
+
+  /** Gives up its slot while `wait` runs, so that the job it waits for can have it. */
+  withoutSlot<T>(wait: () => Promise<T>): Promise<T> {
+    return this.#assignment.slot.lendDuring(wait, this.#run.signal);
   }
 
   /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
@@ -184,14 +190,13 @@ export class Turns {
         withoutSlot: (wait, deadline) => this.#assignment.slot.lendDuring(wait, deadline),
       });
     }
+    const rights = spec.review ? reviewerRights(spec, run.caller, run.record.folder) : spec.rights;
     const setup: ConversationSetup = {
       folder,
       copy,
       project: spec.userFolder,
       // A spare is opened before the named files are known, and most of them make no difference to it.
-      rights: agent.startupFiles
-        ? { ...spec.rights, files: await filesThatWiden(spec.userFolder, spec.rights) }
-        : spec.rights,
+      rights: agent.startupFiles ? { ...rights, files: await filesThatWiden(spec.userFolder, rights) } : rights,
       model: this.#assignment.model,
       own: ownFieldsFor(agent, spec.own),
       profile,

@@ -11,7 +11,8 @@ import {
 import { hasWrites } from '../../workspace/work.ts';
 import type { Job } from '../job.ts';
 import type { TaskRecord } from '../record.ts';
-import { type Ending, ending } from '../state.ts';
+import { ReviewGate } from '../review/gate.ts';
+import { type Ending, ending, heldByReview } from '../state.ts';
 import { objectToChanges, objectToCopyPaths } from './checks.ts';
 import type { Run } from './run.ts';
 import { copiesOf, type Lend, runVerify } from './verify.ts';
@@ -33,6 +34,7 @@ export class Writer {
   readonly #workspace: Workspace;
   readonly #config: Config;
   #clash?: Clash;
+  #gate?: ReviewGate;
   #hasFailedVerify = false;
 
   private constructor(run: Run<TaskRecord>, workspace: Workspace, config: Config) {
@@ -83,6 +85,18 @@ export class Writer {
     return objection ?? this.#verify((use) => this.#workspace.verifying(use), tries, '');
   }
 
+  /** Has work that has passed `check` reviewed. Gives what the agent is to mend. */
+  async review(): Promise<string | undefined> {
+    const run = this.#run;
+    const changeset = this.#workspace.work().runs.at(-1);
+    if (!changeset || !hasWrites(changeset)) {
+      run.progress({ reviewed: undefined });
+      return undefined;
+    }
+    this.#gate ??= new ReviewGate(run, this.#config);
+    return this.#gate.check(changeset.before, await this.#workspace.result());
+  }
+
   /** Lands work that has passed `check`, unless it has to wait. */
   async land(tries: number): Promise<Ending | Objection> {
     const run = this.#run;
@@ -94,6 +108,8 @@ export class Writer {
       if (spec.verify) run.progress({ changes: await workspace.measure() });
       return ending.done();
     }
+    const held = heldByReview(run.record.reviewed);
+    if (held) return held;
     if (spec.land === false && run.record.changes?.length) return ending.ready();
 
     run.save({ activity: 'landing', work: workspace.work() });

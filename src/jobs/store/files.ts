@@ -9,6 +9,7 @@ import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { oneLine } from '../../system/text.ts';
 import { FORMAT_VERSION, type JobRecord, type Status } from '../record.ts';
+import type { ReviewResult } from '../review/findings.ts';
 
 // A job is a folder. Its owner writes it; any process may read it.
 
@@ -37,6 +38,10 @@ export type JobFileName =
   | 'answer.md'
   | 'verify.log'
   | 'work.patch'
+  /** A review's diff, and its result for programs and for people. */
+  | 'reviewed.patch'
+  | 'findings.json'
+  | 'review.md'
   /** What `output_file` is to hold when the work is applied, and what it held before. */
   | 'output'
   | 'replaced-output'
@@ -77,6 +82,10 @@ export function readRecordIfSound(id: string): JobRecord | undefined {
     return undefined;
   }
 }
+
+/** Absent until a review has checked its findings for the first time. */
+export const readFindings = (id: string): ReviewResult | undefined =>
+  jsonOrUndefined(readText(jobFile(id, 'findings.json')) ?? '') as ReviewResult | undefined;
 
 export const writeRecord = (record: JobRecord): void =>
   writeAtomic(jobFile(record.id, 'record.json'), JSON.stringify(record));

@@ -23,7 +23,8 @@ async function survives(id: string): Promise<boolean> {
   return withJobLock(id, async () => {
     const record = readRecordIfSound(id);
     if (!record || !isExpired(record)) return true;
-    if (record.work) await forgetWork(record.work);
+    const stored = record.work ?? record.batch?.pinned;
+    if (stored) await forgetWork(stored);
     if (record.idempotency) await rm(keyFile(record.idempotency.key), { force: true });
     await removeLargeTree(jobFolder(id));
     return false;

@@ -28,6 +28,8 @@ export function batchSchema(agents: Agent[]): z.ZodObject {
     contract: z.string().optional().describe('Shared interfaces and rules, given to all'),
     verify: taskSchema.shape.verify.describe('Run on the combined result'),
     race: z.boolean().optional().describe('The first to pass lands; the rest are killed'),
+    best: z.boolean().optional().describe("All finish and run each other's tests; the best lands"),
+    reviewer: taskSchema.shape.reviewer,
     land: taskSchema.shape.land,
     files: taskSchema.shape.files,
     diff: taskSchema.shape.diff,

@@ -14,6 +14,8 @@ const borrowing = ({ commonDir }: Repo): NodeJS.ProcessEnv => ({
   GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(commonDir, 'objects')),
 });
 
+const SUBMODULE_MODE = '160000';
+
 const asLines = (ids: Iterable<string>): string => [...new Set(ids)].map((id) => `${id}\n`).join('');
 
 async function importObjects(store: SnapshotStore, repo: Repo, ids: string[]): Promise<void> {
@@ -55,15 +57,16 @@ export async function seedIndex(store: SnapshotStore, repo: Repo, index: string)
   utimesSync(index, mtime, mtime);
 }
 
-/** The tree of one of the user's commits. Submodules stay as they are now. */
-export async function importCommit(store: SnapshotStore, now: Snapshot, repo: Repo, commit: string): Promise<string> {
+/** The tree of one of the user's commits, or else of their index. Submodules stay as they are now. */
+export async function importCommit(store: SnapshotStore, now: Snapshot, repo: Repo, commit?: string): Promise<string> {
   const [indexed, present] = [byPath(userIndexOf(repo)), byPath(parseIndex(now.files))];
   const missing: Entry[] = [];
-  for (const record of recordsOf(await git(['ls-tree', '-r', '-z', commit], { cwd: store.root }))) {
-    const [, mode = '', type, id = '', path = ''] = /^(\d+) (\w+) (\w+)\t(.+)$/s.exec(record) ?? [];
+  const listing = commit ? ['ls-tree', '-r', '-z', commit] : ['ls-files', '--stage', '-z'];
+  for (const record of recordsOf(await git(listing, { cwd: store.root }))) {
+    const [, mode = '', id = '', path = ''] = /^(\d+) (?:[a-z]+ )?(\w+)(?: \d)?\t(.+)$/s.exec(record) ?? [];
     const [known, file] = [indexed.get(path), present.get(path)];
     const isPresent = known?.id === id && file?.mode === mode && isAsIndexed(file, known);
-    if (type === 'blob' && !isPresent) missing.push({ path, after: { mode, id } });
+    if (mode !== SUBMODULE_MODE && !isPresent) missing.push({ path, after: { mode, id } });
     present.delete(path);
   }
   await importObjects(

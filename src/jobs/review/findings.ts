@@ -1,0 +1,80 @@
+import type { Status } from '../record.ts';
+
+// What a review finds. It is stored with the job, and `--json` prints it, so fields are only ever added.
+
+export const SEVERITIES = ['high', 'medium', 'low'] as const;
+
+/** The strongest first. */
+export const VERDICTS = ['reproduced', 'unproved', 'refuted', 'misquoted'] as const;
+
+export type Verdict = (typeof VERDICTS)[number];
+
+/** A finding as a reviewer reports it. */
+export interface Claim {
+  file: string;
+  line?: number;
+  quote: string;
+  severity: (typeof SEVERITIES)[number];
+  problem: string;
+  /** A shell script that fails because of the problem. */
+  proof?: string;
+  /** Replaces `quote`. */
+  fix?: string;
+}
+
+/** One run of a proof: on the code under review, on that with the fix, or on the code before the change. */
+export interface ProofRun {
+  on: 'change' | 'fix' | 'base';
+  /** Null if it was stopped, as at its time limit. */
+  code: number | null;
+  output: string;
+  /** What it needed and the sandbox did not give it. Such a run proves nothing. */
+  hindrance?: string;
+}
+
+/** A claim that has been checked. Its `file` is relative to the working directory, and its `line` is the quote's. */
+export interface Finding extends Claim {
+  verdict: Verdict;
+  /** Why it has that verdict. */
+  reason: string;
+  foundBy: string[];
+  runs: ProofRun[];
+  /** Other reports of the same defect, each with its own verdict. */
+  duplicates?: Finding[];
+}
+
+export interface ReviewerResult {
+  name: string;
+  job: string;
+  status: Status;
+  /** Why its last run failed. */
+  failure?: string;
+  /** Its answer, where that is no report which could be read. */
+  text?: string;
+}
+
+export interface ReviewResult {
+  /** The strongest first. */
+  findings: Finding[];
+  reviewers: ReviewerResult[];
+  /** Changed files that no reviewer got through. */
+  unreviewed: string[];
+}
+
+export const withVerdict = (findings: Finding[], verdict: Verdict): Finding[] =>
+  findings.filter((finding) => finding.verdict === verdict);
+
+export const byStrength = (a: Finding, b: Finding): number =>
+  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) ||
+  SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
+  b.foundBy.length - a.foundBy.length;
+
+export const placeOf = ({ file, line }: Claim): string => (line ? `${file}:${line}` : file);
+
+/** Whether a defect may have been reported that could not be checked: in an unreadable report, or by a hindered proof. */
+export const isInconclusive = ({ findings, reviewers }: ReviewResult): boolean =>
+  reviewers.some(({ text }) => text !== undefined) ||
+  withVerdict(findings, 'unproved').some(({ runs }) => runs.some(({ hindrance }) => hindrance));
+
+export const MEANING =
+  'Reproduced: the proof fails, and passes with the fix or on the base. That does not show that it expects the right thing.';

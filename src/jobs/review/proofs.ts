@@ -1,0 +1,71 @@
+import { availableParallelism } from 'node:os';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Config } from '../../config/schema.ts';
+import type { Rights } from '../../sandbox/rights.ts';
+import { shellIsAvailable } from '../../sandbox/shell.ts';
+import { redact } from '../../system/secrets.ts';
+import { type Version, withCopy } from '../../workspace/index.ts';
+import { failureExcerpt } from '../run/failure-excerpt.ts';
+import { type Lend, runLent } from '../run/verify.ts';
+import type { ProofRun } from './findings.ts';
+
+const LONGEST_PROOF_MS = 300_000;
+const OUTPUT_KEPT = 4000;
+
+/** Where commands can reach each other's ports or files, one could fail another, and that would pass for a defect. */
+export function commandsAtOnce({ allow }: Rights): number {
+  const areApart = process.platform === 'linux' && !allow.network && !allow.port?.length && allow.write.length === 0;
+  return areApart && !allow.shell ? Math.min(4, availableParallelism()) : 1;
+}
+
+export type Outcome = Omit<ProofRun, 'on'>;
+
+/** A file to hold other content, by its path in the working directory. */
+export interface Edit {
+  file: string;
+  content: Buffer;
+}
+
+/** Runs proofs, each in a fresh copy. The same proof on the same code runs once. */
+export class Prover {
+  readonly #limits: { rights: Rights; timeoutMs: number; signal: AbortSignal };
+  readonly #inTurn: LimitFunction;
+  readonly #runs: { proof: string; tree: string; edit?: Edit; outcome: Promise<Outcome> }[] = [];
+
+  constructor(rights: Rights, config: Config, signal: AbortSignal) {
+    const timeoutMs = Math.min(config.verifyTimeoutMs, LONGEST_PROOF_MS);
+    this.#limits = { rights: { ...rights, write: true }, timeoutMs, signal };
+    this.#inTurn = pLimit(commandsAtOnce(rights));
+  }
+
+  run(proof: string, version: Version, edit?: Edit): Promise<Outcome> {
+    const isSameEdit = (other?: Edit): boolean =>
+      edit && other ? edit.file === other.file && edit.content.equals(other.content) : edit === other;
+    const known = this.#runs.find((run) => run.proof === proof && run.tree === version.tree && isSameEdit(run.edit));
+    if (known) return known.outcome;
+    const outcome = this.#inTurn(() => this.#run(proof, version, edit));
+    this.#runs.push({ proof, tree: version.tree, edit, outcome });
+    return outcome;
+  }
+
+  /** Resolves once no proof is running, which after a failure or a stop some may still be. */
+  async settled(): Promise<void> {
+    for (let seen = -1; seen < this.#runs.length; ) {
+      seen = this.#runs.length;
+      await Promise.allSettled(this.#runs.map(({ outcome }) => outcome));
+    }
+  }
+
+  async #run(proof: string, version: Version, edit?: Edit): Promise<Outcome> {
+    const { rights, signal, timeoutMs } = this.#limits;
+    // Unlike verify, a proof is a model's script, so it never runs unconfined without the user's leave.
+    if (!(await shellIsAvailable(rights)))
+      return { code: null, output: '', hindrance: 'no sandboxed shell is to be had' };
+    const lend: Lend = (use) => withCopy(version, use, { write: edit && { [edit.file]: edit.content }, signal });
+    const { code, timedOut, output, blame, site } = await runLent(proof, lend, this.#limits);
+    signal.throwIfAborted();
+    const excerpt = failureExcerpt(redact(site.toProject(output.trim())), OUTPUT_KEPT);
+    const hindrance = code === 0 ? undefined : (site.blameMove(output) ?? (blame && `${blame.cause} (${blame.mend})`));
+    return { code, output: timedOut ? `${excerpt}\n(stopped after ${timeoutMs} ms)`.trim() : excerpt, hindrance };
+  }
+}
