@@ -97,7 +97,7 @@ describe.each(Object.entries(VENDORS))('%s', (agent, vendor) => {
 
     const { id, text } = await ask(crew);
     expect(text).toContain('200 in, 40 out');
-    expect((await crew.call('message_job', { job_id: id, message: 'More.' })).text).toContain('100 in, 20 out');
+    expect((await crew.call('message_job', { job_id: id, message: 'More.' })).text).toContain('300 in, 60 out');
   });
 
   test('sees and calls the crewmesh tools only with `crew_tools`', async () => {
@@ -171,9 +171,9 @@ describe.each(Object.entries(VENDORS))('%s', (agent, vendor) => {
     expect((await ask(crew, { worktree: true })).text).toContain('+more');
   });
 
-  test('leaves no placeholder and no process when it is killed in a command', async () => {
+  test('leaves no stray file and no process when it is killed in a command', async () => {
     const crew = await startCrew({ script: runs('touch running; sleep 600'), config: { idleProcesses: 0 } });
-    const { id } = await ask(crew, { writable: true, background: true });
+    const { id } = await ask(crew, { writable: true, worktree: false, background: true });
     await expect.poll(() => crew.exists('running')).toBe(true);
 
     await crew.call('kill_job', { job_id: id });

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { createServer } from 'node:http';
+import { basename, join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { byPrompt, runs, startCrew, steps } from '../rig/index.ts';
 
 const ask = (crew, task) => crew.call('ask_codex', { prompt: 'Go.', ...task });
@@ -117,4 +118,33 @@ test('`list_workers` gives its login, its models and the headroom that its last 
   expect(text).toMatch(/codex.*CODEX_API_KEY/);
   expect(text).toMatch(/codex.*17%/);
   expect(text).toMatch(/codex.*gpt-/);
+});
+
+test("`list_workers` asks for a ChatGPT plan's headroom", async () => {
+  const window = { used_percent: 60, limit_window_seconds: 18_000, reset_after_seconds: 60, reset_at: 2e9 };
+  const usage = { plan_type: 'pro', rate_limit: { allowed: true, limit_reached: false, primary_window: window } };
+  const account = {
+    id: 'a',
+    workspace_backend_origin: 'https://127.0.0.1:9',
+    account_routing_override: 'NO_CONSTRAINT',
+  };
+  let replies = {};
+  const backend = createServer(({ url }, response) => {
+    const reply = replies[basename(url)];
+    response.writeHead(reply ? 200 : 404).end(JSON.stringify(reply));
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void backend.close());
+  const crew = await startCrew();
+  for (const name of ['claude', 'gemini']) rmSync(join(crew.bin, name));
+  const url = `http://127.0.0.1:${backend.address().port}`;
+  const settings = `chatgpt_base_url = "${url}"\n${crew.read('~/.codex/config.toml')}requires_openai_auth = true\n`;
+  crew.write('~/.codex/config.toml', settings);
+  const claims = { exp: 4e9, 'https://api.openai.com/auth': { chatgpt_plan_type: 'pro', chatgpt_account_id: 'a' } };
+  const token = `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.made-up`;
+  const tokens = { id_token: token, access_token: token, refresh_token: 'made-up', account_id: 'a' };
+  crew.write('~/.codex/auth.json', { auth_mode: 'chatgpt', tokens, last_refresh: new Date().toISOString() });
+
+  expect((await ask(crew)).text).toContain('could not reach');
+  replies = { usage, check: { accounts: [account] } };
+  expect((await crew.call('list_workers')).text).toMatch(/codex.*ChatGPT pro plan · 40% of its quota left until/);
 });

@@ -65,6 +65,9 @@ export function askedToWait(seconds: number, status: number | undefined): CrewEr
 export function requestFailure(message: string, version: string): CrewError {
   if (/no rollout found|invalid (thread|session) id|thread not found/i.test(message))
     return failure('lost_conversation', CODEX, message);
+  // With a ChatGPT login, reading the account already takes the network.
+  if (/routing discovery unauthorized/.test(message)) return failure('bad_key', CODEX, message);
+  if (/routing discovery (failed|timed out)/.test(message)) return failure('no_connection', CODEX, message);
   if (/exceeds the maximum length/.test(message)) return failure('too_large', CODEX, message);
   if (/^Invalid request|Method not found|requires experimentalApi/.test(message))
     return unsupportedVersion(CODEX, version, message);

@@ -68,7 +68,7 @@ class Codex implements Agent {
   async check(_config: LoadedConfig, profile?: WorkerProfile): Promise<Readiness> {
     let child: Child | undefined;
     const start: Launcher['start'] = (command) => {
-      child = startProcess({ ...command, stopSignal: 'SIGKILL' });
+      child = startProcess(command);
       return child;
     };
     const timer = setTimeout(() => child?.stop(), CHECK_LIMIT_MS);

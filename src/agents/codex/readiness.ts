@@ -6,7 +6,7 @@ import { apiKeyOf } from './command.ts';
 import type { RateLimits, Server } from './server.ts';
 
 /** The plan's limits and models come from OpenAI's servers. Nobody should wait long for them. */
-const ONLINE_LIMIT_MS = 1500;
+const ONLINE_LIMIT_MS = 3000;
 
 function inTime<Result>(request: Promise<Result>): Promise<Result | undefined> {
   return Promise.race([request.catch(() => undefined), sleep(ONLINE_LIMIT_MS, undefined, { ref: false })]);
