@@ -115,6 +115,7 @@ test.each(AGENTS)('%s works in a folder with ~, spaces and Korean, and outlasts 
   const gate = makeGate();
   const crew = await startCrew({ config: COLD });
   crew.write('~/내 프로젝트/읽기.md', '내용\n');
+  await crew.cli(['allow', 'projects', '~/내 프로젝트']);
   const task = { prompt: 'hi', working_directory: '~/내 프로젝트', files: '읽기.md' };
   const ask = (more) => crew.call(`ask_${agent}`, { ...task, ...more });
 
@@ -166,5 +167,5 @@ test("an agent's folder stays private when a variable has moved it", async () =>
     Object.entries(folders).map(([name, folder]) => [name, world.path(`../moved/${folder}`)]),
   );
   const { text } = await (await world.connect({ env })).call('ask_local', { prompt: 'hi', directories: ['../moved'] });
-  expect(text.match(/\bin \S+$/gm)).toEqual(['in other']);
+  expect(text.match(/\bin \S+$/gm), text).toEqual(['in other']);
 });

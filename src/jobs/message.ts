@@ -7,7 +7,7 @@ import type { Job } from './job.ts';
 import { killJob } from './kill.ts';
 import { type Message, tellOwner } from './owners/client.ts';
 import { checkMessage, LIMITS } from './plan/limits.ts';
-import { requireWrite } from './plan/rights.ts';
+import { folderFor, requireWrite } from './plan/rights.ts';
 import type { JobRecord, TaskRecord } from './record.ts';
 import { deliver } from './run/inbox.ts';
 import type { Started } from './start.ts';
@@ -47,7 +47,7 @@ export async function messageJob(job: Job, text: string, caller: Caller, options
   const until = Date.now() + waitMs;
   for (let attempt = 0; ; attempt++) {
     const record = await currentRecord(job);
-    if (writes(job, record)) requireWrite(caller, record.folder, id);
+    if (writes(job, record)) requireWrite(caller, folderFor(caller, record), id);
     await beforeRetry(attempt, record);
     if (heir) {
       // Checked first, so that a wrong name does not cost the run that is under way.

@@ -9,7 +9,7 @@ import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { requireUserFolder } from './plan/paths.ts';
 import { configFor } from './plan/plan.ts';
-import { allowedFor, requireWrite } from './plan/rights.ts';
+import { allowedFor, folderFor, requireWrite } from './plan/rights.ts';
 import type { JobRecord, TaskRecord } from './record.ts';
 import { placeOutput, undoOutput } from './run/answer-files.ts';
 import { settingsAmong } from './run/checks.ts';
@@ -56,7 +56,7 @@ async function moveWork(
   return withJobLock(job.id, async () => {
     const before = job.record;
     if (!before.spec) throw noWork(before);
-    requireWrite(caller, before.folder, `To ${verb} ${job.id}`);
+    requireWrite(caller, folderFor(caller, before), `To ${verb} ${job.id}`);
     requireEnded(before);
     if (!caller.member || !isInside(caller.member.folder, before.folder)) requireUserFolder(job, 'Name');
     const moved = await move(before);

@@ -223,11 +223,13 @@ export function commandRules(view: View, withheld: Withheld[], venvs: string[], 
   const isInProject = (path: string): boolean =>
     isUnder(top, path) || (copy !== undefined && isUnder(copy.project, path));
   const outside = (paths: string[]): string[] => existing(paths).filter((path) => !isInProject(path));
+  // A write to the project's own files would get round the copy.
+  const isApart = (path: string): boolean => !isInProject(path) || statSync(path).isSocket();
   const readable = outside([...rights.directories, ...rights.files, ...(rights.allow.read ?? [])]);
   // Only what exists can be mounted, but macOS can allow a file that is yet to be made.
   const ownWritable =
     process.platform === 'darwin' ? (own?.writable ?? []).map(realPath) : existing(own?.writable ?? []);
-  const writable = [...(rights.write ? outside(rights.allow.write) : []), ...ownWritable];
+  const writable = [...(rights.write ? existing(rights.allow.write).filter(isApart) : []), ...ownWritable];
   const showing = [
     ...machineRules(venvs, isInProject),
     ...readable.map((path): Rule => ({ path, access: 'read' })),

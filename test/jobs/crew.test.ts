@@ -43,7 +43,8 @@ test('Claude → Codex → Claude works and goes no deeper', async () => {
 });
 
 test('a child never gets more rights or folders than its parent, which controls only its own jobs', async () => {
-  const crew = await startCrew({ files: { '.env': 'KEY=1\n', 'sub/a.txt': '' } });
+  const crew = await startCrew({ files: { '.gitignore': 'data\n', 'sub/a.txt': '' } });
+  for (const path of ['.env', 'data/users.csv']) crew.write(path, 'KEY=1\n');
   crew.write('../other/notes.txt', 'private\n');
   const foreign = await crew.call('ask_local', { prompt: 'hi' });
   const attempts = [
@@ -55,6 +56,7 @@ test('a child never gets more rights or folders than its parent, which controls 
     [['ask_codex', { prompt: 'x', directories: '../other' }], 'outside your own folders'],
     [['ask_codex', { prompt: 'x', files: '../other/notes.txt' }], 'outside your own folders'],
     [['ask_codex', { prompt: 'x', files: '.env' }], 'secrets'],
+    [['ask_codex', { prompt: 'x', directories: 'data' }], 'git ignores it'],
     [['wait_job', { job_id: foreign.id }], 'not one of your jobs'],
     [['kill_job', { job_id: foreign.id }], 'not one of your jobs'],
     [['message_job', { job_id: foreign.id, message: 'x' }], 'not one of your jobs'],
@@ -176,7 +178,7 @@ test('an agent that dies in the middle of an ask leaves no child', async () => {
   const child = { prompt: 'CHILD', diff: 'HEAD', background: true };
   const crew = await startCrew({ config: COLD, script: byPrompt({ PARENT: calls('ask_local', child), CHILD: hang }) });
   crew.write('README.md', 'changed\n');
-  const slowGit = '#!/bin/sh\ncase "$*" in *merge-base*) sleep 600;; esac\nexec /usr/bin/git "$@"\n';
+  const slowGit = '#!/bin/sh\ncase "$*" in *diff-index*) sleep 600;; esac\nexec /usr/bin/git "$@"\n';
   crew.write('../bin/git', slowGit, 0o755);
   const asking = crew.call('ask_claude', { prompt: 'PARENT', crew_tools: true });
   await expect.poll(() => sleepers(crew)).toHaveLength(1);

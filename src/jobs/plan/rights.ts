@@ -13,6 +13,7 @@ import { isInside } from '../../system/files.ts';
 import { shellQuote } from '../../system/text.ts';
 import { normaliseOwns } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
+import type { JobRecord } from '../record.ts';
 import { pathOf } from './attachments.ts';
 import { projectOf, readablePaths } from './paths.ts';
 import type { Task } from './task.ts';
@@ -30,6 +31,10 @@ function isLeadsOwn(caller: Caller, path: string): boolean {
 
 export const callerMayWrite = (caller: Caller, path: string): boolean =>
   caller.writableRoots?.some((root) => isInside(root, path)) ?? isLeadsOwn(caller, path);
+
+/** To a lead, a job that works in another's copy writes to the project that the copy stands for. */
+export const folderFor = ({ member }: Caller, { folder, spec }: JobRecord): string =>
+  member || !spec ? folder : spec.userFolder;
 
 export function requireWrite(caller: Caller, path: string, what: Advice): void {
   if (callerMayWrite(caller, path)) return;
