@@ -23,6 +23,7 @@ test('a tool call written as text is run, in each form that models use', async (
     `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>read_file\n\`\`\`json\n${PATH}\n\`\`\`<｜tool▁call▁end｜>`,
     `<｜tool▁call▁begin｜>read_file<｜tool▁sep｜>${PATH}<｜tool▁call▁end｜>`,
     `<|channel|>commentary to=functions.read_file <|constrain|>json<|message|>${PATH}<|call|>`,
+    '{"name": "read_file", "arguments": {"path": "README.md", "offset": None, "limit": Infinity}}',
     `<|python_tag|>${READ}`,
     `<|START_ACTION|>[{"tool_name": "read_file", "parameters": ${PATH}}]<|END_ACTION|>`,
     `<tool_call>${READ}</tool_call>\n<tool_response>Made up.</tool_response>\n<tool_call>${READ}</tool_call>`,

@@ -27,7 +27,7 @@ const SAY = {
   empty: 'Your reply was empty, or its tool call was malformed. Call a tool, or give your answer.',
   unreadCall: `Your tool call could not be read, so nothing was run. Call the tool again, or write the call as
 ${CALL_FORM}
-If you meant it as your answer, put any markup in backticks.`,
+If you have finished, answer in plain words, without tags or with them in backticks.`,
   cutCall: 'Your reply hit the length limit, so nothing was run. Think less, and write a large file in smaller parts.',
   cutAnswer: 'Your reply hit the length limit. Go on from exactly where it stopped.',
   brokenCall:

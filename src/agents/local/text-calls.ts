@@ -75,10 +75,14 @@ function asCall(value: unknown): RawCall | undefined {
   return { name, arguments: argumentsText(given ?? parameters) };
 }
 
+/** Small models say "no limit" as JavaScript or Python would. Strings are passed over. */
+const withNulls = (json: string): string =>
+  json.replace(/("(?:[^"\\]|\\.)*")|\b(?:Infinity|undefined|None)\b/g, (_, string) => string ?? 'null');
+
 function readJson(text: string, start: number): Found {
   const end = endOfJson(text, start);
   const json = text.slice(start, end);
-  const parsed = jsonOrUndefined(json);
+  const parsed = jsonOrUndefined(json) ?? (json.length < 1000 ? jsonOrUndefined(withNulls(json)) : undefined);
   if (parsed !== undefined) {
     const calls = [parsed].flat().map(asCall);
     return { calls: calls.every((call) => call !== undefined) ? calls : [], end };

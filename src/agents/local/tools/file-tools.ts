@@ -91,7 +91,9 @@ export const editFile = defineTool({
     const found = text.indexOf(wanted);
     if (found < 0) {
       const nearest = head(nearestText(text, wanted), context.outputLimit);
-      throw new Error(`old_text is not in the file. The nearest text, ${nearest}`);
+      throw new Error(
+        `old_text is not in the file. Copy it exactly, or call write_file with the whole file. The nearest text, ${nearest}`,
+      );
     }
     if (text.includes(wanted, found + 1))
       throw new Error('old_text occurs more than once. Include the lines around it.');
