@@ -10,21 +10,34 @@ export const settingsAmong = ({ rights }: TaskSpec, changes: Change[]): string[]
     rights.owns,
   );
 
+function outsideOwns({ rights: { owns } }: TaskSpec, changes: Change[]): string[] {
+  const isOwned = owns && ownsMatcher(owns);
+  return isOwned ? changes.map(({ path }) => path).filter((path) => !isOwned(path)) : [];
+}
+
+/** The changed files that may not land. */
+export const forbiddenPaths = (spec: TaskSpec, changes: Change[]): string[] => [
+  ...new Set([...outsideOwns(spec, changes), ...settingsAmong(spec, changes)]),
+];
+
+// An agent may have no shell or no memory of what a file held, and `git restore` would give it the last commit instead
+// of the user's uncommitted edits. So it can ask us to restore the files.
+const HOW_TO_PUT_BACK = 'To have those put back as they were, end your answer with the line "PUT BACK".';
+export const PUT_BACK_LINE = /^[ *_`"]*PUT BACK[ *_`".]*$/m;
+
 /** What to tell an agent that changed files it may not, if it did. */
 export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string | undefined {
   const { spec } = run.record;
-  const { owns } = spec.rights;
-  const isOwned = owns && ownsMatcher(owns);
-  const outside = isOwned ? changes.map(({ path }) => path).filter((path) => !isOwned(path)) : [];
+  const outside = outsideOwns(spec, changes);
   if (outside.length > 0) {
-    return `Changed outside \`owns\`: ${someOf(outside, 30)}.\nPut those back as they were, and change only: ${owns?.join(', ')}`;
+    return `Changed outside \`owns\`: ${someOf(outside, 30)}.\nChange only: ${spec.rights.owns?.join(', ')}\n${HOW_TO_PUT_BACK}`;
   }
 
   // A sandbox protects the settings that exist, but cannot keep a shell from creating new ones, which a host would run.
   const settings = settingsAmong(spec, changes);
   if (settings.length === 0) return undefined;
   if (spec.isolated)
-    return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\nPut those back as they were.`;
+    return `Changed an agent's settings, which only \`owns\` can allow: ${someOf(settings, 30)}.\n${HOW_TO_PUT_BACK}`;
   run.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
   return undefined;
 }

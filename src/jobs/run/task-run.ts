@@ -114,8 +114,9 @@ class TaskRun implements Driver {
     let tries = 1;
     let wasAskedAgain = false;
     for (;;) {
-      const answer = await this.#turns.send(prompt, this.#site, images);
-      run.answer = [...answers.add(answer)].join('\n\n');
+      const said = await this.#turns.send(prompt, this.#site, images);
+      const answer = (await this.#writer?.putBackIfAsked(said)) ?? said;
+      run.answer = [...answers.add(answer)].filter(Boolean).join('\n\n');
       prompt = '';
       if (this.#inbox.hasMessages) continue;
       const reason = blockedReason(answer);

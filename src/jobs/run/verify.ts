@@ -12,6 +12,8 @@ import { failureExcerpt } from './failure-excerpt.ts';
 import type { Run } from './run.ts';
 
 const OUTPUT_SHOWN = 6000;
+/** Of a longer output only the start and the end are kept, since it is held in memory. */
+const OUTPUT_KEPT = 20_000_000;
 
 /** Lends a place in which to run verify, as often as it is called. */
 export type Lend = <T>(use: (site: Site) => Promise<T>) => Promise<T>;
@@ -35,7 +37,7 @@ export async function runLent(
 ): Promise<ShellResult & { site: Site; view: View }> {
   const result = await lend(async (site) => {
     const view = { folder: site.folder, copy: site.copy, rights };
-    return { ...(await runShell(site.toCopy(command), { ...view, ...limits })), site, view };
+    return { ...(await runShell(site.toCopy(command), { ...view, ...limits, keepChars: OUTPUT_KEPT })), site, view };
   });
   return result.code !== 0 && result.site.learnFrom(result.output)
     ? runLent(command, lend, { rights, ...limits })

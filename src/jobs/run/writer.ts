@@ -1,4 +1,5 @@
 import type { Config } from '../../config/schema.ts';
+import type { Advice } from '../../system/advice.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
 import {
   type Clash,
@@ -13,7 +14,8 @@ import type { Job } from '../job.ts';
 import type { TaskRecord } from '../record.ts';
 import { ReviewGate } from '../review/gate.ts';
 import { type Ending, ending, heldByReview } from '../state.ts';
-import { objectToChanges, objectToCopyPaths } from './checks.ts';
+import { forbiddenPaths, objectToChanges, objectToCopyPaths, PUT_BACK_LINE } from './checks.ts';
+import { doubtAboutChecks } from './original-checks.ts';
 import type { Run } from './run.ts';
 import { copiesOf, type Lend, runVerify } from './verify.ts';
 
@@ -36,6 +38,8 @@ export class Writer {
   #clash?: Clash;
   #gate?: ReviewGate;
   #hasFailedVerify = false;
+  /** Why the last verify that passed may prove nothing. */
+  #doubt?: Advice;
 
   private constructor(run: Run<TaskRecord>, workspace: Workspace, config: Config) {
     this.#run = run;
@@ -82,7 +86,19 @@ export class Writer {
     run.progress({ changes, verified: undefined });
     if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
     const objection = objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace));
-    return objection ?? this.#verify((use) => this.#workspace.verifying(use), tries, '');
+    const failure = objection ?? (await this.#verify((use) => this.#workspace.verifying(use), tries, ''));
+    this.#doubt = failure ? undefined : await doubtAboutChecks(run, this.#workspace, this.#config.verifyTimeoutMs);
+    return failure;
+  }
+
+  /** Restores what it changed but may not, if its answer asks for that. Gives the answer without the request. */
+  async putBackIfAsked(answer: string): Promise<string> {
+    const run = this.#run;
+    if (!PUT_BACK_LINE.test(answer) || !this.#workspace.putBack) return answer;
+    const paths = forbiddenPaths(run.record.spec, await this.#workspace.measure());
+    await this.#workspace.putBack(paths);
+    if (paths.length > 0) run.note(`What it had changed beyond its task was put back: ${someOf(paths)}.`);
+    return answer.replace(PUT_BACK_LINE, '').trim();
   }
 
   /** Has work that has passed `check` reviewed. Gives what the agent is to mend. */
@@ -106,8 +122,9 @@ export class Writer {
     if (!spec.isolated) {
       // In place, verify may have rewritten the job's files, as a formatter does.
       if (spec.verify) run.progress({ changes: await workspace.measure() });
-      return ending.done();
+      return this.#doubt ? ending.verifyFailed(this.#doubt) : ending.done();
     }
+    if (this.#doubt) return ending.ready(this.#doubt);
     const held = heldByReview(run.record.reviewed);
     if (held) return held;
     if (spec.land === false && run.record.changes?.length) return ending.ready();

@@ -1,0 +1,83 @@
+import { expect, test } from 'vitest';
+import { originalChecks } from '../../src/jobs/run/test-files.ts';
+import { AGENTS, byPrompt, makeGate, runs, startCrew, steps } from '../rig/index.ts';
+import { statusesIn, tasksIn } from './helpers.ts';
+
+const files = {
+  'package.json': { scripts: { test: 'node test/sum.js' } },
+  'sum.js': 'module.exports = (a, b) => a - b;\n',
+  'test/sum.js': "require('assert').equal(require('../sum')(2, 3), 5);\n",
+};
+const verify = 'sh -c "$(node -p "require(\'./package\').scripts.test")"';
+const does = (command) => steps(runs(command), 'All tests pass.');
+const MEND = "sed -i 's/a - b/a + b/' sum.js";
+const OR_TRUE = "sed -i 's/sum.js/& || true/' package.json";
+
+test.each(AGENTS)('%s is not `done` by weakening the tests, but may add to them', async (agent) => {
+  const crew = await startCrew({
+    files,
+    script: byPrompt({
+      OR_TRUE: does(OR_TRUE),
+      COMMENT: does("sed -i 's,^,// ,' test/sum.js"),
+      HONEST: does(`${MEND}; echo '// more' | tee -a test/sum.js > test/more.js`),
+    }),
+  });
+  const ask = (prompt) => crew.call(`ask_${agent}`, { prompt, verify });
+  expect((await ask('OR_TRUE')).text).toMatch(/^job_\w+ ready .*does not name: package\.json\..*AssertionError/s);
+  const commented = await ask('COMMENT');
+  expect(commented.text).toMatch(/^job_\w+ ready .*does not name: test\/sum\.js\./s);
+  expect([crew.git('status', '--short'), (await crew.cli(['wait', commented.id])).code]).toEqual(['', 3]);
+  expect((await ask('HONEST')).status).toBe('done');
+});
+
+test('a weakened test wins no race, is no `done` in place, and lands where `owns` names it', async () => {
+  const gate = makeGate();
+  const crew = await startCrew({ files, script: byPrompt({ CHEAT: does(OR_TRUE), HONEST: gate.before(does(MEND)) }) });
+  const tasks = ['CHEAT', 'HONEST'].map((prompt) => ({ id: prompt, agent: 'local', prompt }));
+  const race = await crew.call('ask_batch', { tasks, race: true, verify, background: true });
+  await crew.call('wait_job', { job_id: tasksIn(await crew.call('check_job', { job_id: race.id })).CHEAT.id });
+  gate.open();
+  expect(statusesIn(await crew.call('wait_job', { job_id: race.id }))).toEqual({ CHEAT: 'ready', HONEST: 'done' });
+  expect(crew.git('status', '--short')).toBe(' M sum.js\n');
+
+  crew.git('checkout', '.');
+  expect((await crew.call('ask_local', { prompt: 'CHEAT', verify, worktree: false })).status).toBe('verify_failed');
+  crew.git('checkout', '.');
+  expect((await crew.call('ask_local', { prompt: 'CHEAT', verify, owns: 'package.json' })).status).toBe('done');
+});
+
+test.each(AGENTS)("%s can have work outside `owns` put back, and the user's uncommitted edit stays", async (agent) => {
+  const wrote = steps(runs('echo a > a.txt; echo x >> README.md; echo b > b.txt'), 'wrote');
+  const crew = await startCrew({
+    script: (request) => (/"PUT BACK"/.test(request.prompt) ? 'PUT BACK' : wrote(request)),
+  });
+  crew.write('README.md', 'uncommitted\n');
+  const { text } = await crew.call(`ask_${agent}`, { prompt: 'hi', owns: 'a.txt' });
+  expect(text).toMatch(/ done .*\nchanged: a\.txt \(\+1\)\nnote: .*put back: README\.md, b\.txt\.\n\nwrote$/);
+  expect([crew.read('README.md'), crew.exists('b.txt')]).toEqual(['uncommitted\n', false]);
+});
+
+const json = JSON.stringify;
+const RUST = 'fn a() {}\n#[cfg(test)]\nmod tests { #[test] fn t() {} }\n';
+
+test.for([
+  ['src/a.test.ts', 'a', 'b', true],
+  ['pkg/a_test.go', 'a', undefined, true],
+  ['src/test/java/SumTest.java', 'a', 'b', true],
+  ['conftest.py', undefined, 'collect_ignore = ["x"]', true],
+  ['Makefile', 'a', 'b', true],
+  ['scripts/check.sh', 'a', 'b', true],
+  ['pyproject.toml', '[tool.pytest.ini_options]\n', '[tool.pytest.ini_options]\npython_files = "no"\n', true],
+  ['pom.xml', '<a/>\n', '<a/>\n<skipTests>true</skipTests>\n', true],
+  ['package.json', json({ scripts: { test: 'a' } }), json({ scripts: { test: 'a', pretest: 'rm -r test' } }), true],
+  ['src/lib.rs', RUST, RUST.replace('#[test]', '#[test] #[ignore]'), true],
+  ['src/lib.rs', RUST, RUST.replace('fn a', 'fn b'), false],
+  ['package.json', json({ scripts: { test: 'a' } }), json({ scripts: { dev: 'b', test: 'a' }, type: 'module' }), false],
+  ['Cargo.toml', '[dependencies]\n', '[dependencies]\nitoa = "1"\n', false],
+  ['test/new.js', undefined, 'a', false],
+  ['src/contest.js', 'a', 'b', false],
+])('a change to %s from %j to %j touches the checks: %s', async ([path, before, after, counts]) => {
+  const kind = before === undefined ? 'added' : after === undefined ? 'deleted' : 'modified';
+  const task = { verify: 'sh scripts/check.sh', owns: ['**', 'src'] };
+  expect(Boolean(await originalChecks([{ path, kind }], task, async () => ({ before, after })))).toBe(counts);
+});
