@@ -33,7 +33,7 @@ describe.each(readdirSync(FIXTURES))('%s', (format) => {
 
   test('the work of writers is shown, applied, undone and followed up', async () => {
     const { jobs, project, home } = JSON.parse(readFileSync(join(FIXTURES, format, 'writers.json'), 'utf8'));
-    const world = await startWorld({ files: project, script: steps(runs('echo mended >> d.txt'), 'Mended.') });
+    const world = await startWorld({ files: project, script: steps('', runs('echo mended >> d.txt'), 'Mended.') });
     const store = new SnapshotStore(world.project).key;
     const here = (text) =>
       text.replaceAll('/PROJECT', world.project).replaceAll('/HOME', world.home).replaceAll('STORE_KEY', store);
