@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import { recordsOf } from '../system/git.ts';
+import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
 import { installedFor, keepPackages, type Packages } from './copy/packages.ts';
 import { type Site, siteInPlace } from './copy/site.ts';
 import { withCopy } from './copy/throw-away.ts';
 import type { Version } from './copy/version.ts';
+import { discardedByGit } from './landing/discarded.ts';
 import { inTurn, type Landing, landWork, type Recheck } from './landing/land-work.ts';
 import { mending } from './landing/landing.ts';
 import { type Position, positionIn, reasonToHold } from './landing/position.ts';
@@ -101,6 +103,11 @@ export class InCopy extends OpenWorkspace implements Workspace {
     if (!hasWrites(changeset)) return { status: 'landed' };
     const [repo] = base.project.repos;
     const work = this.work();
+    const discarded = await discardedByGit(store, this.copy.folder, changeset, position?.commit ?? '');
+    if (discarded.length > 0) {
+      const paths = someOf(discarded.map((path) => fromFolder(work, path)));
+      return { status: 'held', reason: `Its git reset or stash took back uncommitted work of the user's in ${paths}.` };
+    }
     const landing = (): ReturnType<typeof landWork> =>
       landWork(store, {
         work,

@@ -46,8 +46,13 @@ function unlanded(work: Work): Changeset[] {
 const current = (work: Work): Changeset[] => (hasUnlandedWork(work) ? unlanded(work) : changesetsIn(work, 'landed'));
 
 /** Where a power cut has damaged the ledger, the job's record is the next best thing. */
-function ledgerOf(store: SnapshotStore, recorded: Work): Ledger {
-  if (existsSync(store.path('objects'))) return readLedger(store, recorded.jobId) ?? { work: recorded };
+const ledgerOf = (store: SnapshotStore, recorded: Work): Ledger | undefined =>
+  readLedger(store, recorded.jobId) ??
+  (existsSync(store.path('jobs', `${recorded.jobId}.json`)) ? { work: recorded } : undefined);
+
+function requireLedger(store: SnapshotStore, recorded: Work): Ledger {
+  const ledger = ledgerOf(store, recorded);
+  if (ledger) return ledger;
   throw new CrewError(
     'machine',
     `The snapshots of ${recorded.jobId} are gone from ${store.path()}.`,
@@ -66,7 +71,7 @@ async function withOpenRun(store: SnapshotStore, { work, session }: Ledger, isPe
 /** For a job that has ended: closes a run that its process could not. The caller holds the lock. */
 export async function settledWork(store: SnapshotStore, recorded: Work): Promise<Work> {
   const ledger = ledgerOf(store, recorded);
-  if (!ledger.session) return ledger.work;
+  if (!ledger?.session) return ledger?.work ?? { ...recorded, runs: [] };
   const work = await withOpenRun(store, ledger, false);
   saveLedger(store, { work });
   unregisterWriter(store, work.jobId);
@@ -79,7 +84,7 @@ export async function settledWork(store: SnapshotStore, recorded: Work): Promise
 /** The job's current work as one patch, or as one for each run where they do not add up. */
 function patchesOf(store: SnapshotStore, recorded: Work, isPeek: boolean, signal?: AbortSignal): Promise<Patch[]> {
   const read = async (): Promise<Patch[]> => {
-    const ledger = ledgerOf(store, recorded);
+    const ledger = requireLedger(store, recorded);
     const changesets = current(isPeek ? await withOpenRun(store, ledger, true) : ledger.work);
     const before = changesets[0]?.before;
     if (!before) return [];
@@ -128,7 +133,7 @@ async function recordOf(
 async function move(recorded: Work, state: 'landed' | 'undone', { check, signal }: MoveOptions): Promise<Moved> {
   const { root, jobId } = recorded;
   const store = new SnapshotStore(root);
-  const work = await withProject(store, () => settledWork(store, recorded), signal);
+  const work = await withProject(store, () => settledWork(store, requireLedger(store, recorded).work), signal);
   const changesets = state === 'landed' ? current(work) : changesetsIn(work, 'landed');
   const others = work.runs.filter((each) => !changesets.includes(each));
   const packages = check && packagesOf(store, check.packagesFrom, jobId);

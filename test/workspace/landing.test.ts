@@ -277,3 +277,18 @@ test('a large file is in the copy, lands and is undone', async () => {
   await undoWork(job.work());
   expect(project.exists('new')).toBe(false);
 });
+
+test.each(['git reset -q --hard', 'git stash -q'])(
+  "work waits if its `%s` took the user's uncommitted work",
+  async (command) => {
+    const project = await startProject({ files });
+    project.sh('echo mine | tee b.txt untracked');
+    const job = await project.job();
+    await job.inside(`${command}; echo job > a.txt`);
+    await job.measure();
+    expect(await job.land()).toEqual({ status: 'held', reason: expect.stringContaining('in b.txt, untracked.') });
+    await job.putBack(['b.txt', 'untracked']);
+    expect(await job.land()).toEqual({ status: 'landed' });
+    expect(project.picture()).toEqual({ ...files, 'a.txt': 'job\n', 'b.txt': 'mine\n', untracked: 'mine\n' });
+  },
+);

@@ -34,6 +34,9 @@ export async function sweep({ folder, index }: Checkout, spared: string[], pool:
   const slices = new Slices();
   const pending = [''];
   for (const parent of pending) {
+    if ((lstatSync(join(folder, parent)).mode & 0o700) !== 0o700 && process.platform !== 'win32') {
+      throw new Error('The permissions in the copy were changed');
+    }
     for (const entry of readdirSync(join(folder, parent), { withFileTypes: true })) {
       const path = parent ? `${parent}/${entry.name}` : entry.name;
       if (files.has(path)) continue;

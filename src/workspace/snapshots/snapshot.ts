@@ -59,14 +59,16 @@ export function projectRoot(folder: string): string {
 /** Sets the store up, or mends it. Git takes an object that a power cut left empty for one that it has. */
 async function setUp(store: SnapshotStore): Promise<void> {
   makePrivateFolder(store.path('info'));
-  for (const name of listFolder(store.path())) if (/^(HEAD|config|index\..*)$/.test(name)) rmSync(store.path(name));
-  for (const folder of listFolder(store.path('objects'))) {
-    for (const name of listFolder(store.path('objects', folder))) {
-      const path = store.path('objects', folder, name);
-      if (ifPresent(() => statSync(path).size) !== 0 || name.startsWith('tmp')) continue;
-      for (const file of [path, path.replace(/\.pack$/, '.idx')]) rmSync(file, { force: true });
-    }
+  const objects = listFolder(store.path('objects')).flatMap((folder) =>
+    listFolder(store.path('objects', folder)).flatMap((name) =>
+      name.startsWith('tmp') ? [] : store.path('objects', folder, name),
+    ),
+  );
+  for (const path of [store.path('HEAD'), store.path('config'), ...objects]) {
+    if (ifPresent(() => statSync(path).size) !== 0) continue;
+    for (const file of [path, path.replace(/\.pack$/, '.idx')]) rmSync(file, { force: true });
   }
+  for (const name of listFolder(store.path())) if (name.startsWith('index.')) rmSync(store.path(name));
   await store.git(['init', '--quiet', '--bare', '--template=', '--object-format=sha1']);
   writeAtomic(store.path('info', 'attributes'), RAW_ATTRIBUTES);
 }
