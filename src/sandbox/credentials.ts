@@ -18,7 +18,9 @@ function holdsCredential(line: string): boolean {
 
 /** A tool's settings (INI, TOML, YAML, properties or XML) without the logins in them. */
 export function withoutCredentials(settings: string): string {
-  const text = settings.replace(IN_URL, '$1$2');
+  // In UTF-16 no login would be recognised.
+  if (settings.includes('\0')) return '';
+  const text = settings.replace(/\r(?!\n)/g, '\n').replace(IN_URL, '$1$2');
   if (text.trimStart().startsWith('<')) return text.replace(/<!--.*?-->/gs, '').replace(XML_SECRET, '');
   // A line that ends in a backslash goes on in the next.
   return text

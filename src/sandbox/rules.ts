@@ -236,12 +236,13 @@ export function commandRules(view: View, withheld: Withheld[], venvs: string[], 
     ...projectRules(view, isMounted),
   ];
   const ordered = inOrder(showing);
+  const cleaned = existing(settingsFiles());
   const original = copy && !copy.mounted ? [copy.project] : [];
   return inOrder([
     ...showing,
     // A command that still reaches for the original of a moved copy must fail, not pass on the user's files.
     ...existing([...privatePaths(), ...original])
-      .filter((path) => isShown(ordered, path))
+      .filter((path) => isShown(ordered, path) && !cleaned.includes(path))
       .map(hidden),
     ...writable.map((path): Rule => ({ path, access: 'write' })),
     // These keep their names, so that a link in a hidden folder still leads to its file.

@@ -16,13 +16,13 @@ const AS_ORDINARY_USER = process.getuid() === 0 ? ['unshare', '--map-user=65534'
 test('a build uses the caches, and what it changes in them or in the home is thrown away', async () => {
   const manifest = (name) => `{"name":"${name}","version":"1.0.0"}`;
   const machine = startMachine({ files: { 'package.json': manifest('a'), 'dep/package.json': manifest('dep') } });
-  machine.write('~/.cache/pip/kept', 'old');
+  machine.writeAll({ '~/.cache/pip/kept': 'old', '~/.npmrc': 'save-prefix=~\n' });
 
   const { code, output } = await machine.sh(
-    'cat ~/.cache/pip/kept; echo new > ~/.cache/pip/kept; npm pack ./dep && npm install --offline ./dep-1.0.0.tgz',
+    'cat ~/.cache/pip/kept ~/.npmrc; echo new > ~/.cache/pip/kept; npm pack ./dep && npm install --offline ./dep-1.0.0.tgz',
   );
 
-  expect({ code, output }).toMatchObject({ code: 0, output: expect.stringMatching(/^old/) });
+  expect({ code, output }).toMatchObject({ code: 0, output: expect.stringMatching(/^oldsave-prefix/) });
   expect(['node_modules/dep', '~/.npm'].map(machine.exists)).toEqual([true, false]);
   expect(machine.read('~/.cache/pip/kept')).toBe('old');
 });

@@ -68,6 +68,8 @@ test.each([
     'npmRegistryServer: "https://r"\nnpmAuthToken: hush\nnpmAlwaysAuth: true\n',
     'npmRegistryServer: "https://r"\nnpmAlwaysAuth: true\n',
   ],
+  ['registry=a\r_auth=hush\r', 'registry=a\n'],
+  [Buffer.from('_auth=hush\n', 'utf16le').toString(), ''],
   ['[global]\nindex-url = https://me:hush@r/simple\n', '[global]\nindex-url = https://r/simple\n'],
   ['org.gradle.jvmargs=-Xmx2g\nossrhPassword=hush\nsigningKey=a\\\n  hush\n', 'org.gradle.jvmargs=-Xmx2g\n'],
   [

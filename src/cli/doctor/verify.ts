@@ -17,7 +17,7 @@ interface Trial extends ShellResult {
   passesWith?: string[];
 }
 
-/** The tries that look for a cause reach no network, and write nowhere but in their copy. */
+/** The search tries only variables and reads, so it cannot find these. */
 const NEEDS_NO_SEARCH = /allow (port|host|network|write)/;
 
 async function runTrial(command: string, signal: AbortSignal): Promise<Trial> {
