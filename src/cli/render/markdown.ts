@@ -45,7 +45,12 @@ function inlineOne(token: MarkedToken): string {
   }
 }
 
-const inline = (tokens: Token[]): string => (tokens as MarkedToken[]).map(inlineOne).join('');
+/** A star that follows a word or a slash is a product or a glob, as in a*b*c. */
+const isNoEmphasis = (token: Token, before?: Token): boolean =>
+  token.type === 'em' && /[\w/.)\]]$/.test(before?.raw.slice(-1) ?? '');
+
+const inline = (tokens: Token[]): string =>
+  tokens.map((token, index) => (isNoEmphasis(token, tokens[index - 1]) ? token.raw : inlineOne(token as MarkedToken))).join('');
 
 function table({ header, rows, align, raw }: Tokens.Table, width: number): string[] {
   const written = raw.trimEnd().split('\n');
