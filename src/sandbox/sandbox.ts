@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
+import pLimit from 'p-limit';
 import { type Advice, ASK_USER, advice } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside } from '../system/files.ts';
@@ -14,7 +15,7 @@ import { commandEnvironment } from './environment.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
-import { surveyProject } from './project.ts';
+import { surveyDirectory, surveyProject } from './project.ts';
 import { cacheVariables, goCacheFor, gradleRules } from './read-only-caches.ts';
 import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
@@ -213,6 +214,9 @@ export const noSandbox = (problem: string | undefined, outcome: Advice = "a mode
     advice`${ASK_USER} run \`crewmesh doctor\`, which says how to get one, or \`crewmesh allow shell\` to do without.`,
   );
 
+/** Each may start git. */
+const MOST_SURVEYS_AT_ONCE = 8;
+
 /** A view's sandbox as of now. While the project's folders are unchanged, this reads none and starts no process. */
 export async function openSandbox(view: View): Promise<Sandbox> {
   const { copy, folder, rights } = view;
@@ -220,10 +224,11 @@ export async function openSandbox(view: View): Promise<Sandbox> {
   const others = rights.directories.filter(
     (path) => !isInside(top, path) && !isInside(seenTop(view), path) && existsSync(path),
   );
+  const inTurn = pLimit(MOST_SURVEYS_AT_ONCE);
   const [able, project, ...surveys] = await Promise.all([
     abilities(),
     surveyProject(top, rights, copy ? moved(folder, copy.tree, top) : folder),
-    ...others.map((path) => surveyProject(path, { ...rights, ignored: [] })),
+    ...others.map((path) => inTurn(surveyDirectory, path, rights)),
   ]);
   return new Sandbox(view, able, able.confine && (await openingsFor(rights.allow)), project, surveys);
 }

@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { type Dirent, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import {
+  type Dirent,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
@@ -39,6 +48,8 @@ export interface Named {
   paths: string[];
   /** Relative to the top. */
   globs: string[];
+  /** It is one of a task's `directories`, of which there may be thousands, and not its project. */
+  isExtra?: boolean;
 }
 
 const MOST_FOLDERS = 200_000;
@@ -64,7 +75,8 @@ function gitCallIn(top: string): GitCall {
   if (gitFoldersOf(top)) return { cwd: top, config: { 'safe.directory': top } };
   const empty = ownFolder('empty.git');
   for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
-  writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
+  // Writing it again would empty it under another git that is reading it.
+  if (!existsSync(join(empty, 'HEAD'))) writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
   return { cwd: top, env: { GIT_DIR: empty, GIT_WORK_TREE: top } };
 }
 
@@ -108,6 +120,8 @@ class Surveyor {
   readonly #matches: (path: string) => boolean;
   readonly #ignored = new Set<string>();
   readonly #repos: string[] = [];
+  /** The folders about which git has been asked, with all that is under them. */
+  readonly #asked: string[] = [];
   readonly #suspects = new Set<string>();
   readonly #output: string[] = [];
 
@@ -125,7 +139,11 @@ class Surveyor {
       }
       this.watched.push(folder);
       const entries = entriesOf(folder);
-      if (folder === this.#top || entries.some(({ name }) => name === '.git')) await this.#enterRepo(folder);
+      const has = (wanted: string): boolean => entries.some(({ name }) => name === wanted);
+      // Asking git takes a process. An extra folder that is in no repo has nothing to ask about but its .gitignore files.
+      const hasRules = this.#named.isExtra ? has('.gitignore') : folder === this.#top;
+      const isRepo = has('.git') && gitFoldersOf(folder) !== undefined;
+      if (isRepo || (hasRules && !this.#asked.some((above) => isInside(above, folder)))) await this.#enterRepo(folder);
       for (const entry of entries)
         if (this.#sort(join(folder, entry.name), entry)) folders.push(join(folder, entry.name));
     }
@@ -149,12 +167,15 @@ class Surveyor {
         .slice(0, free < 0 ? undefined : free)
         .every((part, index) => picomatch.isMatch(part, pattern[index] ?? '', { dot: true }));
     };
-    return this.#named.paths.some((path) => isInside(folder, path)) || this.#named.globs.some(leadsOn);
+    return (
+      this.#named.paths.some((path) => path.startsWith(folder) && isInside(folder, path)) ||
+      this.#named.globs.some(leadsOn)
+    );
   }
 
   async #enterRepo(top: string): Promise<void> {
     const folders = gitFoldersOf(top);
-    if (!folders && top !== this.#top) return;
+    this.#asked.push(top);
     for (const path of await ignoredIn(top)) this.#ignored.add(path);
     if (!folders) return;
     this.#repos.push(top);
@@ -284,17 +305,20 @@ async function makeSurvey(top: string, named: Named): Promise<Known> {
   return { survey: { shown, withheld, key }, watched, stamp: isSettled ? stamp : undefined };
 }
 
-const MOST_REMEMBERED = 16;
-const known = new Map<string, Promise<Known>>();
+const remembered = {
+  projects: { most: 16, known: new Map<string, Promise<Known>>() },
+  extras: { most: 2048, known: new Map<string, Promise<Known>>() },
+};
 
 /** The survey of a folder as it is now. While nothing was added or removed, this reads no folder and starts no process. */
 export async function surveyFolder(top: string, named: Named): Promise<Survey> {
+  const { known, most } = named.isExtra ? remembered.extras : remembered.projects;
   const id = JSON.stringify([top, named]);
   const last = await known.get(id)?.catch(() => undefined);
   if (last?.stamp !== undefined && last.stamp === stampOf(last.watched)) return last.survey;
   const next = makeSurvey(top, named);
   known.delete(id);
   known.set(id, next);
-  for (const old of [...known.keys()].slice(0, -MOST_REMEMBERED)) known.delete(old);
+  if (known.size > most) known.delete(known.keys().next().value ?? '');
   return (await next).survey;
 }

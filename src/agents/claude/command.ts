@@ -1,5 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isInside } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
@@ -55,7 +56,7 @@ export function claudeCommand(program: Program, setup: ConversationSetup, tools:
     ...FLAGS,
     `--tools=${offered.join()}`,
     `--settings=${asFile('settings.json', settings)}`,
-    ...[folder, ...rights.directories].map((path) => `--add-dir=${path}`),
+    ...[folder, ...rights.directories.filter((path) => !isInside(folder, path))].map((path) => `--add-dir=${path}`),
     ...option('plugin-dir', projectPath('.claude')),
     ...option('mcp-config', projectPath('.mcp.json')),
     ...option('mcp-config', crewmesh && asFile('mcp.json', { mcpServers: { crewmesh } })),

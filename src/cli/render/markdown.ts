@@ -50,7 +50,9 @@ const isNoEmphasis = (token: Token, before?: Token): boolean =>
   token.type === 'em' && /[\w/.)\]]$/.test(before?.raw.slice(-1) ?? '');
 
 const inline = (tokens: Token[]): string =>
-  tokens.map((token, index) => (isNoEmphasis(token, tokens[index - 1]) ? token.raw : inlineOne(token as MarkedToken))).join('');
+  tokens
+    .map((token, index) => (isNoEmphasis(token, tokens[index - 1]) ? token.raw : inlineOne(token as MarkedToken)))
+    .join('');
 
 function table({ header, rows, align, raw }: Tokens.Table, width: number): string[] {
   const written = raw.trimEnd().split('\n');
