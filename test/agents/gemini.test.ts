@@ -318,6 +318,7 @@ test("it is offered no tool that it may not use, and the user's denials and anot
     'read_file',
     'run_shell_command',
   ]);
+  expect(JSON.stringify(crew.model.requests[0].body)).not.toContain('available_skills');
   expect(prompt).toMatch(/read-only for you.*Rule for Claude\..*\nGo\.$/s);
   expect(text.match(/denied by policy/g)).toHaveLength(2);
 });

@@ -22,6 +22,8 @@ export interface GeminiProcess {
   wrappers: Wrappers;
   responses: ResponseLog;
   hasShell: boolean;
+  /** Settles when the sessions asked for so far have opened or failed to. */
+  opening: Promise<unknown>;
 }
 
 /** It then loads the repo's settings and its own instruction files. */
@@ -82,6 +84,8 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
     // Its own sandbox hangs under ACP.
     GEMINI_SANDBOX: 'false',
     NO_BROWSER: 'true',
+    // Its prompt would list skills that it has no tool to load.
+    ...(!usesProjectSettings(setup.profile) && { GEMINI_PROMPT_AGENTSKILLS: 'false' }),
   };
   const args = [...program.args, ...flags(setup, policies, servers), ...responses.args];
   const child = launcher.start(await inCopy({ file: program.file, args, cwd: folder, env }, setup));
@@ -96,5 +100,5 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
   // Hooks run through bash too, so there are wrappers even where the model has no shell.
   const wrappers = new Wrappers(own, temporary);
   wrappers.use(sandbox);
-  return { client, env, wrappers, responses, hasShell };
+  return { client, env, wrappers, responses, hasShell, opening: Promise.resolve() };
 }

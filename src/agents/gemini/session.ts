@@ -55,7 +55,11 @@ export async function openSession(running: GeminiProcess, setup: ConversationSet
     },
     checked: (...turn) => responses.requireWhole(...turn),
   };
-  const session = await withoutAbandonedLock(running.env, new AcpSession(client, rules, setup).open());
+  const session = new AcpSession(client, rules, setup);
+  // Two that open at once meet at the lock on Gemini's list of projects, where the loser pauses for longer each time.
+  const opened = running.opening.then(() => withoutAbandonedLock(running.env, session.open()));
+  running.opening = opened.catch(() => {});
+  await opened;
   rememberModels(session.about?.models);
   return session;
 }
