@@ -102,10 +102,14 @@ test.for(['claude', 'gemini', 'pi'])(
     world.write('node_modules/dep/index.js', 'of-the-dependency\n');
     world.write('prod.env', 'hidden-key\n');
     if (agent === 'pi') await addPi(world).cli(['allow', 'shell']);
+    // Pi gives its commands sockets, on which /dev/stderr does not open, with or without crewmesh.
+    const toStderr = agent === 'pi' ? '' : '> /dev/stderr';
     let early;
     world.model.script = steps(
       writes(world.path('by-tool'), 'of-the-tool\n'),
-      runs('pwd; cat by-tool prod.env node_modules/dep/index.js; touch by-shell node_modules/dep/patched'),
+      runs(
+        `pwd; cat by-tool prod.env; cat node_modules/dep/index.js ${toStderr}; touch by-shell node_modules/dep/patched`,
+      ),
       (request) => {
         early = ['by-tool', 'by-shell'].filter(world.exists);
         return reportsResult(request);
@@ -118,6 +122,22 @@ test.for(['claude', 'gemini', 'pi'])(
     expect(text).not.toContain('hidden-key');
     expect(early).toEqual([]);
     expect(['by-tool', 'by-shell', 'node_modules/dep/patched'].filter(world.exists)).toEqual(['by-tool', 'by-shell']);
+  },
+);
+
+test.each(['claude', 'gemini'])(
+  '%s is resumed in its conversation after it gave up on a passing fault',
+  async (agent) => {
+    const faults = [{ status: 503 }];
+    const script = steps(FILE_TOOLS[agent].read('README.md'), (request) => faults.shift() ?? reportsResult(request));
+    const world = await startWorld({ script, env: { CLAUDE_CODE_MAX_RETRIES: '0' } });
+    const settings = JSON.parse(world.read('~/.gemini/settings.json'));
+    world.write('~/.gemini/settings.json', { ...settings, general: { ...settings.general, maxAttempts: 1 } });
+
+    const { text } = await (await world.connect()).call(`ask_${agent}`, { prompt: 'Go.' });
+
+    expect(text).toMatch(/ done .* 1 step.*RESULT .*# A project/s);
+    expect(world.model.requests.at(-1).prompt).not.toMatch(/Go\.$/);
   },
 );
 

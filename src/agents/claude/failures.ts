@@ -5,7 +5,7 @@ export const CLAUDE = {
   title: 'Claude Code',
   program: 'claude',
   installCommand: 'npm install -g @anthropic-ai/claude-code',
-  minVersion: '2.1.300',
+  minVersion: '2.1.280',
   login: 'run `claude auth login` or set ANTHROPIC_API_KEY',
 };
 

@@ -32,7 +32,7 @@ export function requireProgram({ title, program, installCommand }: Cli): Program
 
 type VersionedCli = Cli & { minVersion: string };
 
-function tooOld(cli: VersionedCli, version: string): CrewError | undefined {
+export function tooOld(cli: VersionedCli, version: string): CrewError | undefined {
   const release = /^\d+\.\d+\.\d+/.exec(version)?.[0];
   if (!release || release.localeCompare(cli.minVersion, 'en', { numeric: true }) >= 0) return undefined;
   return new CrewError(

@@ -27,24 +27,18 @@ export const inCopy = async (cli: Command, setup: ConversationSetup): Promise<Co
 
 export const bashPath = (): string => findProgram('bash')?.file ?? '/bin/bash';
 
-/**
- * A bash script that runs `argv`, followed by the script's own arguments, in the sandbox. The command gets a process
- * group of its own, which is ended with it: not every system's sandbox ends what a command leaves behind.
- */
+/** A bash script that runs `argv`, followed by the script's own arguments, in the sandbox. */
 export function confiningScript(sandbox: Sandbox, argv: string[]): string {
-  const { file, args, cwd = '.', env = {} } = sandbox.command(argv, { insideCli: sandbox.view.copy?.mounted });
+  const {
+    file,
+    args,
+    cwd = '.',
+    env = {},
+  } = sandbox.command(argv, { insideCli: sandbox.view.copy?.mounted, joinOutput: true });
   const exports = Object.entries(env)
     .filter(([name]) => /^[A-Za-z_]\w*$/.test(name) && name !== TREE_VARIABLE)
     .map(([name, value = '']) => `export ${name}=${shellQuote(value)} 2>/dev/null`);
-  return [
-    ...exports,
-    `cd ${shellQuote(cwd)} || exit`,
-    'set -m',
-    `${[file, ...args].map(shellQuote).join(' ')} "$@" &`,
-    'set +m',
-    "trap 'kill -KILL -- -$! 2>/dev/null' EXIT",
-    'wait $!\n',
-  ].join('\n');
+  return [...exports, `cd ${shellQuote(cwd)} && exec ${[file, ...args].map(shellQuote).join(' ')} "$@"\n`].join('\n');
 }
 
 /** A line of shell that runs such a script with none of the CLI's variables, but the one that marks its processes. */
