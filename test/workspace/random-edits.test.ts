@@ -74,7 +74,7 @@ test('random edits by the user and by jobs never lose a line of the user', async
       const after = picture(folder);
       outcomes[wrote ? 'written' : 'conflict']++;
       if (!wrote) return expect(after).toEqual(before);
-      job.putBack = linesBy('user', after).filter((line) => !linesBy('user', before).includes(line));
+      job.restored = linesBy('user', after).filter((line) => !linesBy('user', before).includes(line));
       const kept = [...linesBy('user', after), ...mayRemove];
       expect(linesBy('user', before).filter((line) => !kept.includes(line))).toEqual([]);
       expect(Object.values(after).join('')).not.toContain('<<<<');
@@ -99,7 +99,7 @@ test('random edits by the user and by jobs never lose a line of the user', async
         await job.close();
         closed.push(job);
       }
-      if (kind === 'undo') await checked(job, () => unlessConflict(undoWork(job.work())), job.putBack ?? []);
+      if (kind === 'undo') await checked(job, () => unlessConflict(undoWork(job.work())), job.restored ?? []);
       if (kind === 'apply') await checked(job, () => unlessConflict(applyWork(job.work())), job.removed);
     }
   }

@@ -1,7 +1,7 @@
 import { readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ifPresent } from '../../system/files.ts';
-import { git, lineOf, recordsOf } from '../../system/git.ts';
+import { git, lineOf, recordsOf, tryGit } from '../../system/git.ts';
 import { buildIndex, byPath, type IndexEntry, parseIndex } from './index-file.ts';
 import { type Repo, usesSha1 } from './repos.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -37,21 +37,19 @@ export const isAsIndexed = (file: IndexEntry, indexed: IndexEntry): boolean =>
 /** Writes a project's first index from the user's own, so that files which git knows need not be read. */
 export async function seedIndex(store: SnapshotStore, repo: Repo, index: string): Promise<void> {
   // Git stores what a filter made of a file. Line ends and LFS show in the size, but another filter might not.
-  if (repo.config.some(([key]) => /^filter\.(?!lfs\.)/.test(key))) return;
+  if (!usesSha1(repo) || repo.config.some(([key]) => /^filter\.(?!lfs\.)/.test(key))) return;
   const { mtime } = statSync(join(repo.gitDir, 'index'));
   const entries = userIndexOf(repo).filter(({ isPlain }) => isPlain);
   const input = entries.map(({ id }) => `${id}\n`).join('');
-  const output = await store.git(['cat-file', '--buffer', '--batch-check=%(objectsize)'], {
-    env: borrowing(repo),
-    input,
-  });
+  const [output, folders] = await Promise.all([
+    store.git(['cat-file', '--buffer', '--batch-check=%(objectsize)'], { env: borrowing(repo), input }),
+    // Most of the last commit's trees are the snapshot's too, and one pack is far faster to write than a file for each.
+    tryGit(['ls-tree', '-r', '-d', '-z', 'HEAD'], { cwd: store.root }),
+  ]);
   const sizes = lineOf(output).split('\n');
   const unconverted = entries.filter(({ size }, at) => String(size) === sizes[at]);
-  await importObjects(
-    store,
-    repo,
-    unconverted.map(({ id }) => id),
-  );
+  const trees = recordsOf(folders.stdout).flatMap((record) => /^\d+ tree (\w+)/.exec(record)?.[1] ?? []);
+  await importObjects(store, repo, [...unconverted.map(({ id }) => id), ...trees]);
   writeFileSync(index, buildIndex(unconverted));
   // Git reads a file again unless it is older than the index.
   utimesSync(index, mtime, mtime);

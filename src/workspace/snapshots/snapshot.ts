@@ -100,10 +100,10 @@ function isDirect(root: string, path: string): boolean {
 }
 
 /** After the rules changed: forgets what is ignored now, and takes in what the user tracks in spite of them. */
-async function followRules(store: SnapshotStore, checkout: Checkout, found: Scan): Promise<boolean> {
+async function followRules(store: SnapshotStore, checkout: Checkout, found: Scan, isFirst: boolean): Promise<boolean> {
   const [tracked, matched] = await Promise.all([
     trackedByUser(store.root),
-    store.git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'], checkout),
+    isFirst ? Buffer.alloc(0) : store.git(['ls-files', '-z', '--cached', '--ignored', '--exclude-standard'], checkout),
   ]);
   const kept = new Set(tracked);
   const stale = recordsOf(matched).filter((path) => !kept.has(path));
@@ -126,7 +126,7 @@ async function snapshotAfter(store: SnapshotStore, last: LastSnapshot | undefine
     let found = await scan(store, checkout);
     const changed = [...found.added, ...found.modified, ...found.deleted];
     const rulesChanged = !isCurrent || changed.some((path) => posix.basename(path) === '.gitignore');
-    const followed = rulesChanged && (await followRules(store, checkout, found));
+    const followed = rulesChanged && (await followRules(store, checkout, found, !last));
     if (followed) found = await scan(store, checkout);
 
     const { stored, large, unreadable } = await bySize(store.root, found.added);
