@@ -44,7 +44,7 @@ export const CALL_FORM = '<tool_call>{"name": "tool_name", "arguments": {"argume
 /** A model that was not trained on tools' results otherwise repeats a call that worked, and gives up after one that failed. */
 const nextStep = (result: string): string =>
   /^(Error|Refused|Exit code [^0])/.test(result)
-    ? 'That failed. Reply with the tool call that the task needs next, or say what stops you.'
+    ? 'That failed. Use relative paths. Reply with the tool call that the task needs next, or say what stops you.'
     : 'Is the task done? If so, say what you did in one plain sentence. If not, take the next step.';
 
 const describeTools = (tools: ToolOffer[]): string => `You have these tools:
