@@ -11,6 +11,7 @@ import { benchJobs } from './jobs.ts';
 import { benchLocal } from './local.ts';
 import { median, timed } from './measure.ts';
 import { listOf, replaceBlock, times, toMarkdown, unpadded } from './report.ts';
+import { benchReviews } from './reviews.ts';
 import { benchSizes } from './sizes.ts';
 import { benchStart } from './start.ts';
 import { benchTokens } from './tokens.ts';
@@ -36,6 +37,7 @@ const SUITES = {
   sizes: benchSizes,
   jobs: benchJobs,
   copies,
+  reviews: benchReviews,
   local: async () => ({ table: listOf(await benchLocal()) }),
 };
 

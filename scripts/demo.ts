@@ -1,43 +1,70 @@
-// `npm run demo`: over MCP, in a scratch project, the real CLIs and the local worker review a file in parallel.
-import { AGENTS, createWorld } from '../test/rig/world.ts';
+// `npm run demo`: over MCP, in a scratch project, the real CLIs review a change, and crewmesh runs their proofs.
+import { createWorld } from '../test/rig/world.ts';
 
-const CART = `export function total(items, discount) {
+const BEFORE = `exports.total = (items) => {
   let sum = 0;
-  for (let i = 0; i <= items.length; i++) sum += items[i].price;
-  if (discount = 100) return 0;
-  return (sum - sum * discount).toFixed(2);
-}
+  for (const item of items) sum += item.price * item.quantity;
+  return sum;
+};
 `;
 
-/** What the scripted model looks for in the prompt that each agent sends it, and what it says of that line. */
+const AFTER = `exports.total = (items, percentOff = 0) => {
+  let sum = 0;
+  for (const item of items) sum += item.price * item.quantity;
+  return sum - sum * percentOff;
+};
+`;
+
+const proofThat = (call, result) => `node -e 'assert.strictEqual(require("./cart.js").${call}, ${result})'`;
+
+const PERCENT = { file: 'cart.js', line: 3, quote: 'sum * percentOff', severity: 'high' };
+
+/** What the scripted model reports through each CLI, if the prompt that it gets holds the quote. */
 const FINDINGS = {
-  claude: ['items.length', 'The loop reads one item past the end.'],
-  codex: ['discount =', 'This assigns instead of comparing, so every cart is free.'],
-  gemini: ['toFixed', 'This returns a string, where the other branch returns a number.'],
-  local: ['price', 'The quantity of an item is ignored.'],
+  claude: {
+    ...PERCENT,
+    problem: 'The percentage is used as a fraction, so 10% off 200 gives -1800.',
+    proof: proofThat('total([{ price: 100, quantity: 2 }], 10)', 180),
+    fix: '(sum * percentOff) / 100',
+  },
+  codex: {
+    ...PERCENT,
+    problem: 'percentOff is never divided by 100.',
+    proof: proofThat('total([{ price: 50, quantity: 1 }], 100)', 0),
+    fix: 'sum * (percentOff / 100)',
+  },
+  gemini: {
+    file: 'cart.js',
+    line: 3,
+    quote: 'sum += item.price * item.quantity',
+    severity: 'high',
+    problem: 'An empty cart gives NaN.',
+    proof: proofThat('total([], 10)', 0),
+  },
 };
 
 function review({ agent, texts }) {
-  const [needle, finding] = FINDINGS[agent];
-  const code = texts.flatMap((text) => text.split('\n')).find((line) => line.includes(needle));
-  return code ? `${finding}\n    ${code.trim()}` : { status: 400, message: 'cart.js did not reach the model' };
+  const finding = FINDINGS[agent];
+  if (!texts.join().includes(finding.quote)) return { status: 400, message: 'The diff did not reach the model' };
+  console.log(`${agent} claims: ${finding.problem}\n    proof: ${finding.proof}`);
+  return `\`\`\`json\n${JSON.stringify({ findings: [finding] })}\n\`\`\``;
 }
 
-console.log(`Claude Code, Codex and Gemini CLI are the real programs here, and so is crewmesh with its local worker.
+console.log(`Claude Code, Codex and Gemini CLI are the real programs here, and crewmesh really runs their proofs.
 The model behind them is scripted: no account, no network and no cost. It all runs in a scratch home and project.
 
-cart.js:
-${CART.replace(/^(?=.)/gm, '    ')}`);
+cart.js has just been given a discount:
+${AFTER.replace(/^(?=.)/gm, '    ')}`);
 
-const world = await createWorld({ script: review, files: { 'cart.js': CART } });
+const world = await createWorld({ script: review, files: { 'cart.js': BEFORE } });
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => world.close().then(() => process.exit(130)));
 try {
+  world.write('cart.js', AFTER);
   const host = await world.connect({ name: 'demo' });
-  const tasks = AGENTS.map((agent) => ({ id: agent, agent, prompt: 'Find a bug.', files: ['cart.js'] }));
-  console.log(`> ask_batch {"tasks": [\n${tasks.map((task) => `    ${JSON.stringify(task)}`).join(',\n')}]}\n`);
-  let reply = await host.call('ask_batch', { tasks });
+  console.log('> review {}\n');
+  let reply = await host.call('review');
   while (reply.status === 'running') reply = await host.call('wait_job', { job_id: reply.id });
-  console.log(reply.text);
+  console.log(`\n${reply.text}`);
   if (reply.isError) process.exitCode = 1;
 } finally {
   await world.close();

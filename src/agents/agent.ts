@@ -126,6 +126,8 @@ export interface Agent {
   isListed?(): boolean;
   /** The backends that can take a job; the least busy is used. Default: one, named after the agent. */
   backends?(profile: WorkerProfile | undefined, config: LoadedConfig): Promise<Backend[]>;
+  /** The size of its model's context, for an agent whose models may have a small one. Never rejects. */
+  contextTokens?(profile: WorkerProfile | undefined, config: LoadedConfig): Promise<number>;
   /** Starts getting ready at once and spends no tokens. Never throws: the first turn reports what went wrong. */
   open(setup: ConversationSetup): Conversation;
   /**

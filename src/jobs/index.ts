@@ -16,7 +16,7 @@ import type { Batch, Review, Task } from './plan/task.ts';
 import type { JobRecord } from './record.ts';
 import type { ReviewResult } from './review/findings.ts';
 import type { Started } from './start.ts';
-import { ending, isFinished } from './state.ts';
+import { ending, isDone, isFinished } from './state.ts';
 import type { OnJobs, Scope } from './store/feed.ts';
 import {
   earlierAnswerFile,
@@ -161,7 +161,9 @@ export class Jobs {
 
   /** What a review has found, once it has ended. One that was stopped before its first check has no result. */
   reviewOf(record: JobRecord): ReviewResult | undefined {
-    return record.batch?.kind === 'review' && isFinished(record) ? readFindings(record.id) : undefined;
+    const result = record.batch?.kind === 'review' && isFinished(record) ? readFindings(record.id) : undefined;
+    // After a run that was cut short, this is what an earlier one found.
+    return result && { ...result, complete: result.complete && isDone(record) };
   }
 
   hasUnlandedWork({ work }: JobRecord): boolean {

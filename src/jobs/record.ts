@@ -73,6 +73,7 @@ export interface ReviewerSpec {
 export interface Reviewed {
   /** The review, if one could be started. */
   job?: string;
+  usage?: Usage;
   /** Those that are unproved, and those whose proof still fails. */
   findings: Finding[];
   /** How many reproduced findings the worker has mended. */

@@ -81,7 +81,10 @@ function refusedLine({ refused, refusedAccess = [], spec }: JobRecord): Line {
   const read = refusedAccess.includes('read') && advice`. ${field('directories')} lets it read more`;
   const mayBeWrite = refusedAccess.includes('write') || !read;
   const write =
-    mayBeWrite && !spec?.rights.write && advice`. It is read-only; pass ${field('writable')} to let it write`;
+    mayBeWrite &&
+    !spec?.rights.write &&
+    !spec?.review &&
+    advice`. It is read-only; pass ${field('writable')} to let it write`;
   return refused.length > 0 && advice`refused: ${refused.join('; ')}${read || ''}${write || ''}`;
 }
 

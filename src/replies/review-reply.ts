@@ -10,6 +10,7 @@ import {
 } from '../jobs/index.ts';
 import { type Advice, advice, tool } from '../system/advice.ts';
 import { oneLine, plural, someOf, spelledOut } from '../system/text.ts';
+import { spending } from './headline.ts';
 import { fitBytes } from './preview.ts';
 
 // Findings as text: of a review, of a task's `reviewer`, and the ranking of `best`.
@@ -33,6 +34,8 @@ function findingLine(finding: Finding, length: number): string {
   return more.length > 0 ? `${line}\n  ${more.join(' ')}` : line;
 }
 
+const meaningFor = (findings: Finding[]): string[] => (withVerdict(findings, 'reproduced').length > 0 ? [MEANING] : []);
+
 const sizeOf = (lines: string[]): number => Buffer.byteLength(lines.join('\n')) + 1;
 
 /** Every reproduced finding, shortened if it must be, and as many unproved ones as fit. */
@@ -51,15 +54,16 @@ function findingLines(findings: Finding[], room: number): string[] {
 }
 
 /** Only a review that every reviewer finished and that found nothing says "No findings". */
-export function reviewSummary({ findings, reviewers }: ReviewResult): string {
+export function reviewSummary({ findings, reviewers, complete }: ReviewResult): string {
   const counts = VERDICTS.flatMap((verdict) => {
     const { length } = withVerdict(findings, verdict);
     return length > 0 ? `${length} ${verdict}` : [];
   });
+  const found = counts.length > 0 ? `Findings: ${counts.join(', ')}.` : '';
+  if (complete) return found || 'No findings.';
   const readable = reviewers.filter(({ status, text }) => status === 'done' && text === undefined).length;
-  if (readable === reviewers.length) return counts.length > 0 ? `Findings: ${counts.join(', ')}.` : 'No findings.';
-  const share = `Incomplete: ${readable} of ${plural(reviewers.length, 'report')} could be checked.`;
-  return counts.length > 0 ? `${share} Findings: ${counts.join(', ')}.` : share;
+  const share = `: ${readable} of ${plural(reviewers.length, 'report')} could be checked`;
+  return `Incomplete${readable < reviewers.length ? share : ''}. ${found}`.trim();
 }
 
 function reviewerLines({ reviewers }: ReviewResult): string[] {
@@ -78,7 +82,7 @@ export function reviewLines(result: ReviewResult, report: string, room: number):
   const { findings, reviewers } = result;
   const unreadable = reviewers.filter(({ text }) => text !== undefined);
   const around = [
-    ...(withVerdict(findings, 'reproduced').length > 0 ? [MEANING] : []),
+    ...meaningFor(findings),
     ...reviewerLines(result),
     ...(findings.length + unreadable.length > 0 ? [`report: ${spelledOut(report)}`] : []),
   ];
@@ -95,7 +99,7 @@ export function reviewLines(result: ReviewResult, report: string, room: number):
 /** How a task's work stands with its `reviewer`. */
 export function reviewedLines({ reviewed }: JobRecord): Advice[] {
   if (!reviewed?.job) return [];
-  const { job, findings, mended, failure } = reviewed;
+  const { job, usage = {}, findings, mended, failure } = reviewed;
   const count = (verdict: Finding['verdict'], word: string): string | false => {
     const { length } = withVerdict(findings, verdict);
     return length > 0 && `${length} ${word}`;
@@ -107,7 +111,8 @@ export function reviewedLines({ reviewed }: JobRecord): Advice[] {
     count('unproved', 'unproved'),
   ].filter(Boolean);
   const more = counts.length > 0 ? advice`; ${tool('wait_job')} for ${job} has the whole review` : '';
-  return [advice`review: ${counts.join(', ') || 'nothing found that holds'}${more}`, ...findingLines(findings, 3000)];
+  const outcome = [counts.join(', ') || 'nothing found that holds', ...spending(usage)].join(' · ');
+  return [advice`review: ${outcome}${more}`, ...findingLines(findings, 3000), ...meaningFor(findings)];
 }
 
 export function rankingLines({ ranking = [], status }: JobRecord): Advice[] {

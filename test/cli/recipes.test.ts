@@ -28,8 +28,7 @@ process.exitCode = print(parse('a,b')) === 'a,b' ? 0 : 1;
 
 const write = (path, content) => steps(writes(path, content), 'Written.');
 const script = byPrompt({
-  'Find bugs': 'One bug.',
-  'Review the design': 'Sound.',
+  'Session expiry': '{"findings": []}',
   'Argue against it': 'Each server has its own cache.',
   'What would you do instead': 'Share a store.',
   'Find out why': 'The lifetime lacks two zeros.',
@@ -52,7 +51,7 @@ const CASES = {
     prepare: (crew) => crew.write('src/session.js', FIXED),
     check(crew, text) {
       for (const agent of ['codex', 'gemini']) expect(sentTo(crew, agent)).toContain('+export const lifetime = 3600');
-      expect(text).toMatch(/One bug.*Sound/s);
+      expect(text).toMatch(/No findings.*codex.*gemini/s);
     },
   },
   'Second opinion': {

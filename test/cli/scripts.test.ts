@@ -2,16 +2,16 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { AGENTS, REPO, reportsResult, runs, startWorld, steps } from '../rig/index.ts';
+import { REPO, reportsResult, runs, startWorld, steps } from '../rig/index.ts';
 
 // Without the install and build that the npm scripts do first, which would disturb the other tests.
 const script = (name) => ['--import', 'tsx', join(REPO, 'scripts', name)];
 
-test('the demo gets a review from every agent, says that it is scripted, and ends with the set-up line', async () => {
+test('the demo reproduces one bug and refutes one claim, says that it is scripted, and ends with the set-up line', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, script('demo.ts'), { cwd: REPO });
 
   expect(stdout).toContain('is scripted');
-  for (const agent of AGENTS) expect(stdout).toMatch(new RegExp(`^job_\\w{8} done · task ${agent} `, 'm'));
+  expect(stdout).toContain('Findings: 1 reproduced, 1 refuted.\nreproduced cart.js:4 high (claude, codex)');
   expect(stdout).toMatch(/crewmesh install\n$/);
 });
 

@@ -11,6 +11,8 @@ export const local: Agent = {
   ownFields: { contract: z.string().describe('Interfaces and rules that the work must keep to.') },
   backends: async (profile, config) =>
     (await import('./backends.ts')).backendsOf(requireLocalWorker(config, profile), config),
+  contextTokens: async (profile, config) =>
+    (await import('./setup/check.ts')).smallestContext(requireLocalWorker(config, profile), config),
   open: openConversation,
   check: async (config, profile) => (await import('./setup/check.ts')).checkWorker(config, profile),
 };

@@ -2,7 +2,7 @@ import { advice, field } from '../../system/advice.ts';
 import { messageOf } from '../../system/errors.ts';
 import { ownerId } from '../../system/owner.ts';
 import { pacer } from '../../system/pacer.ts';
-import { someOf } from '../../system/text.ts';
+import { oneLine, someOf } from '../../system/text.ts';
 import { positionOf } from '../../workspace/index.ts';
 import type { Caller } from '../caller.ts';
 import { requeue } from '../follow-up.ts';
@@ -98,12 +98,14 @@ export async function beginBatch(owner: Owner, start: NewBatch, caller: Caller):
   for (const step of steps) {
     const spec = { ...step.spec, after: idsOf(step.after), behind: idsOf(step.behind) };
     const { id: parent, project, depth } = record;
+    const summary = step.summary ?? oneLine(step.task.prompt);
     const task = beginTask(owner, { ...step, spec }, caller, {
       id: jobIds.get(step.id),
       taskId: step.id,
       parent,
       project,
       depth,
+      summary,
     });
     const prompt = inOrder(
       task,

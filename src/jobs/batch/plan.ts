@@ -13,6 +13,8 @@ import type { Batch, BatchTask } from '../plan/task.ts';
 
 export interface Step extends Plan {
   id: string;
+  /** For lists of jobs. Default: the start of its prompt. */
+  summary?: string;
   /** Tasks that must succeed first. */
   after: string[];
   /** Tasks that own some of the same files, and must only be over. */

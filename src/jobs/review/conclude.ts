@@ -74,14 +74,14 @@ async function check(run: Run<BatchRecord>, claims: SignedClaim[], { spec }: Tas
   return judge(claims, { pinned, version, diff, files, prover, signal });
 }
 
-function save(run: Run<BatchRecord>, result: ReviewResult, { spec }: TaskRecord): void {
-  const { id, folder, summary } = run.record;
+function save(run: Run<BatchRecord>, result: ReviewResult): void {
+  const { id, folder, summary, parent } = run.record;
   // Not through `store`: a review whose findings are lost must fail.
   writeAtomic(jobFile(id, 'findings.json'), JSON.stringify(result));
   run.answer = savedReport(summary, result);
   writeAtomic(jobFile(id, 'review.md'), run.answer);
   const hasNews = result.findings.length > 0 || result.reviewers.some(({ text }) => text);
-  if (!hasNews || spec.userFolder !== folder || run.caller.member || !callerMayWrite(run.caller, folder)) return;
+  if (!hasNews || parent || !callerMayWrite(run.caller, folder)) return;
   try {
     run.progress({ savedTo: saveToAidocs(folder, 'review', id, run.answer) });
   } catch {
@@ -96,7 +96,9 @@ export async function concludeReview(run: Run<BatchRecord>, tasks: TaskRecord[])
   const claims = heard.flatMap((each) => each.claims);
   const findings = await check(run, claims, first);
   const unreviewed = unreviewedFiles(heard);
-  save(run, { findings, reviewers: heard.map(({ result }) => result), unreviewed }, first);
+  const reviewers = heard.map(({ result }) => result);
+  const complete = reviewers.every((reviewer) => isDone(reviewer) && reviewer.text === undefined);
+  save(run, { findings, reviewers, unreviewed, complete });
   const silent = heard.filter(({ hasAnswered }) => !hasAnswered).map(({ task }) => task);
   return reviewEnding(tasks, silent, unreviewed);
 }

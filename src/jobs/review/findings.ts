@@ -59,6 +59,8 @@ export interface ReviewResult {
   reviewers: ReviewerResult[];
   /** Changed files that no reviewer got through. */
   unreviewed: string[];
+  /** Every reviewer ended with a report that could be read. */
+  complete: boolean;
 }
 
 export const withVerdict = (findings: Finding[], verdict: Verdict): Finding[] =>
@@ -71,10 +73,10 @@ export const byStrength = (a: Finding, b: Finding): number =>
 
 export const placeOf = ({ file, line }: Claim): string => (line ? `${file}:${line}` : file);
 
-/** Whether a defect may have been reported that could not be checked: in an unreadable report, or by a hindered proof. */
+/** Whether a defect may have been reported that could not be checked: its report was unreadable, or no proof can run. */
 export const isInconclusive = ({ findings, reviewers }: ReviewResult): boolean =>
   reviewers.some(({ text }) => text !== undefined) ||
-  withVerdict(findings, 'unproved').some(({ runs }) => runs.some(({ hindrance }) => hindrance));
+  withVerdict(findings, 'unproved').some(({ runs }) => runs.some(({ code, hindrance }) => hindrance && code === null));
 
 export const MEANING =
-  'Reproduced: the proof fails, and passes with the fix or on the base. That does not show that it expects the right thing.';
+  'Reproduced: the proof fails, and passes with the fix or on the base. What it expects may still be wrong.';

@@ -64,9 +64,11 @@ export class ReviewGate {
 
   async #stillFailing(findings: Finding[], work: Version): Promise<Finding[]> {
     const { record, signal } = this.#run;
-    const prover = new Prover(record.spec.rights, this.#config, signal);
+    // As in the review, a proof does not get the files that were named for the worker.
+    const rights = { ...record.spec.rights, files: [] };
+    const prover = new Prover(rights, this.#config, signal);
     const again = async (finding: Finding): Promise<Finding[]> => {
-      const outcome = await prover.run(finding.proof ?? '', work);
+      const outcome = await prover.run(finding.proof ?? '', { ...work, showing: rights });
       return outcome.code === 0 ? [] : [{ ...finding, runs: [{ on: 'change', ...outcome }] }];
     };
     return (await Promise.all(findings.map(again)).finally(() => prover.settled())).flat();
@@ -84,7 +86,8 @@ export class ReviewGate {
       const cause = result?.reviewers.find(({ failure }) => failure)?.failure ?? run.record.failure;
       const doubt = result && isInconclusive(result) ? 'Its report or a proof could not be checked.' : undefined;
       const failure = isDone(run.record) ? doubt : oneLine(cause ?? run.record.status, 300);
-      this.#review = { job: run.job.id, findings: withVerdict(result?.findings ?? [], 'unproved'), mended: 0, failure };
+      const findings = withVerdict(result?.findings ?? [], 'unproved');
+      this.#review = { job: run.job.id, usage: run.record.usage, findings, mended: 0, failure };
       return withVerdict(result?.findings ?? [], 'reproduced');
     } catch (error) {
       this.#review = { findings: [], mended: 0, failure: oneLine(messageOf(error), 300) };

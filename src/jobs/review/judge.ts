@@ -34,7 +34,11 @@ async function locatorFor({ pinned: { root, folder }, version, diff, files }: Ev
   return async (claim) => {
     const named = claim.file.trim();
     const bare = named.replaceAll('\\', '/').replace(/^[ab]\/|:\d+([-:]\d+)?$/g, '');
-    for (const path of new Set([named, bare].flatMap(meanings))) {
+    const paths = [named, bare].flatMap(meanings);
+    // A changed file may be named without its folders, if no file has that name as it stands.
+    const endsSo = patches.filter(({ path }) => path.endsWith(`/${bare}`)).flatMap(({ path }) => meanings(path));
+    if (!paths.some((path) => read(from(root, path)))) paths.push(...endsSo);
+    for (const path of new Set(paths)) {
       const file = isInside(root, path) ? from(folder, path) : path;
       const content =
         (await read(from(root, path))) ?? (files.includes(path) ? ifPresent(() => readFileSync(path)) : undefined);

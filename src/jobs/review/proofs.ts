@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Config } from '../../config/schema.ts';
+import { doubtSandbox } from '../../sandbox/diagnosis.ts';
 import type { Rights } from '../../sandbox/rights.ts';
 import { shellIsAvailable } from '../../sandbox/shell.ts';
 import { redact } from '../../system/secrets.ts';
@@ -60,12 +61,15 @@ export class Prover {
     const { rights, signal, timeoutMs } = this.#limits;
     // Unlike verify, a proof is a model's script, so it never runs unconfined without the user's leave.
     if (!(await shellIsAvailable(rights)))
-      return { code: null, output: '', hindrance: 'no sandboxed shell is to be had' };
+      return { code: null, output: '', hindrance: 'no sandbox works here; see `crewmesh doctor`' };
     const lend: Lend = (use) => withCopy(version, use, { write: edit && { [edit.file]: edit.content }, signal });
-    const { code, timedOut, output, blame, site } = await runLent(proof, lend, this.#limits);
+    const { code, timedOut, output, blame, site, view } = await runLent(proof, lend, this.#limits);
     signal.throwIfAborted();
     const excerpt = failureExcerpt(redact(site.toProject(output.trim())), OUTPUT_KEPT);
-    const hindrance = code === 0 ? undefined : (site.blameMove(output) ?? (blame && `${blame.cause} (${blame.mend})`));
+    // A doubt is enough: new code that needs the network fails here, and passes on the base.
+    const doubt = doubtSandbox(output, view) && 'it could not connect, and the sandbox has no network';
+    const cause = site.blameMove(output) ?? (blame ? `${blame.cause} (${blame.mend})` : doubt);
+    const hindrance = code === 0 ? undefined : cause;
     return { code, output: timedOut ? `${excerpt}\n(stopped after ${timeoutMs} ms)`.trim() : excerpt, hindrance };
   }
 }

@@ -14,7 +14,11 @@ import { hasReport, readReport } from './claims.ts';
  */
 export function reviewerRights({ rights, userFolder }: TaskSpec, caller: Caller, folder: string): Rights {
   const allow = allowedFor(caller, configFor(userFolder, caller), userFolder);
-  return { ...rights, write: true, allow: callerMayWrite(caller, folder) ? allow : { ...allow, write: [] } };
+  return {
+    ...rights,
+    write: true,
+    allow: callerMayWrite(caller, folder) ? allow : { ...allow, write: [], shell: false },
+  };
 }
 
 /** The part of a run that only a reviewer has: its throw-away copy, and a look at its report. */

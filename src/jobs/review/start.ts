@@ -27,11 +27,10 @@ import { type Subject, subjectInFiles, subjectInGit, subjectInWork, subjectSince
 
 /** About 50,000 tokens. Vendors take more, but a reviewer needs room to read the code around it. */
 const PART_LENGTH = 200_000;
-const USUAL_LOCAL_CONTEXT = 32_768;
 
-/** A model server's share is about a third of its context. */
-const partLengthFor = ({ profile }: Worker): number =>
-  profile && 'provider' in profile ? Math.min(PART_LENGTH, profile.contextTokens ?? USUAL_LOCAL_CONTEXT) : PART_LENGTH;
+/** A character for each token fills about a third of a context. */
+const partLengthFor = async ({ agent, profile, config }: Worker): Promise<number> =>
+  Math.min(PART_LENGTH, (await agent.contextTokens?.(profile, config)) ?? PART_LENGTH);
 
 /** Every vendor that is ready, but the caller's own. Else the local worker. */
 async function defaultReviewers(config: LoadedConfig, caller: Caller): Promise<string[]> {
@@ -64,14 +63,24 @@ async function beginReview(owner: Owner, start: Start, caller: Caller): Promise<
   const { diff, version, base, note } = subject;
   const steps: (Step & { name: string; paths?: string[] })[] = [];
   for (const [name, plan] of reviewers) {
-    const parts = diff === undefined ? [undefined] : splitDiff(diff, partLengthFor(plan.worker));
+    const parts = diff === undefined ? [undefined] : splitDiff(diff, await partLengthFor(plan.worker));
     for (const [index, share] of parts.entries()) {
       const part = parts.length > 1 ? { number: index + 1, of: parts.length } : undefined;
       const task = { ...plan.task, prompt: briefFor({ hasDiff: share !== undefined, part, focus, intent }) };
       const prompt = await buildPrompt(task, plan.spec, plan.folder);
       if (share) prompt.attached += section('diff', '', share.text);
       const id = part ? `${name}/${part.number}` : name;
-      steps.push({ ...plan, task, prompt, id, name, paths: share?.paths, after: [], behind: [] });
+      steps.push({
+        ...plan,
+        task,
+        prompt,
+        id,
+        summary: identity.summary,
+        name,
+        paths: share?.paths,
+        after: [],
+        behind: [],
+      });
     }
   }
   admit(owner, steps.length, caller);

@@ -23,8 +23,8 @@ async function survives(id: string): Promise<boolean> {
   return withJobLock(id, async () => {
     const record = readRecordIfSound(id);
     if (!record || !isExpired(record)) return true;
-    const stored = record.work ?? record.batch?.pinned;
-    if (stored) await forgetWork(stored);
+    const stored = record.work ?? record.batch?.pinned ?? record.spec?.review?.pinned;
+    if (stored) await forgetWork({ root: stored.root, jobId: id });
     if (record.idempotency) await rm(keyFile(record.idempotency.key), { force: true });
     await removeLargeTree(jobFolder(id));
     return false;

@@ -31,6 +31,18 @@ export async function examine(
   return { server, model: { ...model, contextTokens: worker.contextTokens ?? model.contextTokens } };
 }
 
+const USUAL_CONTEXT_TOKENS = 32_768;
+
+/** Any server of a pool may get the job. One that does not say, or is down, is taken to have the usual size. */
+export async function smallestContext(worker: LocalWorker, config: LoadedConfig): Promise<number> {
+  if (worker.contextTokens) return worker.contextTokens;
+  const sizes = providersOf(worker, config).map(async ({ provider }) => {
+    const found = await examine(provider, worker).catch(() => undefined);
+    return found?.model.contextTokens ?? USUAL_CONTEXT_TOKENS;
+  });
+  return Math.min(...(await Promise.all(sizes)));
+}
+
 /** The config as an ask_local without `worker` would see it. */
 export const effectiveConfig = async (config: LoadedConfig): Promise<LoadedConfig> =>
   process.env.CREWMESH_BASE_URL || !findLocalWorker(config) ? withLocalDefaults(config) : config;
