@@ -247,3 +247,15 @@ test('an answer that never ends, or that the model broke off, is not done', asyn
     expect(await ask(crew, { prompt: `ends-${reason}` }), reason).toMatchObject({ status: 'error' });
   }
 });
+
+test("it can read a long output that it saved, but not another job's", async () => {
+  let saved;
+  const readSaved = ({ results }) => {
+    saved ??= /saved to: (\S+)/.exec(results[0])[1];
+    return { calls: [{ name: 'Read', input: { file_path: saved, offset: 50_000, limit: 1 } }] };
+  };
+  const crew = await startCrew({ script: steps(runs('seq -f line%g 90000'), readSaved, reportsResult) });
+
+  expect((await ask(crew)).text).toContain('line50000');
+  expect((await ask(crew)).text).toMatch(/refused: Read .*RESULT .*is outside/s);
+});

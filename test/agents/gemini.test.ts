@@ -246,11 +246,18 @@ test.each(['gemini-api-key', 'gateway', 'oauth-personal'])(
 
 test('readers share a process, in which none sees, stops or outlives another', async () => {
   const gate = makeGate();
+  // As Gemini saves an old tool result once the history has grown long.
+  function readsOwnOutput() {
+    const { sessionId } = JSON.parse(crew.read(chatOf('job-curious')).split('\n')[0]);
+    const file_path = crew.path(`~/.gemini/tmp/project/tool-outputs/session-${sessionId}/old.txt`);
+    crew.write(file_path, 'own-output');
+    return uses('read_file', { file_path });
+  }
   const script = byPrompt({
     'job-killed': runs('exec sleep 601'),
     'job-failed': { status: 401 },
     'job-patient': steps(gate.before(runs('echo still-here')), reportsResult),
-    'job-curious': steps(() => uses('read_file', { file_path: chatOf('job-patient') }), reportsResult),
+    'job-curious': steps(() => uses('read_file', { file_path: chatOf('job-patient') }), readsOwnOutput, reportsResult),
   });
   const crew = await startCrew({ script });
   const chatOf = (words) =>
@@ -269,7 +276,7 @@ test('readers share a process, in which none sees, stops or outlives another', a
   gate.open();
 
   expect(failed.text).toContain('key or login rejected');
-  expect(curious.text).toMatch(/ done .*refused.*RESULT/s);
+  expect(curious.text).toMatch(/ done .*refused.*RESULT .*own-output/s);
   expect((await crew.call('wait_job', { job_id: patient.id })).text).toMatch(/ done .*still-here/s);
   for (const { body } of crew.model.requests) expect(new Set(JSON.stringify(body).match(/job-[a-z]+/g)).size).toBe(1);
 });

@@ -25,7 +25,7 @@ export interface SessionRules {
   /** For the lead, with every turn. */
   note?: string;
   patience: Patience;
-  permits(call: ToolCallUpdate, sandbox: Sandbox): boolean;
+  permits(call: ToolCallUpdate, sandbox: Sandbox, sessionId: string): boolean;
   /** What the model is told ahead of the first prompt. */
   preamble(): string;
   /** Sees each update. Throws to end the turn. */
@@ -135,7 +135,7 @@ export class AcpSession implements Connection {
         },
         async decide(asked) {
           const call = turn.whole(asked.toolCall);
-          const granted = permits(call, await sandbox());
+          const granted = permits(call, await sandbox(), request.sessionId);
           if (!granted) turn.refuse(call);
           return permissionAnswer(asked, granted && listeners.has(request.sessionId));
         },

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
-import { bashPath, confiningScript, runningScript } from '../process/view.ts';
+import { bashPath, confiningScript, isSavedOutput, runningScript } from '../process/view.ts';
 import { readRules } from './rules.ts';
 import { isWritingTool } from './tools.ts';
 
@@ -37,7 +37,15 @@ function hidingUpdate({ withheld }: Sandbox): object {
   return { type: 'replaceRules', destination: 'session', behavior: 'deny', rules };
 }
 
-export function approve(tool: string, input: ToolInput, sandbox: Sandbox, scratch: string): Approval {
+interface Asker {
+  sandbox: Sandbox;
+  scratch: string;
+  /** Claude Code's folder of conversations, and this one's id. */
+  projects: string;
+  sessionId: string;
+}
+
+export function approve(tool: string, input: ToolInput, { sandbox, scratch, projects, sessionId }: Asker): Approval {
   const allowed = { behavior: 'allow', updatedInput: input } as const;
   // Only the servers that we named are loaded.
   if (tool.startsWith('mcp__')) return allowed;
@@ -49,7 +57,9 @@ export function approve(tool: string, input: ToolInput, sandbox: Sandbox, scratc
     return refusal ? refused(refusal) : allowed;
   }
   if (!ASKED_TOOLS.includes(tool)) return refused('this task may not use that tool');
-  const { refusal } = sandbox.read((tool === 'Read' ? input.file_path : input.path) ?? '.');
+  const path = (tool === 'Read' ? input.file_path : input.path) ?? '.';
+  if (isSavedOutput(path, projects, join(sessionId, 'tool-results'))) return allowed;
+  const { refusal } = sandbox.read(path);
   if (refusal) return refused(refusal);
   return tool === 'Read' ? allowed : { ...allowed, updatedPermissions: [hidingUpdate(sandbox)] };
 }

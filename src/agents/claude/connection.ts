@@ -13,6 +13,7 @@ import { approve, refused } from './approvals.ts';
 import { claudeCommand } from './command.ts';
 import { CLAUDE } from './failures.ts';
 import { unreadInstructions } from './instructions.ts';
+import { userFile } from './settings.ts';
 import { toolsFor } from './tools.ts';
 import { type ClaudeEvent, resultFailure, Turn } from './turn.ts';
 
@@ -52,6 +53,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
     ...unreadInstructions(setup),
   ];
   const child = launcher.start(await inCopy(claudeCommand(program, setup, tools, scratch), setup));
+  const projects = userFile('projects', setup.profile);
   const patience = new Patience(Boolean(setup.resume));
   const send = (message: object): void => {
     child.stdin.write(`${JSON.stringify(message)}\n`);
@@ -66,7 +68,12 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
       const { tool_name = '', tool_use_id, input } = event.request;
       running?.turn.asked.add(tool_use_id);
       const response = running
-        ? approve(tool_name, input, await running.sandbox(), scratch)
+        ? approve(tool_name, input, {
+            scratch,
+            projects,
+            sessionId: running.turn.sessionId,
+            sandbox: await running.sandbox(),
+          })
         : refused('the turn is over');
       send({ type: 'control_response', response: { subtype: 'success', request_id: event.request_id, response } });
     } else if (running) {

@@ -66,6 +66,7 @@ export class Turn {
   readonly asked = new Set<string>();
   /** Set if a command ran that it had not asked about. */
   ranUnasked = false;
+  sessionId = '';
   readonly #emit: Emit;
   readonly #patience: Patience;
   readonly #usage: UsageMeter;
@@ -90,7 +91,10 @@ export class Turn {
   read(event: ClaudeEvent): string | undefined {
     if (event.type === 'result') return this.#readResult(event);
     if (event.type === 'system' && event.subtype === 'api_retry') this.#readRetry(event);
-    if (event.type === 'system' && event.subtype === 'init') this.#emit({ type: 'session', id: event.session_id });
+    if (event.type === 'system' && event.subtype === 'init') {
+      this.sessionId = event.session_id;
+      this.#emit({ type: 'session', id: event.session_id });
+    }
     if (event.type === 'command_lifecycle' && event.state === 'started') this.onRead.get(event.command_uuid)?.();
     if (event.type === 'stream_event') this.#readStream(event.event ?? {});
     if (event.type === 'rate_limit_event') {

@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { settingsFolder } from '../../config/hosts.ts';
 import { briefing } from '../../sandbox/briefing.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
 import type { Sandbox } from '../../sandbox/sandbox.ts';
@@ -8,7 +10,7 @@ import { AcpSession, type SessionRules } from '../acp/session.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { asSections } from '../instructions.ts';
 import { Patience } from '../patience.ts';
-import { viewOf } from '../process/view.ts';
+import { isSavedOutput, viewOf } from '../process/view.ts';
 import { retryIn } from './failures.ts';
 import { type GeminiProcess, trustsFolder } from './launch.ts';
 import { rememberModels } from './models.ts';
@@ -23,6 +25,13 @@ const SHELL_BRIEFING = 'What a command starts ends with that command, and `is_ba
 /** A search reads every file, so with no sandbox to run in, it is allowed only where there is no secret to find. */
 const maySearch = ({ confines, withheld }: Sandbox): boolean =>
   confines || !withheld.some(({ why, path }) => why === 'secret' || looksSecret(path));
+
+function readsOwnOutput({ kind, locations }: ToolCallUpdate, sessionId: string, { env }: GeminiProcess): boolean {
+  const projects = join(settingsFolder('gemini', env), 'tmp');
+  return (
+    kind === 'read' && isSavedOutput(locations?.[0]?.path ?? '', projects, join('tool-outputs', `session-${sessionId}`))
+  );
+}
 
 function permits(call: ToolCallUpdate, sandbox: Sandbox, { wrappers, hasShell }: GeminiProcess): boolean {
   if (isEdit(call) || call.kind === 'read') return mayTouch(call, sandbox);
@@ -46,7 +55,7 @@ export async function openSession(running: GeminiProcess, setup: ConversationSet
     mcpServers: crew && [{ name: 'crewmesh', command: crew.command, args: crew.args, env: [] }],
     note: rights.shell && !hasShell ? NO_SHELL_NOTE : undefined,
     patience,
-    permits: (call, sandbox) => permits(call, sandbox, running),
+    permits: (call, sandbox, sessionId) => readsOwnOutput(call, sessionId, running) || permits(call, sandbox, running),
     preamble: () => preambleOf(setup, hasShell),
     watch(update, turn) {
       if (update.sessionUpdate === 'usage_update') turn.countTokens(update.used);

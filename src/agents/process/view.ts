@@ -1,4 +1,6 @@
+import { isAbsolute, join, relative, sep } from 'node:path';
 import { openSandbox, type Sandbox, type View } from '../../sandbox/sandbox.ts';
+import { isInside, realPath } from '../../system/files.ts';
 import { TREE_VARIABLE } from '../../system/process-tree.ts';
 import type { Command } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
@@ -24,6 +26,16 @@ export function turnSandbox(setup: ConversationSetup): () => Promise<Sandbox> {
 /** With a mounted copy, the CLI finds the copy at the project's path, and the project nowhere. */
 export const inCopy = async (cli: Command, setup: ConversationSetup): Promise<Command> =>
   setup.copy?.mounted ? (await sandboxOf(setup)).cli(cli) : cli;
+
+/** A CLI saves a long tool result among its own files, in `subfolder` of a project's, and has the model read it there. */
+export function isSavedOutput(path: string, projects: string, subfolder: string): boolean {
+  const [root, real] = [realPath(projects), realPath(path)];
+  return (
+    isAbsolute(path) &&
+    isInside(root, real) &&
+    isInside(join(root, relative(root, real).split(sep)[0] ?? '', subfolder), real)
+  );
+}
 
 export const bashPath = (): string => findProgram('bash')?.file ?? '/bin/bash';
 
