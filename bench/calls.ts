@@ -2,15 +2,16 @@
 import { barChart } from './chart.ts';
 import { CONTENDERS, OURS, start } from './contenders.ts';
 import { check, inTurn, inWorld, pause, Samples, timed } from './measure.ts';
-import { figure, spread, times } from './report.ts';
+import { against, spread } from './report.ts';
+import { eightReaders } from './requests.ts';
 
-const AGENTS = [
-  { agent: 'claude', title: 'Claude Code', speedUp: 3, rounds: 7 },
-  { agent: 'codex', title: 'Codex', speedUp: 2, rounds: 7 },
-  { agent: 'gemini', title: 'Gemini CLI', speedUp: 10, rounds: 3 },
-];
 const KINDS = ['First call', 'Later call', 'Back to back', 'Follow-up'];
 const [FIRST, LATER, BACK_TO_BACK, FOLLOW_UP] = KINDS;
+const AGENTS = [
+  { agent: 'claude', title: 'Claude Code', goals: { [LATER]: 4 }, rounds: 7 },
+  { agent: 'codex', title: 'Codex', goals: { [LATER]: 2.5, [BACK_TO_BACK]: 2 }, rounds: 7 },
+  { agent: 'gemini', title: 'Gemini CLI', goals: { [LATER]: 50, [BACK_TO_BACK]: 10 }, rounds: 3 },
+];
 
 /** Answers with every question in the conversation, which shows a stale, shared or lost one. */
 const script = ({ texts }) => `Heard ${[...new Set(texts.join().match(/question\d+/g))].join(' and ')}.`;
@@ -71,20 +72,10 @@ function race({ agent, rounds }, chosenRounds = rounds) {
   });
 }
 
-function goalsOf({ title, speedUp, samples }) {
-  const bridges = [...samples.rows.keys()].filter((name) => name !== OURS.name);
-  const [first, later] = [FIRST, LATER].map((kind) => {
-    const [ours, fastest] = [
-      samples.median(OURS.name, kind),
-      Math.min(...bridges.map((name) => samples.median(name, kind))),
-    ];
-    return { text: `${figure(ours)} ms against ${figure(fastest)}: ${times(fastest / ours)}`, ratio: fastest / ours };
-  });
-  return [
-    [`${title}: first call no slower than the fastest bridge's`, first.text, first.ratio >= 1],
-    [`${title}: later call ${speedUp}x faster than the fastest bridge's`, later.text, later.ratio >= speedUp],
-  ];
-}
+const goalsOf = ({ title, goals, samples }) =>
+  Object.entries(goals).map(([kind, goal]) =>
+    against(`${title}: ${kind.toLowerCase()}`, samples, OURS.name, kind, goal),
+  );
 
 export async function benchCalls(rounds) {
   const results = [];
@@ -101,7 +92,7 @@ export async function benchCalls(rounds) {
         ]),
       ),
     ],
-    goals: results.flatMap(goalsOf),
+    goals: [...results.flatMap(goalsOf), await eightReaders('gemini')],
     chart: barChart(
       'A later call, on a model that answers at once (median; each agent on its own scale)',
       results.map((result) => ({

@@ -8,13 +8,17 @@ const program = (name) => [process.execPath, join(REPO, 'bench/bridges/node_modu
 /** Left to itself, Gemini CLI first asks one model which other to use. */
 const modelOf = (agent) => (agent === 'claude' ? undefined : 'scripted');
 
-// `ask` and `followUp` give [tool, input]. `resumable` is what an ask needs for a follow-up to be possible.
+// `ask`, `write` and `followUp` give [tool, input]. `resumable` is what an ask needs for a follow-up to be possible.
 
 export const OURS = {
   name: 'crewmesh',
   server: [process.execPath, CREWMESH, 'mcp'],
   agents: VENDORS,
   ask: (agent, prompt) => [`ask_${agent}`, { prompt, model: modelOf(agent) }],
+  write: (agent, prompt, _folder, file) => [
+    `ask_${agent}`,
+    { prompt, model: modelOf(agent), owns: [file], verify: `test -s ${file}` },
+  ],
   followUp: (_agent, message, { id }) => ['message_job', { job_id: id, message }],
 };
 
@@ -26,12 +30,14 @@ export const BRIDGES = [
     env: { IS_SANDBOX: '1' },
     agents: ['claude'],
     ask: (_agent, prompt, workFolder) => ['claude_code', { prompt, workFolder }],
+    write: (_agent, prompt, workFolder) => ['claude_code', { prompt, workFolder }],
   },
   {
     name: 'codex-mcp-server',
     server: program('codex-mcp-server'),
     agents: ['codex'],
     ask: (agent, prompt) => ['codex', { prompt, model: modelOf(agent) }],
+    write: (agent, prompt) => ['codex', { prompt, model: modelOf(agent), sandbox: 'danger-full-access' }],
     resumable: () => ({ sessionId: 'bench' }),
     followUp: (agent, prompt) => ['codex', { prompt, model: modelOf(agent), sessionId: 'bench' }],
   },
@@ -41,6 +47,8 @@ export const BRIDGES = [
     env: { GEMINI_MCP_BACKEND: 'gemini' },
     agents: ['gemini'],
     ask: (agent, prompt) => ['ask-gemini', { prompt, model: modelOf(agent) }],
+    writerEnv: { GEMINI_MCP_APPROVAL_MODE: 'yolo' },
+    write: (agent, prompt) => ['ask-gemini', { prompt, model: modelOf(agent) }],
   },
   {
     name: 'ask-llm',

@@ -12,6 +12,16 @@ export async function inWorld(options, measure) {
   }
 }
 
+export const range = (count) => [...Array(count).keys()];
+
+export const sources = (count) =>
+  Object.fromEntries(range(count).map((n) => [`src/area${n % 400}/${n}.js`, `export const n = ${n};\n`.repeat(40)]));
+
+/** Packed, as after a clone, and at once: a gc in the background would disturb the timings. */
+export function commitAll(world) {
+  for (const command of ['init', 'add .', '-c gc.auto=0 commit -qm Start', 'gc -q']) world.git(...command.split(' '));
+}
+
 /** Gives [milliseconds, result]. */
 export async function timed(work) {
   const start = performance.now();

@@ -12,6 +12,20 @@ export function spread(samples) {
   return `${figure(median(samples))} (${figure(quantile(samples, 0.25))}–${figure(quantile(samples, 0.75))})`;
 }
 
+/** The goal that `ours` is `speedUp` times as fast as the fastest other row. */
+export function against(what, samples, ours, column, speedUp) {
+  const others = [...samples.rows.keys()].filter((name) => name !== ours);
+  const [own, fastest] = [
+    samples.median(ours, column),
+    Math.min(...others.map((name) => samples.median(name, column))),
+  ];
+  return [
+    `${what}, ${speedUp}x`,
+    `${figure(own)} ms against ${figure(fastest)}: ${times(fastest / own)}`,
+    fastest / own >= speedUp,
+  ];
+}
+
 function table([head, ...rows]) {
   const widths = head.map((_, column) => Math.max(3, ...[head, ...rows].map((row) => row[column].length)));
   const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`;

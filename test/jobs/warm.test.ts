@@ -1,6 +1,6 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { killProcess, startCrew, VENDORS } from '../rig/index.ts';
+import { killProcess, runs, startCrew, steps, VENDORS } from '../rig/index.ts';
 import { COLD, STATE } from './helpers.ts';
 
 const INSTRUCTIONS = { claude: 'CLAUDE.md', codex: 'AGENTS.md', gemini: 'GEMINI.md' };
@@ -59,4 +59,39 @@ test('at most three stay idle, a dead one is replaced, and the config turns them
   crew.configure(COLD);
   await crew.call('ask_claude', { prompt: 'hi' });
   await expect.poll(crew.agentProcesses).toEqual([]);
+});
+
+test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show the project as it is", async (agent) => {
+  const crew = await startCrew({ files: { '.gitignore': 'node_modules\nprod.env\n', 'note.txt': 'old\n' } });
+  crew.write('node_modules/dep/index.js', 'dep one\n');
+  const write = (name, command) => {
+    crew.model.script = steps(runs(`(${command}) > ${name}`), 'wrote');
+    return crew.call(`ask_${agent}`, { prompt: `Write ${name}`, owns: name, verify: `test -s ${name}` });
+  };
+  // A CLI's very first run writes files that a spare has read.
+  for (const name of ['zero.txt', 'first.txt']) await write(name, 'echo x');
+  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  const [spare] = cliPids(crew);
+
+  crew.write('note.txt', 'new\n');
+  crew.write('prod.env', 'KEY=created-since\n');
+  const writing = write('second.txt', 'cat note.txt first.txt node_modules/dep/index.js prod.env; true');
+  const { script } = crew.model;
+  let during;
+  crew.model.script = (request) => {
+    during ??= cliPids(crew);
+    return script(request);
+  };
+  expect((await writing).status).toBe('done');
+  expect(during).toContain(spare);
+  expect(crew.read('second.txt')).toMatch(/^new\nx\ndep one\n/);
+  expect(crew.read('second.txt')).not.toContain('created-since');
+
+  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  rmSync(crew.path('node_modules'), { recursive: true });
+  crew.write('node_modules/dep/index.js', 'dep two\n');
+  await write('third.txt', 'cat node_modules/dep/index.js');
+  expect(crew.read('third.txt')).toBe('dep two\n');
+  await crew.host.close();
+  await expect.poll(crew.processes).toEqual([]);
 });

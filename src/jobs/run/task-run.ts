@@ -67,7 +67,8 @@ class TaskRun implements Driver {
       await this.#turns.takeSlot();
       timer = setTimeout(() => run.stop(ending.timedOut(spec.timeoutMs)), spec.timeoutMs);
       run.start('starting');
-      this.#writer = spec.rights.write ? await Writer.open(run, this.#turns.worker.config) : undefined;
+      if (spec.rights.write)
+        this.#writer = await Writer.open(run, this.#turns.worker.config, await this.#turns.takeSpareCopy());
       this.#reviewer = spec.review && (await Reviewer.open(run, spec.review));
       // A writer that is shown a file as it was before the wait would write the old lines back.
       const prompt = this.#writer && planned?.attached ? await this.#start.prompt(true) : planned;

@@ -6,7 +6,7 @@ import { ownFieldsFor, type Worker } from '../../agents/workers.ts';
 import { maxOutput } from '../../config/environment.ts';
 import { filesThatWiden } from '../../sandbox/project.ts';
 import { CrewError } from '../../system/errors.ts';
-import type { Site } from '../../workspace/index.ts';
+import type { Site, SpareCopy } from '../../workspace/index.ts';
 import type { OpenCrewLink } from '../caller.ts';
 import type { TaskRecord } from '../record.ts';
 import { reviewerRights } from '../review/reviewer.ts';
@@ -16,7 +16,7 @@ import { recordEvents } from './events.ts';
 import type { Inbox } from './inbox.ts';
 import type { Run } from './run.ts';
 import { stopIfOverBudget } from './tree.ts';
-import type { KeyedConversation } from './warm.ts';
+import type { KeyedConversation, SpareWriter } from './warm.ts';
 
 /** By then a real model is thinking, so opening the next spare slows nothing down. */
 const SPARE_AFTER_MS = 2000;
@@ -45,6 +45,8 @@ export class Turns {
   #pauseMs = FIRST_PAUSE_MS;
   #open?: Open;
   #crew?: OpenCrewLink;
+  /** Taken for this run, and not yet used or closed. */
+  #spare?: SpareWriter;
 
   constructor(run: Run<TaskRecord>, worker: Worker, inbox: Inbox) {
     this.#run = run;
@@ -64,6 +66,14 @@ export class Turns {
   /** Gives up its slot while `wait` runs, so that the job it waits for can have it. */
   withoutSlot<T>(wait: () => Promise<T>): Promise<T> {
     return this.#assignment.slot.lendDuring(wait, this.#run.signal);
+  }
+
+  /** For a new writer: a copy that was made ahead. Its CLI is used if it fits. */
+  async takeSpareCopy(): Promise<SpareCopy | undefined> {
+    const { job, record } = this.#run;
+    if (!record.spec.isolated || record.work || !this.#mayHaveSpare) return undefined;
+    this.#spare = await job.owner.conversations.takeWriter(this.worker.agent, record.folder);
+    return this.#spare?.copy;
   }
 
   /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
@@ -109,20 +119,32 @@ export class Turns {
     const { conversations } = run.job.owner;
     const { agent } = this.worker;
     const open = this.#open;
-    if (
-      open &&
-      wentWell &&
-      !run.record.spec.isolated &&
-      !run.signal.aborted &&
-      conversations.mayKeep(agent, open.setup)
-    ) {
-      this.#open = undefined;
-      conversations.keep(open, run.job.id);
+    if (open && wentWell && !run.signal.aborted && conversations.mayKeep(agent, open.setup)) {
+      // A copy goes to the next job, so no CLI may stay in it.
+      if (!run.record.spec.isolated) {
+        this.#open = undefined;
+        conversations.keep(open, run.job.id);
+      }
       // Starting a process blocks for milliseconds, so the reply goes first.
-      void run.finished.then(() => setTimeout(() => conversations.openSpare(agent, open.setup), 3).unref());
+      void run.finished.then(() => setTimeout(() => this.#openSpare(open.setup), 3).unref());
     }
-    await Promise.all([this.#disconnect(), open && !wentWell && conversations.dropSpare(agent, open.setup)]);
+    await Promise.all([
+      this.#disconnect(),
+      this.#spare?.close(),
+      open && !wentWell && conversations.dropSpare(agent, open.setup),
+    ]);
     this.#assignment.slot.leave();
+  }
+
+  /** A reviewer's copy, or one inside another job's, is of no use to the next ask. */
+  get #mayHaveSpare(): boolean {
+    const { spec, folder } = this.#run.record;
+    return !spec.review && !(spec.isolated && folder !== spec.userFolder);
+  }
+
+  #openSpare(setup: ConversationSetup): void {
+    const { job, record } = this.#run;
+    if (this.#mayHaveSpare) job.owner.conversations.openSpare(this.worker.agent, setup, record.spec.rights);
   }
 
   /** Waits before resuming a conversation whose CLI gave up on a passing fault. Throws any other error on. */
@@ -149,8 +171,7 @@ export class Turns {
       events.emit(event);
       if (event.type === 'step') stopIfOverBudget(run, config);
     };
-    const openSpare = (): unknown => run.record.spec.isolated || run.job.owner.conversations.openSpare(agent, setup);
-    const spareTimer = setTimeout(openSpare, SPARE_AFTER_MS);
+    const spareTimer = setTimeout(() => this.#openSpare(setup), SPARE_AFTER_MS);
     try {
       run.progress({ activity: 'thinking' });
       this.#inbox.beginTurn((message) => this.#steer(conversation, site.toCopy(message)));
@@ -195,8 +216,10 @@ export class Turns {
       folder,
       copy,
       project: spec.userFolder,
-      // A spare is opened before the named files are known, and most of them make no difference to it.
-      rights: agent.startupFiles ? { ...rights, files: await filesThatWiden(spec.userFolder, rights) } : rights,
+      // A spare is opened before the task is known. Most named files make no difference to a CLI, and `owns` none.
+      rights: agent.startupFiles
+        ? { ...rights, owns: undefined, files: await filesThatWiden(spec.userFolder, rights) }
+        : rights,
       model: this.#assignment.model,
       own: ownFieldsFor(agent, spec.own),
       profile,
@@ -206,7 +229,11 @@ export class Turns {
       crew: this.#crew,
       jobFolder: jobFolder(id),
     };
-    this.#open = { setup, ...(await run.job.owner.conversations.open(agent, setup, id)) };
+    const spare = this.#spare;
+    this.#spare = undefined;
+    const opened =
+      (await spare?.conversationFor(agent, setup)) ?? (await run.job.owner.conversations.open(agent, setup, id));
+    this.#open = { ...opened, setup };
     return this.#open;
   }
 

@@ -1,8 +1,9 @@
 import type { Agent, Conversation, ConversationSetup } from '../../agents/agent.ts';
 import { stampOf } from '../../system/files.ts';
+import { prepareCopy, type Showing, type SpareCopy } from '../../workspace/index.ts';
 
 // Starting a CLI is most of a delegation's overhead. So one conversation is opened ahead for the next ask like the last
-// one, and a finished one stays open for a follow-up.
+// one, and a finished one stays open for a follow-up. A writer's spare is opened in a copy that is made ahead too.
 
 const IDLE_MS = 5 * 60 * 1000;
 
@@ -18,12 +19,30 @@ interface Idle extends KeyedConversation {
   /** The job whose conversation it is. A spare has none. */
   jobId?: string;
   timer: NodeJS.Timeout;
+  /** For a writer's spare. `kind` is its key without the copy. */
+  ahead?: { copy: SpareCopy; revision: number; kind: string; project: string; agent: string };
+}
+
+/** A copy with a CLI running in it, which a writer has taken. */
+export interface SpareWriter {
+  copy: SpareCopy;
+  /** The conversation, if it still fits now that the copy is up to date. Otherwise it is closed. Call it once. */
+  conversationFor(agent: Agent, setup: ConversationSetup): Promise<KeyedConversation | undefined>;
+  close(): Promise<void>;
 }
 
 const keyOf = (agent: Agent, setup: ConversationSetup): string =>
   JSON.stringify([agent.name, { ...setup, resume: undefined, jobFolder: undefined }]);
 
-const stampFor = (agent: Agent, setup: ConversationSetup): string => stampOf(agent.startupFiles?.(setup) ?? []);
+const kindOf = (agent: Agent, setup: ConversationSetup): string =>
+  keyOf(agent, { ...setup, folder: '', copy: undefined });
+
+/** An overlay goes on showing the folder that was there when it was mounted, so those count too. */
+const stampFor = (agent: Agent, setup: ConversationSetup): string =>
+  stampOf([...(agent.startupFiles?.(setup) ?? []), ...(setup.copy?.overlays.flatMap(({ lower }) => lower) ?? [])]);
+
+const isCurrent = (idle: KeyedConversation, agent: Agent, setup: ConversationSetup): boolean =>
+  idle.key === keyOf(agent, setup) && idle.conversation.isOpen() && idle.stamp === stampFor(agent, setup);
 
 function openCold(agent: Agent, setup: ConversationSetup): KeyedConversation {
   return { key: keyOf(agent, setup), stamp: stampFor(agent, setup), conversation: agent.open(setup) };
@@ -32,6 +51,8 @@ function openCold(agent: Agent, setup: ConversationSetup): KeyedConversation {
 export class WarmConversations {
   readonly #idle = new Set<Idle>();
   readonly #closing = new Set<Promise<void>>();
+  /** The writers' spares whose copies are being made, by kind. */
+  readonly #preparing = new Map<string, { done: Promise<void>; isWanted: boolean }>();
   #hasHost = false;
   /** From the config of the latest job, so that an earlier one cannot undo a change to it. */
   #mostIdle = 0;
@@ -55,23 +76,49 @@ export class WarmConversations {
   }
 
   /** Keeps a spare, or a job's conversation for its follow-up. */
-  keep(conversation: KeyedConversation, jobId?: string): void {
-    const entry: Idle = { ...conversation, jobId, timer: setTimeout(() => this.#drop(entry), IDLE_MS).unref() };
+  keep(conversation: KeyedConversation, jobId?: string, ahead?: Idle['ahead']): void {
+    const entry: Idle = { ...conversation, jobId, ahead, timer: setTimeout(() => this.#drop(entry), IDLE_MS).unref() };
     this.#idle.add(entry);
     // A new ask is likelier than a follow-up, so finished conversations go first, the oldest of them first.
     const byWorth = [...this.#idle].sort((a, b) => Number(!a.jobId) - Number(!b.jobId));
     for (const surplus of byWorth.slice(0, Math.max(0, byWorth.length - this.#mostIdle))) this.#drop(surplus);
   }
 
-  openSpare(agent: Agent, setup: ConversationSetup): void {
+  /** Opens a conversation for the next ask like the one that `setup` was made for. */
+  openSpare(agent: Agent, setup: ConversationSetup, showing: Showing): void {
     const fresh = { ...setup, resume: undefined, jobFolder: undefined };
-    if (this.mayKeep(agent, fresh) && !this.#find(agent, fresh)) this.keep(openCold(agent, fresh));
+    if (!this.mayKeep(agent, fresh)) return;
+    if (setup.copy) this.#prepareWriter(agent, fresh, showing);
+    else if (!this.#find(agent, fresh)) this.keep(openCold(agent, fresh));
+  }
+
+  /** The spare of a writer that had the same agent and working directory, if there is one. */
+  async takeWriter(agent: Agent, project: string): Promise<SpareWriter | undefined> {
+    const find = (): Idle | undefined =>
+      [...this.#idle].findLast(({ ahead }) => ahead?.agent === agent.name && ahead.project === project);
+    // One that is under way is ready sooner than a new one would be.
+    if (!find()) await Promise.all([...this.#preparing.values()].map(({ done }) => done));
+    const entry = find();
+    if (!entry?.ahead) return undefined;
+    this.#remove(entry);
+    const { copy, revision } = entry.ahead;
+    const close = (): Promise<void> => entry.conversation.close();
+    return {
+      copy,
+      close,
+      conversationFor: async (wanted, setup) =>
+        copy.revision() === revision && !setup.resume && isCurrent(entry, wanted, setup)
+          ? entry
+          : close().then(() => undefined),
+    };
   }
 
   /** A job that was killed or failed leaves no process, not even the spare that was opened while it ran. */
   dropSpare(agent: Agent, setup: ConversationSetup): Promise<void> {
-    const key = keyOf(agent, setup);
-    return this.#dropWhere((entry) => !entry.jobId && entry.key === key);
+    const [key, kind] = [keyOf(agent, setup), setup.copy && kindOf(agent, setup)];
+    const preparing = kind && this.#preparing.get(kind);
+    if (preparing) preparing.isWanted = false;
+    return this.#dropWhere(({ jobId, ahead, key: its }) => !jobId && (ahead ? ahead.kind === kind : its === key));
   }
 
   /** Another process or another worker is about to continue this job. */
@@ -80,16 +127,34 @@ export class WarmConversations {
   }
 
   /** Conversations are kept warm only while a host is there to use them. */
-  setHasHost(present: boolean): Promise<void> {
+  async setHasHost(present: boolean): Promise<void> {
     this.#hasHost = present;
-    return this.#dropWhere(() => !present);
+    await Promise.all([...this.#preparing.values()].map(({ done }) => done));
+    await this.#dropWhere(() => !present);
+  }
+
+  #prepareWriter(agent: Agent, setup: ConversationSetup, showing: Showing): void {
+    const kind = kindOf(agent, setup);
+    if (this.#preparing.has(kind) || [...this.#idle].some(({ ahead }) => ahead?.kind === kind)) return;
+    const prepare = async (): Promise<void> => {
+      const copy = await prepareCopy(setup.project, { showing: { ...showing, owns: undefined } });
+      if (!preparing.isWanted || !this.mayKeep(agent, setup)) return copy.release();
+      const ahead = { copy, revision: copy.revision(), kind, project: setup.project, agent: agent.name };
+      this.keep(openCold(agent, { ...setup, folder: copy.site.folder, copy: copy.site.copy }), undefined, ahead);
+    };
+    // If it fails, the next writer makes its own copy and reports why it cannot.
+    const done = prepare()
+      .catch(() => {})
+      .finally(() => void this.#preparing.delete(kind));
+    const preparing = { done, isWanted: true };
+    this.#preparing.set(kind, preparing);
   }
 
   /** The idle conversation for this setup. One that is out of date is dropped instead. */
   #find(agent: Agent, setup: ConversationSetup, jobId?: string): Idle | undefined {
     const key = keyOf(agent, setup);
     const found = [...this.#idle].find((entry) => entry.jobId === jobId && (jobId || entry.key === key));
-    if (found?.key === key && found.conversation.isOpen() && found.stamp === stampFor(agent, setup)) return found;
+    if (found && isCurrent(found, agent, setup)) return found;
     if (found) this.#drop(found);
     return undefined;
   }
@@ -101,7 +166,11 @@ export class WarmConversations {
 
   #drop(entry: Idle): void {
     this.#remove(entry);
-    const closed = entry.conversation.close().finally(() => this.#closing.delete(closed));
+    const closed = entry.conversation
+      .close()
+      .then(() => entry.ahead?.copy.release())
+      .catch(() => {})
+      .finally(() => this.#closing.delete(closed));
     this.#closing.add(closed);
   }
 

@@ -6,6 +6,7 @@ import {
   needsInstall,
   openWorkspace,
   type Site,
+  type SpareCopy,
   type Version,
   type Workspace,
 } from '../../workspace/index.ts';
@@ -47,7 +48,7 @@ export class Writer {
     this.#config = config;
   }
 
-  static async open(run: Run<TaskRecord>, config: Config): Promise<Writer> {
+  static async open(run: Run<TaskRecord>, config: Config, spare?: SpareCopy): Promise<Writer> {
     const { id, folder, work, spec } = run.record;
     const workspace = await openWorkspace({
       jobId: id,
@@ -59,6 +60,7 @@ export class Writer {
       signal: run.signal,
       ancestors: run.job.lineage().flatMap((job) => (job === run.job ? [] : job.id)),
       earlier: work,
+      spare,
     });
     run.save({ work: workspace.work() });
     return new Writer(run, workspace, config);
