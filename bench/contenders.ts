@@ -47,7 +47,6 @@ export const BRIDGES = [
     env: { GEMINI_MCP_BACKEND: 'gemini' },
     agents: ['gemini'],
     ask: (agent, prompt) => ['ask-gemini', { prompt, model: modelOf(agent) }],
-    writerEnv: { GEMINI_MCP_APPROVAL_MODE: 'yolo' },
     write: (agent, prompt) => ['ask-gemini', { prompt, model: modelOf(agent) }],
   },
   {

@@ -11,10 +11,12 @@ import { benchJobs } from './jobs.ts';
 import { benchLocal } from './local.ts';
 import { median, timed } from './measure.ts';
 import { listOf, replaceBlock, times, toMarkdown, unpadded } from './report.ts';
+import { benchRequests } from './requests.ts';
 import { benchReviews } from './reviews.ts';
 import { benchSizes } from './sizes.ts';
 import { benchStart } from './start.ts';
 import { benchTokens } from './tokens.ts';
+import { benchWriters } from './writers.ts';
 
 const PAGE = join(REPO, 'docs/performance.md');
 const CHART = join(REPO, 'docs/performance.svg');
@@ -31,6 +33,8 @@ async function copies(rounds) {
 
 const SUITES = {
   calls: benchCalls,
+  writers: benchWriters,
+  requests: benchRequests,
   start: benchStart,
   tokens: benchTokens,
   commands: benchCommands,

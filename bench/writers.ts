@@ -28,7 +28,7 @@ let written = 0;
 /** One server's life, from a project that crewmesh has never seen. */
 async function session(world, contender, agent, samples) {
   await world.run('rm', ['-rf', world.path('~/.local/share/crewmesh')]);
-  const host = await start(world, { ...contender, env: { ...contender.env, ...contender.writerEnv } });
+  const host = await start(world, contender);
   for (const kind of [FIRST, LATER, LATER, LATER]) {
     const file = `new${++written}.txt`;
     // The user goes on working between two tasks.
@@ -47,6 +47,11 @@ export function benchWriters(chosenRounds) {
   return inWorld({ script, files: files(), git: false }, async (world) => {
     commitAll(world);
     world.write('~/.gemini/trustedFolders.json', { [world.project]: 'TRUST_FOLDER' });
+    // Headless, Gemini CLI writes only with such a rule, and its bridge has no option for that.
+    world.write(
+      '~/.gemini/policies/write.toml',
+      '[[rule]]\ntoolName = "write_file"\ndecision = "allow"\npriority = 999\n',
+    );
     const [table, goals] = [[['Agent', 'Through', `${FIRST}, ms`, `${LATER}, ms`]], []];
     for (const { agent, title, goal, rounds } of AGENTS) {
       const contenders = CONTENDERS.filter(({ agents, write }) => write && agents.includes(agent));

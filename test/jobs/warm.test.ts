@@ -83,7 +83,8 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
     return script(request);
   };
   expect((await writing).status).toBe('done');
-  expect(during).toContain(spare);
+  // Gemini CLI has listed the folder for its model, so a new file there costs it a new start.
+  expect(during.includes(spare)).toBe(agent !== 'gemini');
   expect(crew.read('second.txt')).toMatch(/^new\nx\ndep one\n/);
   expect(crew.read('second.txt')).not.toContain('created-since');
 
