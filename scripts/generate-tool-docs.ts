@@ -14,7 +14,8 @@ import { inRepo, type JsonSchema, typeOf, writeGenerated } from './generated.ts'
 const MORE: Record<string, string> = {
   prompt: 'It reaches the model unchanged, but for the path of the project in a private copy',
   model: "A model name. Default: the agent's own",
-  files: 'Text files and images (PNG, JPEG, GIF, WebP), relative to the working directory',
+  files:
+    'Text files and images (PNG, JPEG, GIF, WebP), relative to the working directory. A glob [leaves out secrets and what git ignores](cli.md#giving-it-material)',
   directories: 'They are never writable',
   diff: 'Counted from its merge base; an empty diff is refused',
   working_directory: "Default: the host's project. An implied `/` or home is refused",

@@ -43,7 +43,7 @@ const COLOURS: Partial<Record<Status, Style>> = {
   skipped: 'dim',
 };
 
-export const colourOf = ({ status }: JobRecord): Style => COLOURS[status] ?? 'red';
+export const colourOf = ({ status }: { status: Status }): Style => COLOURS[status] ?? 'red';
 
 interface Column {
   title: string;

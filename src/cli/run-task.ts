@@ -10,7 +10,13 @@ import { cliCaller, jobs } from './jobs.ts';
 import { printWhenEnded, startInBackground } from './waiting.ts';
 import { flagOf } from './wording.ts';
 
-type RunOptions = JsonOption & { agent?: string[]; stdin?: boolean; race?: boolean } & Record<string, unknown>;
+/** How one of several agents' results is chosen. */
+interface Choice {
+  race?: boolean;
+  best?: boolean;
+}
+
+type RunOptions = JsonOption & Choice & { agent?: string[]; stdin?: boolean } & Record<string, unknown>;
 
 const refuse = (happened: string, next: string): CrewError => new CrewError('bad_input', happened, next);
 
@@ -34,33 +40,36 @@ function requireFlagsFit(agents: Agent[], fields: string[]): void {
 }
 
 /** The same task for each agent, as a batch. */
-function batchOf(agents: Agent[], { background, working_directory, ...task }: Task, race?: boolean): object {
-  const writes = task.writable || task.owns || task.verify || task.worktree;
-  if (!race && task.land !== false && (writes || agents.some((agent) => agent.impliedRights?.(task).write))) {
+function batchOf(agents: Agent[], { background, working_directory, ...task }: Task, { race, best }: Choice): object {
+  const writes = task.writable || task.owns || task.verify || task.worktree || task.reviewer;
+  if (!race && !best && task.land !== false && (writes || agents.some((agent) => agent.impliedRights?.(task).write))) {
     throw refuse(
       'Each agent would land its own version of the same work.',
-      'Add --race to land one, or --no-land to choose yourself.',
+      'Add --race or --best to land one, or --no-land to choose yourself.',
     );
   }
   const tasks = agents.map((agent, index) => {
     const id = agents.indexOf(agent) === agents.lastIndexOf(agent) ? agent.name : `${agent.name}-${index + 1}`;
     return { ...task, id, agent: agent.name };
   });
-  return { tasks, race, background, working_directory };
+  return { tasks, race, best, background, working_directory };
 }
 
 export async function runTask(typed: string | undefined, options: RunOptions): Promise<void> {
-  const { agent: names = ['local'], json, stdin, race, ...flags } = options;
+  const { agent: names = ['local'], json, stdin, race, best, ...flags } = options;
   const caller = cliCaller();
   const config = configFor(caller.project, caller);
-  const known = new Map(names.map((name) => [name, findAgent(name, config)]));
-  const agents = names.map((name) => known.get(name) as Agent);
+  const listed = names.flatMap((name) => name.split(','));
+  const known = new Map(listed.map((name) => [name, findAgent(name, config)]));
+  const agents = listed.map((name) => known.get(name) as Agent);
   const [first] = agents as [Agent];
-  if (race && agents.length === 1) throw refuse('--race needs several agents.', 'Give --agent once for each.');
+  if ((race || best) && agents.length === 1)
+    throw refuse(`${race ? '--race' : '--best'} needs several agents.`, 'Give --agent once for each.');
   requireFlagsFit(agents, Object.keys(flags).map(fieldOf));
 
   const task = parseArguments(askSchema(first), { ...flags, prompt: await typedOrPiped(typed, 'task', { stdin }) });
-  if (agents.length > 1) return (await import('./run-batch.ts')).runBatch(batchOf(agents, task, race), { json });
+  if (agents.length > 1)
+    return (await import('./run-batch.ts')).runBatch(batchOf(agents, task, { race, best }), { json });
   if (task.background) return startInBackground(`ask_${first.name}`, task, { json });
   await printWhenEnded(await jobs.start(first.name, task, caller), { json });
 }

@@ -2,16 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { advice, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { redact } from '../system/secrets.ts';
-import { hasUnlandedWork } from '../workspace/index.ts';
+import { hasUnlandedWork } from '../workspace/work.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { killJob } from './kill.ts';
 import type { MessageOptions } from './message.ts';
-import { idNamed } from './names.ts';
+import { authorOf, idNamed } from './names.ts';
 import { Owner } from './owners/owner.ts';
 import { recoverAll } from './owners/recover.ts';
+import { configFor } from './plan/config.ts';
 import { projectOf } from './plan/paths.ts';
-import { configFor } from './plan/plan.ts';
 import type { Batch, Review, Task } from './plan/task.ts';
 import type { JobRecord } from './record.ts';
 import type { ReviewResult } from './review/findings.ts';
@@ -35,10 +35,9 @@ import type { WorkerStatus } from './workers.ts';
 // The front door. The layers above use nothing else of this folder.
 
 export type { Caller, CrewMember, OpenCrewLink } from './caller.ts';
+export { configFor } from './plan/config.ts';
 export { checkMessage, checkPromptSize, LIMITS } from './plan/limits.ts';
 export { projectOf, workingDirectory } from './plan/paths.ts';
-export { configFor } from './plan/plan.ts';
-export { requireWrite } from './plan/rights.ts';
 export { type Batch, type BatchTask, reviewSchema, type Task, taskSchema } from './plan/task.ts';
 export { type JobRecord, type Status, sumUsage, totalUsage, usageByWorker, type WorkerName } from './record.ts';
 export {
@@ -80,15 +79,21 @@ export class Jobs {
   );
 
   async start(agent: string, task: Task, caller: Caller): Promise<JobHandle> {
-    return handleOf(await (await import('./start.ts')).startTask(this.#owner, agent, task, caller));
+    return handleOf(
+      await (await import('./start.ts')).startTask(this.#owner, agent, this.#withDiffId(task, caller), caller),
+    );
   }
 
   async batch(batch: Batch, caller: Caller): Promise<JobHandle> {
-    return handleOf(await (await import('./batch/batch.ts')).startBatch(this.#owner, batch, caller));
+    const tasks = batch.tasks.map((task) => this.#withDiffId(task, caller));
+    const request = { ...this.#withDiffId(batch, caller), tasks };
+    return handleOf(await (await import('./batch/batch.ts')).startBatch(this.#owner, request, caller));
   }
 
   async review(review: Review, caller: Caller): Promise<JobHandle> {
-    return handleOf(await (await import('./review/start.ts')).startReview(this.#owner, review, caller));
+    return handleOf(
+      await (await import('./review/start.ts')).startReview(this.#owner, this.#withDiffId(review, caller), caller),
+    );
   }
 
   /** Steers a running job, follows up on one that has ended, or hands either to another worker. */
@@ -124,15 +129,20 @@ export class Jobs {
   }
 
   async diff(id: string, caller: Caller): Promise<Buffer> {
-    return (await import('./work.ts')).diffJob(this.#job(id, caller));
+    return (await import('./work.ts')).diffJob(authorOf(this.#job(id, caller)));
   }
 
   async apply(id: string, caller: Caller): Promise<Moved> {
-    return (await import('./apply.ts')).applyJob(this.#job(id, caller), caller);
+    return (await import('./apply.ts')).applyJob(authorOf(this.#job(id, caller)), caller);
   }
 
   async undo(id: string, caller: Caller): Promise<Moved> {
-    return (await import('./work.ts')).undoJob(this.#job(id, caller), caller);
+    return (await import('./work.ts')).undoJob(authorOf(this.#job(id, caller)), caller);
+  }
+
+  /** Rejects unless the caller may write to `path`. The refusal calls the write `what`. */
+  async requireWrite(caller: Caller, path: string, what: string): Promise<void> {
+    (await import('./plan/rights.ts')).requireWrite(caller, path, what);
   }
 
   async workers(caller: Caller): Promise<WorkerStatus[]> {
@@ -226,6 +236,19 @@ export class Jobs {
   /** A host may see and control every job; an agent only those under its own. */
   #controls({ member }: Caller, id: string): boolean {
     return !member || this.#owner.job(id).lineage().includes(member.run.job, 1);
+  }
+
+  /** A `diff` may name a job too. Without `job_`, the start of an id could be a commit's, so it is left to git. */
+  #withDiffId<Request extends { diff?: string }>(request: Request, caller: Caller): Request {
+    const { diff = '' } = request;
+    if (!/^(last|job_[a-z0-9]{1,8})$/.test(diff)) return request;
+    try {
+      return { ...request, diff: authorOf(this.#job(diff, caller)).id };
+    } catch (error) {
+      // A branch may be called job_queue.
+      if (diff === 'last') throw error;
+      return request;
+    }
   }
 
   #job(name: string, caller: Caller): Job {

@@ -3,8 +3,11 @@ import { CrewError } from '../system/errors.ts';
 import { listFolder } from '../system/files.ts';
 import { stateFolder } from '../system/locations.ts';
 import { oneLine, someOf } from '../system/text.ts';
+import { changesetsIn } from '../workspace/work.ts';
 import type { Caller } from './caller.ts';
+import type { Job } from './job.ts';
 import { projectOf } from './plan/paths.ts';
+import { isDone, isFinished, isReady } from './state.ts';
 import { allListings, latestListings } from './store/catalogue.ts';
 import { isJobId, readRecordIfSound } from './store/files.ts';
 
@@ -50,4 +53,17 @@ export function idNamed(name: string, caller: Caller, mayControl: (id: string) =
   if (!only) throw refuse(`There is no job "${oneLine(name, 40)}".`);
   if (found.length === 1) return only;
   throw new CrewError('bad_input', `"${typed}" starts several ids: ${someOf(found, 5)}.`, 'Give more of the id.');
+}
+
+/** Whose work is meant by a job: its own, or for a race or a `best` that has ended, the winner's. */
+export function authorOf(job: Job): Job {
+  const record = job.recordIfSound;
+  if (!record?.tasks || !isFinished(record) || !['race', 'best'].includes(record.batch?.kind ?? '')) return job;
+  const tasks = record.tasks.flatMap((id) => job.owner.job(id).recordIfSound ?? []);
+  // After the user has undone the winner and applied another, that one is meant.
+  const landed = tasks.filter(({ work }) => work && changesetsIn(work, 'landed').length > 0);
+  const ranked = tasks.filter(({ id }) => id === record.ranking?.[0]?.job);
+  const passed = tasks.filter((task) => isDone(task) || isReady(task));
+  const [only, other] = [landed, ranked, passed].find(({ length }) => length > 0) ?? [];
+  return only && !other ? job.owner.job(only.id) : job;
 }

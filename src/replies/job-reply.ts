@@ -38,8 +38,8 @@ export interface ReplyOptions {
   project?: string;
   /** Default: a lead's. */
   wording?: Wording;
-  /** Puts a job's status lines, the headline first, and its answer together. Default: as plain text. */
-  layout?(record: JobRecord, lines: string[], answer: string): string;
+  /** Gives what stands in the reply for an answer. Default: its own text. */
+  showAnswer?(answer: string): string;
 }
 
 type Line = Advice | false | undefined;
@@ -71,7 +71,7 @@ function workLines(record: JobRecord, { jobs }: ReplyOptions): Line[] {
   const { id, changes, verified } = record;
   const isHeld = !isDone(record) && jobs.hasUnlandedWork(record);
   return [
-    changes && `${isHeld ? 'not landed' : 'changed'}: ${describeChanges(changes, 20)}`,
+    changes && `${isHeld ? 'not landed' : record.undone ? 'undone' : 'changed'}: ${describeChanges(changes, 20)}`,
     isHeld && advice`kept: ${tool('diff_job', id)}, ${tool('apply_job', id)}`,
     verified && `verify: ${verified.passed ? 'passed' : 'failed'} on try ${verified.tries}`,
   ];
@@ -146,8 +146,7 @@ function ownText(record: JobRecord, options: ReplyOptions, previewLength = PREVI
       : advice`${tool('wait_job')} gives the whole answer.`;
     lines.push(...wordLines([where], options));
   }
-  lines.unshift(headline(record));
-  return options.layout?.(record, lines, shown) ?? lines.join('\n') + (shown && `\n\n${shown}`);
+  return [headline(record), ...lines].join('\n') + (shown && `\n\n${options.showAnswer?.(shown) ?? shown}`);
 }
 
 /** The most that each of several texts may take, where the short ones leave what they do not need to the long. */
@@ -215,7 +214,10 @@ export function jobsReply(records: JobRecord[], options: ReplyOptions): Reply {
   const [only] = records;
   const text =
     only && records.length === 1 ? jobText(only, options) : severalTexts(records, options, jobText).join('\n\n');
-  const next = wordLines([records.some(isWorking) && advice`${tool('wait_job')} gives the result.`], options);
+  const next = wordLines(
+    [records.some(isWorking) && advice`${tool('wait_job', records.map(({ id }) => id).join(' '))} gives the result.`],
+    options,
+  );
   return {
     text: [text, ...next].join('\n'),
     isError: records.some(hasFailed),

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { AGENT_HOSTS } from '../config/hosts.ts';
-import { isInside, realPath } from '../system/files.ts';
+import { isInside, realPaths } from '../system/files.ts';
 import { configFolder, stateFolder } from '../system/locations.ts';
 
 const UNDER_HOME = [
@@ -39,7 +39,7 @@ export function privatePaths(): string[] {
 
 /** Tells whether a real path is private. The checkouts that Codex keeps in its own folder are ordinary projects. */
 export function privatePathTest(): (path: string) => boolean {
-  const folders = privatePaths().map(realPath);
+  const folders = realPaths(privatePaths());
   return (path) =>
     folders.some(
       (folder) => path.startsWith(folder) && isInside(folder, path) && !isInside(join(folder, 'worktrees'), path),

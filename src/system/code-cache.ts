@@ -35,7 +35,9 @@ export function loadCached<Exports>(bundle: string, use: string): Exports {
   const stamp = Buffer.from(`${size} ${ctimeMs}`.padEnd(64));
   const file = stateFolder('code-cache', `${use}-${process.version}`);
   const cachedData = readCache(file, stamp);
-  const script = new Script(`(function(module,require,__dirname){${readFileSync(bundle, 'utf8')}\n})`, {
+  const source = [Buffer.from('(function(module,require,__dirname){'), readFileSync(bundle), Buffer.from('\n})')];
+  // The build writes only ASCII. Read as Latin-1, megabytes of it are neither decoded nor copied into V8's heap.
+  const script = new Script(Buffer.concat(source).toString('latin1'), {
     filename: bundle,
     cachedData,
   });

@@ -120,6 +120,19 @@ export function realPath(path: string): string {
   return found ?? (dirname(path) === path ? path : join(realPath(dirname(path)), basename(path)));
 }
 
+/** As `realPath`, for many paths that are mostly absent and share their folders. Each folder is looked at once. */
+export function realPaths(paths: string[]): string[] {
+  const known = new Map<string, string>();
+  const resolved = (path: string): string => {
+    const real =
+      known.get(path) ??
+      (dirname(path) === path || existsSync(path) ? realPath(path) : join(resolved(dirname(path)), basename(path)));
+    known.set(path, real);
+    return real;
+  };
+  return paths.map(resolved);
+}
+
 /** A path as a person types it, `~` included, made absolute and real. */
 export const resolveTyped = (base: string, path: string): string =>
   realPath(

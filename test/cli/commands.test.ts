@@ -66,7 +66,10 @@ test('a background job is listed, waited for, killed, followed up, shown and cou
 
   const started = await world.cli(['run', 'Think', '--background']);
   const { id } = parseReply(started.stdout);
-  expect(started).toMatchObject({ code: 0, stdout: expect.stringContaining('`crewmesh wait` gives the result') });
+  expect(started).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`\`crewmesh wait ${id}\` gives the result`),
+  });
   await expect.poll(() => world.model.requests).toHaveLength(1);
   expect(await json(world, 'jobs', '--status', 'active')).toMatchObject([{ id, status: 'running' }]);
   expect((await world.cli(['jobs'], { cwd: world.bin })).stdout).toContain('--all');

@@ -44,7 +44,9 @@ test('run has a flag for each task field of each agent, and no other', async () 
   const flags = [...(await cli(['run', '--help'])).stdout.matchAll(/^ {2}--([a-z-]+)/gm)].map(([, flag]) => flag);
 
   expect(new Set([...flags.map((flag) => flag.replaceAll('-', '_')), 'prompt'])).toEqual(
-    new Set([...fields, 'agent', 'stdin', 'json']),
+    new Set(
+      [...fields, 'agent', 'race', 'best', 'no_land', 'no_worktree', 'stdin', 'json'].filter((flag) => flag !== 'land'),
+    ),
   );
 });
 
@@ -60,6 +62,12 @@ test.for([
   [['run', 'Hi', '--agent', 'cluade'], 'Use one of: claude,'],
   [['run', 'Hi', '--timeout-ms', 'soon'], '`--timeout-ms`'],
   [['run', 'Hi', '--agent', 'gemini', '--reasoning-effort', 'high'], 'gemini takes no --reasoning-effort'],
+  [['run', 'Hi', '--verify', 'a', '--verify', 'b'], '--verify a and --verify b cannot both hold. Join'],
+  [['run', 'Hi', '--worktree', '--no-worktree'], 'cannot both hold'],
+  [['message', 'last', 'Hi', '--agent', 'a', '--agent=b'], 'cannot both hold'],
+  [['run', 'Hi', '--agent', 'codex', '--agent', 'claude', '--model', 'x'], '--model is for one agent'],
+  [['run', 'Hi', '--race'], 'needs several agents'],
+  [['batch', 'absent.json'], 'does not exist'],
   [['jobs', '--limit', 'all'], 'whole number'],
   [['show', '../x'], 'There is no job "../x". Find its id with `crewmesh jobs`.'],
   [['wait', 'job_00000000'], 'There is no job'],

@@ -19,7 +19,7 @@ test('on a terminal, watch shows and steers the jobs, run shows progress, and te
   const gate = makeGate();
   const crew = await startCrew({
     script: byPrompt({
-      '파일을 써': steps(writes('a.txt', `안녕${RETITLE}\n`), `다 썼습니다${RETITLE}`),
+      '파일을 써': steps(writes('a.txt', `안녕${RETITLE}\n`), `# **다** 썼습니다${RETITLE}${'\n\nmore'.repeat(30)}`),
       물어봐: steps(calls('message_job', { job_id: 'lead', message: '어느 쪽?' }), reportsResult),
       기다려: steps(runs('echo 기다리는 중'), hang),
       인사해: steps(runs('echo 인사'), gate.before(`${RETITLE}반갑습니다`)),
@@ -46,7 +46,16 @@ test('on a terminal, watch shows and steers the jobs, run shows progress, and te
   await terminal.shows(/TASK +STEP/, /local scripted +running .*hang: 기다려 +run echo 기다리는 중/);
 
   terminal.press('Down', 'Enter');
-  await terminal.shows('── log', 'said: 다 썼습니다');
+  await terminal.shows('── answer', /^다 썼습니다$/m, '↓ more', 'u undo');
+  terminal.press('u', 'y');
+  await terminal.shows('changed: a.txt (deleted)', 'undone: a.txt');
+  expect(crew.exists('a.txt')).toBe(false);
+  terminal.press('a', 'y');
+  await expect.poll(() => crew.exists('a.txt')).toBe(true);
+  terminal.press('l');
+  await terminal.shows('── log');
+  terminal.press('Home');
+  await terminal.shows('said: # **다** 썼습니다');
   terminal.press('d');
   await terminal.shows('── diff', '+안녕\\u{1b}]2;retitled');
 

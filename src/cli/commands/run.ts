@@ -1,3 +1,4 @@
+import { Option } from 'commander';
 import { ZodArray } from 'zod';
 import { BUILT_IN_AGENTS } from '../../agents/registry.ts';
 import { type AddCommand, collect, examples } from '../command.ts';
@@ -9,7 +10,7 @@ const TASK_FLAGS = {
   '--worker <name>': 'a profile from the config',
   '--files <paths...>': 'put these into the prompt: files, images, quoted globs, or path:10-20',
   '--directories <paths...>': 'more folders it may read',
-  '--diff <ref>': 'put changes into the prompt: those since a git ref, A..B, A...B, or staged',
+  '--diff <ref>': "put changes into the prompt: since a git ref, A..B, A...B, staged, or a job's",
   '--working-directory <path>': 'default: this folder',
   '--output-file <path>': 'write the whole answer there',
   '--background': 'print the job id and return at once',
@@ -20,6 +21,7 @@ const TASK_FLAGS = {
   '--worktree': 'let it write in a private copy, as every writer does by default',
   '--no-worktree': 'write straight into the project',
   '--no-land': 'hold the work for `diff` and `apply`',
+  '--reviewer <name>': 'an agent or profile that reviews the work before it lands',
   '--crew-tools': 'let it delegate and ask questions',
   '--idempotency-key <key>': 'the same key and task give the first job',
 };
@@ -46,7 +48,8 @@ export const addRun: AddCommand = (program) => {
       'claude, codex, gemini, pi, local (default) or one from the config; repeat it to ask several',
       collect,
     )
-    .option('--race', 'of several agents, the first to pass wins and the rest are stopped');
+    .option('--race', 'of several agents, the first to pass wins and the rest are stopped')
+    .addOption(new Option('--best', 'of several writers, all finish and the best one lands').conflicts('race'));
   for (const [flags, description] of Object.entries({ ...TASK_FLAGS, ...ownFlags() }))
     command.option(flags, description);
   command

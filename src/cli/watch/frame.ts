@@ -92,7 +92,7 @@ function paneLines(view: View, { id, kind, pager }: Pane): string[] {
     record?.id === id ? paint(colourOf(record), oneLine(headline(record), 300)) : id,
     rule(kind, size.width),
     ...padded(pager.page(size), size.height),
-    '',
+    pager.hasMore(size) ? paint('dim', '↓ more') : '',
   ];
 }
 

@@ -78,12 +78,18 @@ export class Pager {
     this.#top = (next.line - last.line || next.row - last.row) < 0 ? next : undefined;
   }
 
-  page(size: Size): string[] {
+  /** Whether there is text below the page. */
+  hasMore(size: Size): boolean {
+    return this.page(size, 1).length > size.height;
+  }
+
+  page(size: Size, further = 0): string[] {
     const top = this.#top ?? this.#lastPage(size);
+    const end = top.row + size.height + further;
     const rows: string[] = [];
-    for (let line = top.line; line < this.length && rows.length < top.row + size.height; line++) {
+    for (let line = top.line; line < this.length && rows.length < end; line++) {
       rows.push(...this.#rowsOf(line, size.width));
     }
-    return rows.slice(top.row, top.row + size.height);
+    return rows.slice(top.row, end);
   }
 }

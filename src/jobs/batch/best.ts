@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { toCrewError } from '../../system/errors.ts';
 import { reasonToHoldSince, withFilesOf, workVersion } from '../../workspace/index.ts';
-import { configFor } from '../plan/plan.ts';
+import { configFor } from '../plan/config.ts';
 import type { BatchRecord, Standing, TaskRecord } from '../record.ts';
 import { withVerdict } from '../review/findings.ts';
 import { commandsAtOnce } from '../review/proofs.ts';

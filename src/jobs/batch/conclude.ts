@@ -1,5 +1,5 @@
 import { projectVersion } from '../../workspace/index.ts';
-import { configFor } from '../plan/plan.ts';
+import { configFor } from '../plan/config.ts';
 import { allowedFor } from '../plan/rights.ts';
 import type { BatchRecord, TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';

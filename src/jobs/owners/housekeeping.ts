@@ -1,5 +1,3 @@
-import { tidyCopies } from '../../workspace/index.ts';
-import { pruneJobs } from '../store/prune.ts';
 import { recoverAll } from './recover.ts';
 
 /** Late enough to be off the path of start-up, and of the next call of a burst. */
@@ -22,6 +20,8 @@ export class Housekeeping {
     this.#isDue = false;
     clearTimeout(this.#timer);
     await recoverAll().catch(() => {});
+    const { pruneJobs } = await import('../store/prune.ts');
+    const { tidyCopies } = await import('../../workspace/index.ts');
     await Promise.allSettled([pruneJobs(), tidyCopies()]);
   }
 }

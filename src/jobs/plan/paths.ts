@@ -1,9 +1,7 @@
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { leadForbidsRead } from '../../agents/lead-rules.ts';
 import { privatePathTest } from '../../sandbox/private-paths.ts';
 import type { Rights } from '../../sandbox/rights.ts';
-import { openSandbox } from '../../sandbox/sandbox.ts';
 import { isTooWide, moved } from '../../sandbox/view.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
@@ -77,6 +75,9 @@ export function readablePaths(named: string[] | undefined, name: string, folder:
 /** A caller must not get through a job at what it may not read itself. */
 export async function requireReadableBy(caller: Caller, folder: string, { files, directories }: Rights): Promise<void> {
   const { member, agent, isUser } = caller;
+  // Every command loads this file, and only one that starts a job needs these.
+  const { openSandbox } = await import('../../sandbox/sandbox.ts');
+  const { leadForbidsRead } = await import('../../agents/lead-rules.ts');
   const own = member && (await openSandbox({ folder: member.folder, rights: member.run.record.spec.rights }));
   for (const path of [...files, ...directories, ...(own ? [folder] : [])]) {
     const hidden = own?.whyHidden(path);

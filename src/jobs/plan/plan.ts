@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { usesProjectSettings } from '../../agents/process/cli.ts';
 import { ownFieldsFor, resolveWorker, type Worker } from '../../agents/workers.ts';
-import { type LoadedConfig, loadConfig } from '../../config/load.ts';
+import type { LoadedConfig } from '../../config/load.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
@@ -9,6 +9,7 @@ import { outputPath } from '../../workspace/answer-files.ts';
 import type { Caller } from '../caller.ts';
 import type { TaskSpec } from '../record.ts';
 import { entriesWithLines } from './attachments.ts';
+import { configFor } from './config.ts';
 import { jobNamedBy } from './job-diff.ts';
 import { projectOf, requireReadableBy, workingDirectory } from './paths.ts';
 import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
@@ -28,10 +29,6 @@ function userFolderOf(folder: string, { member }: Caller): string {
   if (!member || !isInside(member.folder, folder)) return folder;
   return join(member.run.record.spec.userFolder, relative(member.folder, folder));
 }
-
-/** An agent's children use its config: it must not pick another by naming a folder. */
-export const configFor = (folder: string | undefined, { member }: Caller): LoadedConfig =>
-  loadConfig(member?.run.record.spec.userFolder ?? folder);
 
 /** A reviewer is named as a profile or as an agent. */
 export async function reviewerNamed(name: string, config: LoadedConfig): Promise<Worker> {

@@ -2,7 +2,7 @@ import { readText, writeAtomic } from '../../system/files.ts';
 import { saveToAidocs } from '../../workspace/answer-files.ts';
 import { pinnedVersion } from '../../workspace/index.ts';
 import { attachmentsOf } from '../plan/attachments.ts';
-import { configFor } from '../plan/plan.ts';
+import { configFor } from '../plan/config.ts';
 import { callerMayWrite } from '../plan/rights.ts';
 import type { BatchRecord, TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';

@@ -1,7 +1,7 @@
 import type { Rights } from '../../sandbox/rights.ts';
 import { type JobCopy, openJobCopy, pinnedVersion } from '../../workspace/index.ts';
 import type { Caller } from '../caller.ts';
-import { configFor } from '../plan/plan.ts';
+import { configFor } from '../plan/config.ts';
 import { allowedFor, callerMayWrite } from '../plan/rights.ts';
 import type { ReviewerSpec, TaskRecord, TaskSpec } from '../record.ts';
 import type { Run } from '../run/run.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { untrusted } from '../../agents/workers.ts';
 import { userConfigFile } from '../../config/load.ts';
-import { configFor, projectOf, requireWrite, workingDirectory } from '../../jobs/index.ts';
+import { configFor, projectOf, workingDirectory } from '../../jobs/index.ts';
 import { workerLine } from '../../replies/workers-reply.ts';
 import { redact } from '../../system/secrets.ts';
 import { defineTool } from '../tool.ts';
@@ -27,9 +27,13 @@ export const setupTool = defineTool({
     scope: z.enum(['project', 'user']).optional(),
     overwrite: z.boolean().optional(),
   }),
-  async run(input, { caller }) {
+  async run(input, { jobs, caller }) {
     if (input.action === 'write') {
-      requireWrite(caller, input.scope === 'user' ? userConfigFile() : workingDirectory(undefined, caller), '`setup`');
+      await jobs.requireWrite(
+        caller,
+        input.scope === 'user' ? userConfigFile() : workingDirectory(undefined, caller),
+        '`setup`',
+      );
     }
     const { runSetup } = await import('../../agents/local/setup/setup.ts');
     return runSetup({ ...input, folder: projectOf(caller) });
