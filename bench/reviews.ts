@@ -21,6 +21,8 @@ const findings = numbers.map((number) => ({
   fix: `x + ${number + 1}`,
 }));
 
+const withQuickProof = (finding) => ({ ...finding, proof: `grep -q + ${finding.file}` });
+
 const files = Object.fromEntries([
   ...numbers.flatMap((number) => [moduleOf(number, '+'), testOf(number)]),
   ...Array.from({ length: OTHER_FILES }, (_, index) => [`lib/area${index % 40}/file${index}.js`, `// ${index}\n`]),
@@ -49,18 +51,24 @@ export const benchReviews = (rounds = 5) =>
 
     const samples = new Samples();
     const [SHELL, CHECKING] = ['The proofs in a shell, one after another', `Checking ${FINDINGS} findings`];
+    const OVERHEAD = 'A run of a proof that takes no time';
     // The first round makes the copies that the others reuse.
     for (let round = 0; round <= rounds; round++) {
       const [shell] = await timed(byHand);
       const [empty] = await timed(() => review([], 'No findings'));
       const [full] = await timed(() => review(findings, `${FINDINGS} reproduced`));
+      const [quick] = await timed(() => review(findings.map(withQuickProof), `${FINDINGS} reproduced`));
       if (round === 0) continue;
+      samples.add(OVERHEAD, 'ms', (quick - empty) / (2 * FINDINGS));
       samples.add(SHELL, 'ms', shell);
       samples.add(CHECKING, 'ms', full - empty);
     }
     const ratio = samples.median(CHECKING, 'ms') / samples.median(SHELL, 'ms');
     return {
-      table: [['What', 'Measured'], ...[SHELL, CHECKING].map((row) => [row, `${spread(samples.get(row, 'ms'))} ms`])],
+      table: [
+        ['What', 'Measured'],
+        ...[SHELL, CHECKING, OVERHEAD].map((row) => [row, `${spread(samples.get(row, 'ms'))} ms`]),
+      ],
       goals: [['Checking findings in under 1.5x the time of their proofs', times(ratio), ratio < 1.5]],
     };
   });

@@ -37,6 +37,8 @@ test('the command reviews a branch, a range or what is staged, each on its own c
   expect(await review('--diff', 'main..feature')).toEqual([1, ['reproduced:4']]);
   // The quote is among the removed lines now.
   expect(await review('--diff', 'HEAD')).toEqual([0, ['refuted:4']]);
+  world.git('branch', '-D', 'main');
+  expect((await world.cli(['review', '--agent', 'local'])).stdout).toContain('only uncommitted changes were reviewed');
   expect(await review('--agent', 'nobody')).toEqual([2, expect.stringContaining('no agent "nobody"')]);
 });
 
@@ -177,15 +179,17 @@ test("`diff` takes a job's id, and `files` need no repo", async () => {
     script: byPrompt({
       'Review the change': report({ ...DROPS_FIRST, fix: undefined }),
       'Review the files': report(plan),
-      WRITE: steps(writes('math.js', BUGGY), 'wrote'),
+      WRITE: steps(writes('math.js', BUGGY), runs('echo MADE=up > .env'), 'wrote'),
       EXPLAIN: 'explained',
     }),
   });
   const { id } = await crew.call('ask_local', { prompt: 'WRITE', land: false });
 
   expect(listed(await crew.call('review', { agents, diff: id }))).toEqual([['reproduced', 'math.js:4', 'local']]);
+  expect(lastPrompt(crew)).toMatch(/b\/\.env\n\(left out/);
   const reader = await crew.call('ask_local', { prompt: 'EXPLAIN', diff: id });
   expect(lastPrompt(crew)).toContain('+  xs.slice(1)');
+  expect(lastPrompt(crew)).not.toContain('MADE=up');
   expect((await crew.call('review', { agents, diff: reader.id })).text).toContain('wrote nothing');
   expect(listed(await crew.call('review', { agents, files: ['*.md'] }))).toEqual([['unproved', 'PLAN.md:3', 'local']]);
   expect((await crew.call('review', { agents })).text).toContain('in no git repo');

@@ -1,8 +1,10 @@
+import { looksSecret } from '../../sandbox/private-paths.ts';
 import { advice, field, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { diffWork, type Work } from '../../workspace/index.ts';
 import type { Caller } from '../caller.ts';
 import type { JobRecord } from '../record.ts';
+import { type FilePatch, filesOf } from '../review/patch.ts';
 import { isJobId, readRecord } from '../store/files.ts';
 
 type Author = JobRecord & { work: Work };
@@ -23,9 +25,18 @@ export function jobNamedBy(diff: string | undefined, caller?: Caller): Author | 
 export const changedNothing = (id: string): CrewError =>
   new CrewError('bad_input', advice`${field('diff')}: ${id} changed nothing.`, 'Name another job.');
 
+/** A job may have been allowed to edit a secret. Its reader was not, and learns only that the file has changed. */
+export function withoutSecrets(patch: string): { text: string; leftOut: string[] } {
+  const files = filesOf(patch);
+  const secrets = files.filter(({ path, oldPath }) => looksSecret(path) || looksSecret(oldPath));
+  const shown = (file: FilePatch): string =>
+    file.header + (secrets.includes(file) ? '(left out, as it may hold secrets)\n' : file.body);
+  return { text: files.map(shown).join(''), leftOut: secrets.map(({ path }) => path) };
+}
+
 /** For a prompt, so a binary file is only named. */
 export async function patchOfJob({ id, work }: Author): Promise<string> {
   const patch = String(await diffWork(work));
   if (!patch) throw changedNothing(id);
-  return patch.replace(/\nGIT binary patch\n.*?(?=\ndiff --git |$)/gs, '\nBinary files differ');
+  return withoutSecrets(patch.replace(/\nGIT binary patch\n.*?(?=\ndiff --git |$)/gs, '\nBinary files differ')).text;
 }

@@ -61,7 +61,7 @@ interface Start extends Pick<Assignment, 'focus' | 'intent'> {
 /** Each reviewer gets a task for each part of the diff. */
 async function beginReview(owner: Owner, start: Start, caller: Caller): Promise<Required<Started>> {
   const { subject, reviewers, identity, focus, intent } = start;
-  const { diff, version, base, note } = subject;
+  const { diff, version, base, notes } = subject;
   const steps: (Step & { name: string; paths?: string[] })[] = [];
   for (const [name, plan] of reviewers) {
     const parts = diff === undefined ? [undefined] : splitDiff(diff, await partLengthFor(plan.worker));
@@ -94,7 +94,7 @@ async function beginReview(owner: Owner, start: Start, caller: Caller): Promise<
   }));
   const prepare = (run: Run): void => {
     run.store(() => writeAtomic(jobFile(id, 'reviewed.patch'), diff ?? ''));
-    if (note) run.note(note);
+    for (const note of notes) run.note(note);
   };
   const batch = { kind: 'review', pinned } as const;
   return beginBatch(

@@ -13,7 +13,7 @@ import {
   type Work,
   workVersion,
 } from '../../workspace/index.ts';
-import { changedNothing } from '../plan/job-diff.ts';
+import { changedNothing, withoutSecrets } from '../plan/job-diff.ts';
 import { checkPromptSize, LIMITS } from '../plan/limits.ts';
 
 /** What a review is of. */
@@ -22,7 +22,8 @@ export interface Subject {
   /** Absent where only files are reviewed. */
   diff?: string;
   base?: Base;
-  note?: string;
+  /** What the lead should know of its limits. */
+  notes: string[];
 }
 
 const maxBytes = LIMITS.promptBytes;
@@ -34,8 +35,8 @@ function whole(diff: string): string {
 
 const TRUNKS = ['main', 'master', 'trunk', 'develop'];
 
-/** Where the branch left the nearest trunk. On a trunk itself, that is what was last pushed. */
-async function branchPoint(cwd: string): Promise<string> {
+/** Where the branch left the nearest trunk. On a trunk itself, that is what was last pushed, or else HEAD. */
+async function branchPoint(cwd: string): Promise<string | undefined> {
   const patterns = [
     ...TRUNKS.flatMap((name) => [`refs/heads/${name}`, `refs/remotes/*/${name}`]),
     'refs/remotes/*/HEAD',
@@ -51,8 +52,13 @@ async function branchPoint(cwd: string): Promise<string> {
     .filter((line) => line.startsWith(' ') && (!own || line.endsWith(own)))
     .map((line) => line.trim());
   const found = trunks.length > 0 && (await tryGit(['merge-base', 'HEAD', ...trunks], { cwd }));
-  return found && found.code === 0 ? lineOf(found.stdout).slice(0, 12) : 'HEAD';
+  if (found && found.code === 0) return lineOf(found.stdout).slice(0, 12);
+  return own && 'HEAD';
 }
+
+const NO_TRUNK = 'No main branch shares history with this one, so only uncommitted changes were reviewed.';
+
+const notesOn = (leftOut: string[]): string[] => (leftOut.length > 0 ? [`${leftOutNote(leftOut)}.`] : []);
 
 interface Options {
   showing: Rights;
@@ -60,25 +66,25 @@ interface Options {
 
 export async function subjectInGit(folder: string, ref: string | undefined, options: Options): Promise<Subject> {
   const named = ref ?? (await branchPoint(folder));
-  const { text, base, head, leftOut } = await readDiff(folder, named, { maxBytes, rights: options.showing });
+  const { text, base, head, leftOut } = await readDiff(folder, named ?? 'HEAD', { maxBytes, rights: options.showing });
   const diff = whole(text);
   const versionOf = (): Promise<Version> => {
     if (head === 'worktree') return projectVersion(folder, options);
     return head === 'staged' ? stagedVersion(folder, options) : commitVersion(folder, head, options);
   };
-  const note = leftOut.length > 0 ? `${leftOutNote(leftOut)}.` : undefined;
-  return { version: await versionOf(), diff, base: { commit: base }, note };
+  const notes = [...(named ? [] : [NO_TRUNK]), ...notesOn(leftOut)];
+  return { version: await versionOf(), diff, base: { commit: base }, notes };
 }
 
 export const subjectInFiles = async (folder: string, options: Options): Promise<Subject> => ({
   version: await projectVersion(folder, options),
+  notes: [],
 });
 
-export const subjectSince = async (tree: string, version: Version): Promise<Subject> => ({
-  version,
-  base: { tree },
-  diff: whole(await diffFrom(tree, version, maxBytes)),
-});
+export async function subjectSince(tree: string, version: Version): Promise<Subject> {
+  const { text, leftOut } = withoutSecrets(whole(await diffFrom(tree, version, maxBytes)));
+  return { version, base: { tree }, diff: text, notes: notesOn(leftOut) };
+}
 
 export async function subjectInWork(work: Work, options: Options): Promise<Subject> {
   const [before, after] = [await workVersion(work, 'before', options), await workVersion(work, 'after', options)];
