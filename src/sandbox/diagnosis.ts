@@ -27,7 +27,7 @@ type Rule = (line: string, view: View, sandbox: Sandbox) => Blame | undefined;
 const ONLY_MENTIONS = /^\s*(✓|✔|√|ok \d|PASS|# Subtest|>?\s*\d+\s*[|│])|\bPASSED\b|\bassert|\bexpect(ed)?\b/i;
 
 const NO_ROUTE =
-  /getaddrinfo (EAI_AGAIN|ENOTFOUND) \S|connect ENETUNREACH|Temporary failure in name resolution|Could(n't| not) resolve (host|proxy)|Network is unreachable|dial tcp: lookup \S|UnknownHostException: \S|nodename nor servname/i;
+  /getaddrinfo (EAI_AGAIN|ENOTFOUND) \S|connect ENETUNREACH|Temporary failure in name resolution|Could(n't| not) resolve (host|proxy)|Network is unreachable|dial tcp: lookup \S|UnknownHostException: \S|nodename nor servname|failed to lookup address|network (was|connectivity is) disabled/i;
 /** Names that resolve nowhere, in the sandbox or out of it. */
 const NO_SUCH_HOST = /\w\.(invalid|test|example)(?![\w.])|(EAI_AGAIN|ENOTFOUND) (undefined|null)\b/;
 

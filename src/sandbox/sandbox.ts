@@ -11,7 +11,7 @@ import { findProgram } from '../system/programs.ts';
 import { type Abilities, abilities } from './abilities.ts';
 import { remounting } from './bubblewrap.ts';
 import { ENDS_ITS_GROUP } from './confinement.ts';
-import { commandEnvironment } from './environment.ts';
+import { commandEnvironment, offlineVariables } from './environment.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
@@ -89,6 +89,7 @@ export class Sandbox {
     return {
       ...passed,
       ...(!this.#abilities.overlays && cacheVariables(this.view, this.#temporary)),
+      ...(!rights.allow.network && !rights.allow.host?.length && offlineVariables(this.#abilities.overlays)),
       ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
       ...(isMac && standInVariables(this.view, this.withheld)),
       TMPDIR: this.#temporary,
