@@ -18,7 +18,7 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { errnoOf } from '../../system/errors.ts';
 import { ifPresent, isInside, realPath, removeTree } from '../../system/files.ts';
 import { runProcess } from '../../system/processes.ts';
-import { replaceFolder } from './site.ts';
+import { mayNeedRelocating, relocate } from './relocate.ts';
 import { Slices } from './slices.ts';
 
 // Files are cloned, never hard-linked: an agent may write anywhere in its copy, and a write goes through a link.
@@ -39,17 +39,6 @@ export interface Source {
 /** For each cloned file, how it and its original stood. While neither has changed, it is not cloned again. */
 export type Stamps = Map<string, string>;
 
-/** Launchers, editable installs and the files that build systems generate name the project by its absolute path. */
-const NAMES_THE_PROJECT = new RegExp(
-  [
-    '/(\\.bin|bin|Scripts)/[^/]+$',
-    '/(__editable__|_editable_)[^/]*\\.py$',
-    '\\.(pth|egg-link|cmake|make|ninja|d|la|pc)$',
-    '(^|/)(Makefile2?|CMakeCache\\.txt|compile_commands\\.json|direct_url\\.json|config\\.status)$',
-    '/CMakeFiles/.*\\.(txt|json|internal|ts)$',
-    '/\\.(modules\\.yaml|pnpm-workspace-state[^/]*)$',
-  ].join('|'),
-);
 const MAX_REWRITTEN_BYTES = 8 * 2 ** 20;
 
 /** In a moved copy these would lead back to the project's code. */
@@ -119,7 +108,7 @@ class Mirror {
     const before = this.#known.get(path);
     const now = present && `${stamp(stats)} ${stamp(present)}`;
     if (before && now && (before === now || before === now + this.#copy.seenAt)) this.stamps.set(path, before);
-    else if (isCloned && now && stats.isFile() && !NAMES_THE_PROJECT.test(path)) this.stamps.set(path, now);
+    else if (isCloned && now && stats.isFile() && !mayNeedRelocating(path)) this.stamps.set(path, now);
     else {
       if (present) this.#remove(path);
       if (!stats.isFile() && !stats.isSymbolicLink()) return [];
@@ -155,9 +144,10 @@ class Mirror {
       symlinkSync(link, target, 'junction');
       return isInProject && isAbsolute(written);
     }
-    const text = NAMES_THE_PROJECT.test(path) && stats.size < MAX_REWRITTEN_BYTES ? readFileSync(source) : undefined;
-    if (text?.includes(from.seenAt) && !text.includes(0)) {
-      writeFileSync(target, replaceFolder(text.toString(), from.seenAt, seenAt), { mode: stats.mode });
+    const isRead = mayNeedRelocating(path) && stats.size < MAX_REWRITTEN_BYTES;
+    const text = isRead ? relocate(path, readFileSync(source), from.seenAt, seenAt) : undefined;
+    if (text !== undefined) {
+      writeFileSync(target, text, { mode: stats.mode });
       return true;
     }
     copyFileSync(source, target, constants.COPYFILE_FICLONE);

@@ -1,4 +1,4 @@
-import { join, relative } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import { listFolder, readText } from '../../system/files.ts';
 import { oneLine } from '../../system/text.ts';
@@ -54,9 +54,13 @@ function editableInstallOf(project: string): string | undefined {
     );
 }
 
-function blameMove(output: string, project: string): string | undefined {
-  const line = output.split('\n').find((each) => NOT_THERE.test(each) && patternOf(project).test(each));
-  if (line) return `it reached for the original project (${oneLine(line, 200)})`;
+function blameMove(output: string, { project, tree }: CopyLayout): string | undefined {
+  const failures = output.split('\n').filter((line) => NOT_THERE.test(line));
+  const original = failures.find((line) => patternOf(project).test(line));
+  if (original) return `it reached for the original project (${oneLine(original, 200)})`;
+  // Where `../library` leads from the copy.
+  const beside = failures.find((line) => replaceFolder(line, tree, '').includes(dirname(tree) + sep));
+  if (beside) return `it looked for something beside the project (${oneLine(beside, 300)})`;
   const install = /ModuleNotFoundError|ImportError/.test(output) ? editableInstallOf(project) : undefined;
   return (
     install && `${install} leads Python to the original project, and a virtual environment inside the project would not`
@@ -72,6 +76,6 @@ export function siteInCopy({ root, folder }: Place, copy: CopyLayout): Site {
     copy,
     toCopy: (text) => replaceFolder(text, root, copy.tree),
     toProject: (text) => replaceFolder(text, copy.tree, root),
-    blameMove: (output) => blameMove(output, root),
+    blameMove: (output) => blameMove(output, { ...copy, project: root }),
   };
 }
