@@ -54,11 +54,14 @@ function holdsOnlySource(folder: string): boolean {
 
 export const isDependencyName = (name: string): boolean => DEPENDENCIES.test(name);
 
+/** A folder in which a build system, such as Cargo or CMake, keeps its state from one build to the next. */
+export const isBuildTree = (path: string): boolean => hasAny(path, BUILD_MARKS);
+
 /** What an ignored folder holds, if a build needs it. */
 export function kindOfFolder(path: string): 'dependencies' | 'output' | undefined {
   const name = basename(path);
   if (isDependencyName(name) || hasAny(path, DEPENDENCY_MARKS)) return 'dependencies';
-  if (BUILD_OUTPUT.test(name) || hasAny(path, BUILD_MARKS)) return 'output';
+  if (BUILD_OUTPUT.test(name) || isBuildTree(path)) return 'output';
   return !PERSONAL_FOLDER.test(name) && holdsOnlySource(path) ? 'output' : undefined;
 }
 

@@ -14,10 +14,11 @@ import {
 } from '../../system/files.ts';
 import { copiesFolder } from '../../system/locations.ts';
 import { type Checkout, readJson, type SnapshotStore } from '../snapshots/store.ts';
-import { type IgnoredPaths, ignoredPathsOf, stopOverlaying } from './ignored.ts';
+import { type IgnoredPaths, ignoredPathsOf } from './ignored.ts';
 import { type Layer, mirror, type Source } from './mirror.ts';
 import { detachAt, setUpRepos, stageUncommitted, stampOfRepos } from './own-git.ts';
 import { claimIdle, giveBack, newCopyName, poolOf, throwAway } from './pool.ts';
+import { stopOverlaying } from './removed.ts';
 import { type Site, siteInCopy } from './site.ts';
 import { makeFolder, matchTimes, sweep } from './tree-files.ts';
 import type { Version } from './version.ts';

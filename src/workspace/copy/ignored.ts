@@ -1,15 +1,15 @@
 import { existsSync, lstatSync, opendirSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { isDependencyName } from '../../sandbox/ignored-paths.ts';
+import { isBuildTree, isDependencyName } from '../../sandbox/ignored-paths.ts';
 import { surveyProject } from '../../sandbox/project.ts';
 import { type CopyLayout, moved } from '../../sandbox/view.ts';
 import { ifPresent, listFolder } from '../../system/files.ts';
 import { ownsOverlap, parentsOf, withSlashes } from '../owns.ts';
 import { coveredBy } from '../snapshots/scan.ts';
-import type { SnapshotStore } from '../snapshots/store.ts';
 import { pathsOf } from '../snapshots/trees.ts';
 import { fromFolder } from '../work.ts';
 import { type Layer, type Source, statsOfTop } from './mirror.ts';
+import { isRemovedByScript, seenRemoved } from './removed.ts';
 import type { Version } from './version.ts';
 
 // Which of the project's ignored paths a copy gets, from where, and how.
@@ -23,24 +23,10 @@ export interface IgnoredPaths {
 
 /** A mount point cannot be removed, and many builds begin by removing their output. So that is cloned, up to here. */
 const CLONED_OUTPUT = { files: 3000, bytes: 20 * 2 ** 20 };
+/** The same for output that the project's own scripts remove. */
+const CLONED_IF_REMOVED = { files: 30_000, bytes: 2 ** 30 };
 /** Cloning so few links, as a package of a pnpm workspace has, costs less than mounting them for each command. */
 const CLONED_DEPENDENCIES = { files: 40, bytes: 2 ** 18 };
-
-/** The larger folders that the project's builds have been seen to remove. */
-const REMOVED = 'removed-folders.json';
-
-/** If a command failed to remove an overlaid folder, has that cloned in all later copies. Says whether it did. */
-export function stopOverlaying(store: SnapshotStore, { overlays }: CopyLayout, output: string): boolean {
-  const failures = output
-    .split('\n')
-    .filter((line) => /resource busy|EBUSY|(failed|unable) to (delete|remove|clean)/i.test(line));
-  const isNamed = (path: string): boolean =>
-    failures.some((line) => line.split(/[\s/'"‘’`:]/).includes(basename(path)));
-  const removed = store.read<string[]>(REMOVED) ?? [];
-  const more = overlays.map(({ path }) => path).filter((path) => isNamed(path) && !removed.includes(path));
-  if (more.length > 0) store.write(REMOVED, [...removed, ...more]);
-  return more.length > 0;
-}
 
 /** The layers of a path, where the project is itself a job's mounted copy. */
 function layersWithin(outer: CopyLayout, path: string): Layer[] {
@@ -100,7 +86,7 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
       split(path, packages[path] ?? (outer ? layersWithin(outer, path) : [{ root: top, seenAt: top }])),
     );
 
-  const removed = store.read<string[]>(REMOVED) ?? [];
+  const removed = seenRemoved(store);
   const output = { ...CLONED_OUTPUT };
   const isOverlaid = ({ path, layers }: Source): boolean => {
     if (!canOverlay || !layers.every((layer) => statsOfTop(layer, path)?.isDirectory())) return false;
@@ -108,7 +94,12 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
     const isInstalled = isDependencyName(basename(path)) || existsSync(join(folder, 'pyvenv.cfg'));
     if (layers.length > 1) return true;
     if (removed.includes(path)) return false;
-    return !ifReadable(() => takeFrom(isInstalled ? { ...CLONED_DEPENDENCIES } : output, folder));
+    const fits = (budget: typeof output): boolean => ifReadable(() => takeFrom(budget, folder)) ?? false;
+    if (isInstalled) return !fits({ ...CLONED_DEPENDENCIES });
+    if (fits(output)) return false;
+    // A script that removes a build system's own folder is for cleaning up, and hardly ever runs before a test.
+    const isRemoved = !isBuildTree(folder) && ifReadable(() => isRemovedByScript(store.root, path));
+    return !(isRemoved && fits({ ...CLONED_IF_REMOVED }));
   };
   const overlaid = new Set(sources.filter(isOverlaid));
   const empty = survey.withheld
