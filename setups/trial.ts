@@ -41,15 +41,15 @@ async function* shell({ agent }, check) {
 }
 
 /** Records in `seen` what each run of the check gave. With `verifies`, it first hands in the broken code. */
-async function* model(request, { source, check }, { saying, verifies, seen }) {
-  yield* save(request, source, saying(BROKEN));
+async function* model(request, { source, check }, { code, verifies, seen }) {
+  yield* save(request, source, code.broken);
   seen['broken code in the shell'] = yield* shell(request, check);
   if (verifies) {
     seen['broken code in verify'] = { passed: true, output: '' };
     const { prompt } = yield 'Finished.';
     seen['broken code in verify'] = { passed: false, output: prompt };
   }
-  yield* save(request, source, saying(`hello from ${request.agent}`));
+  yield* save(request, source, code.sound);
   seen['sound code in the shell'] = yield* shell(request, check);
   for (;;) yield 'Finished.';
 }
@@ -60,11 +60,11 @@ const SAYS_WHAT_TO_DO = /private copy cannot be at the project's own path.*workt
 async function tryAgent({ world, folder }, host, setup, agent, verifies) {
   const path = join(folder, setup.source);
   const original = readFileSync(path, 'utf8');
-  const saying = (words) => original.replace(/hello( from \w+)?/, words);
+  const code = { broken: original.replace('hello', BROKEN), sound: original.replace('hello', 'hello!') };
   const seen = {};
   let playing;
   world.model.script = async (request) => {
-    playing ??= model(request, setup, { saying, verifies, seen });
+    playing ??= model(request, setup, { code, verifies, seen });
     return (await playing.next(request)).value;
   };
   const reply = await host.call(`ask_${agent}`, {
@@ -90,7 +90,7 @@ async function tryAgent({ world, folder }, host, setup, agent, verifies) {
   if (amiss) return fails(`${amiss[0]} failed, but not in its test\n${amiss[1].output}\n${text}`);
   const sound = seen['sound code in the shell'];
   if (!sound?.passed) return fails(`sound code failed in the shell\n${sound?.output ?? text}`);
-  if (status !== 'done' || landed !== saying(`hello from ${agent}`)) return fails(`sound code did not land\n${text}`);
+  if (status !== 'done' || landed !== code.sound) return fails(`sound code did not land\n${text}`);
   return { verdict: 'passes' };
 }
 

@@ -26,10 +26,10 @@ export const tsconfig = (more) => ({
   include: ['src'],
 });
 
-/** The app reaches the library's source only through what the package manager set up. */
+/** The app reaches the library's source only through what the package manager set up. `debug` has a dependency and a peer. */
 const workspaces = (range) => ({
-  'packages/lib/package.json': manifest('@shop/lib', { exports: './index.js', dependencies: { ms: '2.1.3' } }),
-  'packages/lib/index.js': `export { default as ms } from 'ms';\n${GREET}`,
+  'packages/lib/package.json': manifest('@shop/lib', { exports: './index.js', dependencies: { debug: '4.4.3' } }),
+  'packages/lib/index.js': `export { default as debug } from 'debug';\n${GREET}`,
   'packages/app/package.json': manifest('@shop/app', {
     scripts: { test: 'node check.js' },
     dependencies: { '@shop/lib': range },
