@@ -78,7 +78,8 @@ function workLines(record: JobRecord, { jobs }: ReplyOptions): Line[] {
 }
 
 function refusedLine({ refused, refusedAccess = [], spec }: JobRecord): Line {
-  const read = refusedAccess.includes('read') && advice`. ${field('directories')} lets it read more`;
+  const read =
+    refusedAccess.includes('read') && advice`. ${field('files')} or ${field('directories')} lets it read more`;
   const mayBeWrite = refusedAccess.includes('write') || !read;
   const write =
     mayBeWrite &&
