@@ -1,6 +1,6 @@
 // The workspace as a user meets it: through a job, and `crewmesh diff`, `apply` and `undo`.
 import { expect, test } from 'vitest';
-import { byPrompt, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { AGENTS, byPrompt, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { picture, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
@@ -100,4 +100,30 @@ test.each([
   await expect.poll(() => picture(crew.project)).toEqual(expected);
   const [id] = (await next.call('list_jobs', { status: 'all' })).text.match(/job_\w{8}/);
   expect((await crew.cli(['diff', id])).stdout.match(/^\+job$/gm)).toHaveLength(3);
+});
+
+test("every agent works at the project's path, with git, and its packages serve the rest of its batch", async () => {
+  const crew = await startCrew({ files: { '.gitignore': 'node_modules\n.env\n' }, config: { idleProcesses: 0 } });
+  for (let at = 0; at < 50; at++) crew.write(`node_modules/dep/${at}.js`, '');
+  crew.write('.env', 'mine\n');
+  const work = (agent) =>
+    `git clean -fdxq -e node_modules; touch node_modules/${agent}; echo $PWD $(ls node_modules) > ${agent}.txt; ` +
+    `echo ${agent} >> yarn.lock; git add -A && git commit -qm ${agent} && git log --format=%s | xargs >> ${agent}.txt`;
+  crew.model.script = byPrompt(
+    Object.fromEntries(AGENTS.map((agent) => [`As ${agent}.`, steps(runs(work(agent)), 'Done.')])),
+  );
+  const tasks = AGENTS.map((agent, at) => ({
+    id: agent,
+    agent,
+    prompt: `As ${agent}.`,
+    verify: `test -e node_modules/${agent}`,
+    after: AGENTS.slice(0, at).slice(-1),
+  }));
+  const reply = await crew.call('ask_batch', { tasks, verify: `cd node_modules && ls ${AGENTS.join(' ')}` });
+  expect(reply.status, reply.text).toBe('done');
+  for (const [at, agent] of AGENTS.entries()) {
+    const installed = ['dep', ...AGENTS.slice(0, at + 1)].sort().join(' ');
+    expect(crew.read(`${agent}.txt`)).toBe(`${crew.project} ${installed}\n${agent} Start\n`);
+  }
+  expect([crew.read('.env'), crew.exists('node_modules/local')]).toEqual(['mine\n', false]);
 });
