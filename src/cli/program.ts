@@ -42,7 +42,8 @@ const EXIT_CODES = `
 A job is named by its id, the start of its id, or \`last\`.
 
 Exit codes: 0 done; 1 the job or a check failed; 2 refused, nothing started;
-3 the job is still running, needs input, or is ready and needs a look; 130 interrupted.`;
+3 the job is still running, needs input, or is ready and needs a look;
+130 interrupted.`;
 
 /** A reader that has seen enough, such as `head`, is no reason to stop a job or to fail. A full disk is a failure. */
 function onOutputError(error: Error): void {

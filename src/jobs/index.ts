@@ -98,7 +98,9 @@ export class Jobs {
 
   /** Steers a running job, follows up on one that has ended, or hands either to another worker. */
   async message(id: string, text: string, caller: Caller, options: MessageOptions = {}): Promise<JobHandle> {
-    return handleOf(await (await import('./message.ts')).messageJob(this.#job(id, caller), text, caller, options));
+    return handleOf(
+      await (await import('./message.ts')).messageJob(authorOf(this.#job(id, caller)), text, caller, options),
+    );
   }
 
   /** From an agent to another task of its batch. False if `name` is none. */

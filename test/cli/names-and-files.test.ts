@@ -1,5 +1,6 @@
 import { symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { digest } from '../../src/system/files.ts';
 import { byPrompt, calls, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 
 test('a job is named by last, by the start of its id, or without job_, in commands and in tools', async () => {
@@ -30,6 +31,12 @@ test('a job is named by last, by the start of its id, or without job_, in comman
   expect(undone.stdout).toMatch(new RegExp(`^${writer.id} .*\nchanged: b.txt \\(deleted\\)`));
   const both = await crew.call('wait_job', { job_ids: ['last', writer.id] });
   expect(both.text.match(/^job_/gm)).toHaveLength(1);
+
+  const note = `~/.local/state/crewmesh/wakes/${digest(`session${writer.id}`)}`;
+  crew.write(note, '1');
+  const event = { hook_event_name: 'PreToolUse', session_id: 'session', tool_input: { job_id: 'last' } };
+  await crew.cli(['hook', 'wake'], { input: JSON.stringify(event) });
+  expect(crew.exists(note)).toBe(false);
 
   await crew.call('message_job', { job_id: slow.id.slice(4, 10), message: 'Slow again' });
   expect(await idOf('last')).toBe(slow.id);
@@ -88,6 +95,10 @@ test('files takes globs and lines, and a glob finds only what the job sees anywa
     expect(await attached(glob)).toContain('matches no file');
   expect(await attached('~/*')).toContain('too wide');
   expect(await attached('~/.claude.json:1-2')).toContain('credentials');
+  crew.write('.claude/settings.json', { permissions: { deny: ['Read(./src/deep/**)'] } });
+  const lead = await crew.connect({ name: 'claude-code' });
+  await lead.call('ask_local', { prompt: 'Read', files: ['src/**/*.js'] });
+  expect(tags()).toEqual(['src/a.js']);
   expect(JSON.stringify(crew.model.requests)).not.toContain('WITHHELD');
 
   expect(await attached('log.txt:2', 'log.txt:6000-7000', 'log.txt:29999-40000')).toEqual(

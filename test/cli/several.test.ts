@@ -22,6 +22,7 @@ test('run asks each agent that is named, and lands the work of only one', async 
     const { results } = await json(world, ...write, choice);
     const winners = results.filter(({ status }) => status === 'done');
     expect(winners, choice).toHaveLength(1);
+    expect(await json(world, 'message', 'last', 'Greet')).toMatchObject({ id: winners[0].id });
     expect(await json(world, 'undo', 'last')).toMatchObject({ id: winners[0].id });
     expect(world.exists('a.txt')).toBe(false);
   }

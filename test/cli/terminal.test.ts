@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { report } from '../review/helpers.ts';
 import {
   byPrompt,
   calls,
@@ -14,11 +15,13 @@ import {
 import { openTerminal } from '../rig/terminal.ts';
 
 const RETITLE = '\x1b]2;retitled\x07';
+const FINDING = { file: 'a.txt', line: 1, quote: '안녕', severity: 'low', problem: 'It **only** greets' };
 
 test('on a terminal, watch shows and steers the jobs, run shows progress, and text stays text', async () => {
   const gate = makeGate();
   const crew = await startCrew({
     script: byPrompt({
+      'Your claims are run': ({ model }) => (model === 'odd' ? `No report${RETITLE}` : report(FINDING)),
       '파일을 써': steps(writes('a.txt', `안녕${RETITLE}\n`), `# **다** 썼습니다${RETITLE}${'\n\nmore'.repeat(30)}`),
       물어봐: steps(calls('message_job', { job_id: 'lead', message: '어느 쪽?' }), reportsResult),
       기다려: steps(runs('echo 기다리는 중'), hang),
@@ -85,5 +88,9 @@ test('on a terminal, watch shows and steers the jobs, run shows progress, and te
   await terminal.shows(/^job_\w+ running .*run echo 인사\n\s*$/);
   gate.open();
   await terminal.shows(/^job_\w+ done .*\n\n반갑습니다\n/);
+  terminal.enter('clear; crewmesh review --files a.txt --agents local');
+  await terminal.shows(/^unproved a.txt:1 low .*\n {2}It only greets$/m);
+  terminal.enter('clear; CREWMESH_MODEL=odd crewmesh review --files a.txt --agents local');
+  await terminal.shows('could not be read');
   expect(terminal.tmux('display', '-p', '#{pane_title}')).not.toContain('retitled');
 });

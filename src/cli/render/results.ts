@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import wrapAnsi from 'wrap-ansi';
 import type { JobRecord, Status } from '../../jobs/index.ts';
 import { disarmed, jobsReply, type ReplyOptions } from '../../replies/job-reply.ts';
 import { plain } from '../../system/text.ts';
@@ -38,7 +39,11 @@ export function renderResults(records: JobRecord[], options: ReplyOptions, width
     // Rendering and wrapping can bring a job id to the start of a line.
     if (text !== undefined) return disarmed(render(text));
     const status = HEADLINE.exec(line)?.[1] as Status | undefined;
-    if (status) return paint(colourOf({ status }), line);
+    if (status)
+      return wrapAnsi(line, width - 2)
+        .split('\n')
+        .map((row) => paint(colourOf({ status }), row))
+        .join('\n  ');
     const [, verdict, place = '', source = '', problem = ''] = FINDING.exec(line) ?? [];
     if (!verdict) return line;
     const heading = [paint(verdict === 'reproduced' ? 'red' : 'yellow', verdict), paint('bold', place), source];

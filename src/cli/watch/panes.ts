@@ -61,8 +61,8 @@ function answerPane(id: string): Pane {
   const update = async (): Promise<void> => {
     const { renderResults } = await import('../render/results.ts');
     const text = renderResults([await jobs.check(id, cliCaller())], replyOptions(), screenSize().width - 2);
-    // The first line is the headline, which the view shows above every pane.
-    pager.writeColoured(text.replace(/^.*\n*/, '') || 'It gave no answer.');
+    // It begins with the headline, which the view shows above every pane.
+    pager.writeColoured(text.replace(/^.*(\n {2}.*)*\n*/, '') || 'It gave no answer.');
   };
   return { id, kind: 'answer', pager, update };
 }

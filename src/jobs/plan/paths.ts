@@ -19,7 +19,7 @@ export function requireKind(path: string, kind: 'file' | 'folder', name: string)
   const stats = ifPresent(() => statSync(path));
   if (kind === 'file' ? stats?.isFile() : stats?.isDirectory()) return;
   const next = stats?.isDirectory()
-    ? advice`Put it in ${field('directories')}.`
+    ? advice`Put it in ${field('directories')}, or name its files with a glob.`
     : 'Correct the path; nothing was started.';
   throw new CrewError('bad_input', `${name}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`, next);
 }
