@@ -71,7 +71,7 @@ export async function runVerify(
   const moved = site.blameMove(result.output);
   if (moved) {
     throw ending.verifyFailed(
-      advice`Verify seems to have failed only because the private copy cannot be at the project's own path on this machine: ${moved}. Make that path relative, or give the task again with ${field('worktree')} off.`,
+      advice`Verify seems to have failed only because the private copy cannot be at the project's own path on this machine: ${moved}. Have the project do without that path, or give the task again with ${field('worktree')} off.`,
     );
   }
   if (!blame) return site.toProject(output);
