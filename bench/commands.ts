@@ -8,6 +8,7 @@ import { figure, spread } from './report.ts';
 
 const SMALL = 'small';
 const script = byPrompt({
+  'Review.': '{"findings": []}',
   Answer: 'pong',
   Hang: hang,
   Write: steps(writes('new.txt', 'new\n'), 'Written.'),
@@ -23,6 +24,11 @@ async function tools({ tool, call }) {
   const hanging = await call('ask_local', { prompt: 'Hang.', background: true }, /running|queued/);
   await tool('kill_job', { job_id: hanging.id }, /killed/);
   await tool('list_workers', {}, /claude: ready[\s\S]*codex: ready[\s\S]*gemini: ready/);
+  const held = await tool('ask_local, held writer', { prompt: 'Write.', land: false }, /ready/);
+  await tool('diff_job', { job_id: held.id }, /^\+new$/m);
+  await tool('apply_job', { job_id: held.id });
+  await tool('review', { agents: ['local'], focus: 'Review.' }, /No findings/);
+  await tool('undo_job', { job_id: held.id }, /new.txt/);
   await tool('setup, detect', { action: 'detect' }, /./);
 }
 
@@ -34,11 +40,14 @@ async function jobCommands({ command, firstLines }, world) {
   await command('jobs', ['jobs'], new RegExp(id));
   await firstLines('watch', /^job_\w+ (done|killed) · /);
   await command('usage', ['usage'], /local/);
+  world.write('../batch.json', { tasks: [1, 2].map(() => ({ agent: 'local', prompt: 'Answer.' })) });
+  await command('batch', ['batch', '../batch.json']);
   const hanging = await command('run --background', ['run', '--background', 'Hang.'], /running|queued/);
   await command('kill', ['kill', hanging.id], /killed/);
 
   const writer = await command('run --verify', ['run', 'Write.', '--verify', 'test -s new.txt'], /done[\s\S]*new.txt/);
   await command('diff', ['diff', writer.id], /^\+new$/m);
+  await command('review', ['review', '--agents', 'local', '--focus', 'Review.'], /No findings/);
   await command('undo', ['undo', writer.id], /new.txt/);
   await command('apply', ['apply', writer.id], /new.txt/);
   world.git('clean', '-fq');

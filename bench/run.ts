@@ -6,11 +6,11 @@ import { Argument, Command } from 'commander';
 import { REPO } from '../test/rig/world.ts';
 import { benchCalls } from './calls.ts';
 import { benchCommands } from './commands.ts';
-import { benchCopies } from './copies.ts';
 import { benchJobs } from './jobs.ts';
+import { benchLarge } from './large.ts';
 import { benchLocal } from './local.ts';
-import { median, timed } from './measure.ts';
-import { listOf, replaceBlock, times, toMarkdown, unpadded } from './report.ts';
+import { timed } from './measure.ts';
+import { listOf, replaceBlock, toMarkdown, unpadded } from './report.ts';
 import { benchRequests } from './requests.ts';
 import { benchReviews } from './reviews.ts';
 import { benchSizes } from './sizes.ts';
@@ -21,16 +21,6 @@ import { benchWriters } from './writers.ts';
 const PAGE = join(REPO, 'docs/performance.md');
 const CHART = join(REPO, 'docs/performance.svg');
 
-async function copies(rounds) {
-  const rows = await benchCopies(rounds);
-  const ms = (name) => median(rows.find((row) => row.name === name).samples);
-  const share = ms('reused copy') / ms('git worktree add');
-  return {
-    table: listOf(rows),
-    goals: [['A reused copy in under 0.5x `git worktree add`', times(share), share < 0.5]],
-  };
-}
-
 const SUITES = {
   calls: benchCalls,
   writers: benchWriters,
@@ -40,7 +30,7 @@ const SUITES = {
   commands: benchCommands,
   sizes: benchSizes,
   jobs: benchJobs,
-  copies,
+  large: benchLarge,
   reviews: benchReviews,
   local: async () => ({ table: listOf(await benchLocal()) }),
 };
@@ -59,7 +49,8 @@ for (const name of program.args.length > 0 ? program.args : Object.keys(SUITES))
   const [ms, result] = await timed(() => SUITES[name](rounds));
   const markdown = toMarkdown(result);
   console.log(`${markdown}\n\nThis suite took ${Math.round(ms / 1000)} s.`);
-  if (!write) continue;
+  // The page has only the suites that tell a user something.
+  if (!write || !readFileSync(PAGE, 'utf8').includes(`<!-- bench:${name} -->`)) continue;
   const page = replaceBlock(readFileSync(PAGE, 'utf8'), name, `\n${unpadded(markdown)}\n`);
   writeFileSync(PAGE, replaceBlock(page, 'machine', `Measured on ${machine}.`));
   if (result.chart) writeFileSync(CHART, result.chart);

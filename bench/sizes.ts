@@ -2,7 +2,7 @@
 import { hang } from '../test/rig/model.ts';
 import { byPrompt, steps, writes } from '../test/rig/moves.ts';
 import { AGENTS } from '../test/rig/world.ts';
-import { check, inWorld, pause } from './measure.ts';
+import { check, commitAll, inWorld, pause, range, sources } from './measure.ts';
 import { newReadings, startMeter } from './meter.ts';
 import { figure, times } from './report.ts';
 
@@ -10,15 +10,12 @@ const SCALES = [1, 10, 100];
 /** Characters. Codex has the first limit of its own; Claude Code and Gemini CLI refuse what exceeds their context. */
 const LARGEST_PROMPT = { claude: 2_500_000, codex: 1_048_500, gemini: 4_000_000, local: 8_000_000 };
 
-const range = (count) => [...Array(count).keys()];
 /** Gemini CLI stops a model that repeats itself. */
 const prose = (length) =>
   `${range(Math.ceil(length / 30))
     .map((n) => `This is line ${n} of a long text.`)
     .join('\n')
     .slice(0, length - 3)}End`;
-const sources = (count) =>
-  Object.fromEntries(range(count).map((n) => [`src/area${n % 400}/${n}.js`, `export const n = ${n};\n`.repeat(40)]));
 
 const config = (world) => ({
   providers: { scripted: { baseUrl: `${world.model.url}/v1`, maxConcurrency: 100 } },
@@ -83,12 +80,15 @@ const repo = {
   files: sources,
   async measure({ tool, command }, world) {
     const writer = (name) => steps(writes(`${name}.txt`, 'new\n'), 'Written.');
-    const script = { Read: 'pong', First: writer('first'), Place: writer('place'), Copy: writer('copy') };
+    const script = { Read: 'pong', First: writer('first'), Place: writer('place') };
     world.model.script = byPrompt({ ...script, Again: writer('again') });
     await tool('ask_local, reading', { prompt: 'Read.' });
     await tool('ask_local, first writer', { prompt: 'First.', writable: true }, /changed: first.txt/);
-    await tool('ask_local, writing in place', { prompt: 'Place.', writable: true }, /changed: place.txt/);
-    await tool('ask_local, first private copy', { prompt: 'Copy.', owns: ['*.txt'] }, /changed: copy.txt/);
+    await tool(
+      'ask_local, writing in place',
+      { prompt: 'Place.', writable: true, worktree: false },
+      /changed: place.txt/,
+    );
     const { id } = await tool('ask_local, reused copy', { prompt: 'Again.', owns: ['*.txt'] }, /changed: again.txt/);
     await tool('ask_local, with diff', { prompt: 'Read.', diff: 'HEAD' });
     await command('diff', ['diff', id], /^\+new$/m);
@@ -125,9 +125,7 @@ async function measureCase({ input, size, files, measure, rounds = 1 }) {
     await inWorld(
       { files: files?.(size * scale), env: { CREWMESH_BASE_URL: undefined }, git: false },
       async (world) => {
-        // Packed, as after a clone, and at once: a gc in the background would disturb the timings.
-        for (const command of ['init', 'add .', '-c gc.auto=0 commit -qm Start', 'gc -q'])
-          world.git(...command.split(' '));
+        commitAll(world);
         world.configure(config(world));
         await measure(await startMeter(world, readings, scale), world, size * scale);
       },

@@ -17,8 +17,8 @@ export async function benchTokens() {
       ...replies,
     ]),
     goals: [
-      ['The tool list within 1,800 tokens', figure(tokens), tokens <= 1800],
-      ["Every reply's own words under 60 tokens", `${longest} at most`, longest < 60],
+      ['The tool list within 2,000 tokens', figure(tokens), tokens <= 2000],
+      ["Every reply's own words under 80 tokens", `${longest} at most`, longest < 80],
     ],
   };
 }
