@@ -20,18 +20,22 @@ export function gitFoldersOf(top: string): { own: string; common: string } | und
   return { own, common: realPath(resolve(own, readText(join(own, 'commondir'))?.trim() ?? '.')) };
 }
 
+export const MOST_INCLUDE_DEPTH = 3;
+
 /** A git config file and those that it includes. */
 export function withIncludes(file: string, depth = 0): string[] {
-  if (depth > 3 || !ifPresent(() => statSync(file))?.isFile()) return [];
+  if (depth > MOST_INCLUDE_DEPTH || !ifPresent(() => statSync(file))?.isFile()) return [];
   const included = valuesIn(file, 'path').map((path) => resolveTyped(dirname(file), path));
   return [file, ...included.flatMap((path) => withIncludes(path, depth + 1))];
 }
 
-export const userGitConfigs = (): string[] =>
-  [
-    process.env.GIT_CONFIG_GLOBAL ?? join(homedir(), '.gitconfig'),
-    join(process.env.XDG_CONFIG_HOME ?? join(homedir(), '.config'), 'git', 'config'),
-  ].flatMap((file) => withIncludes(file));
+/** In the order in which git reads them. */
+export const globalGitConfigs = (): string[] => [
+  join(process.env.XDG_CONFIG_HOME ?? join(homedir(), '.config'), 'git', 'config'),
+  process.env.GIT_CONFIG_GLOBAL ?? join(homedir(), '.gitconfig'),
+];
+
+export const userGitConfigs = (): string[] => globalGitConfigs().flatMap((file) => withIncludes(file));
 
 /** The config files of a git folder, of its worktrees and of its submodules. */
 export function configsIn(folder: string): string[] {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { wrapCommandWithSandboxMacOS } from '@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js';
 import { realPath } from '../system/files.ts';
@@ -6,6 +6,7 @@ import { shellQuote } from '../system/text.ts';
 import { type Confine, type Confinement, ENDS_ITS_GROUP } from './confinement.ts';
 import { listeningPorts } from './listeners.ts';
 import type { Rule } from './rules.ts';
+import { gitStandIns } from './stand-ins.ts';
 
 // macOS has no mounts to give, so a rule only allows or denies. The profile, which denies by default, is
 // sandbox-runtime's.
@@ -16,6 +17,11 @@ const PERSONAL = ['/Users', '/Volumes', '/private/tmp', '/private/var/tmp', '/pr
 /** The library's profile leaves the Keychain open. */
 const KEYCHAIN = '(allow mach-lookup (global-name "com.apple.SecurityServer"))';
 const AFTER_NETWORK = '; File read\n';
+const SANDBOX_EXEC = '/usr/bin/sandbox-exec';
+
+/** Java ignores TMPDIR, and its IPv6 sockets do not count as loopback. */
+const forJava = (temporary: string): string =>
+  `JAVA_TOOL_OPTIONS=${shellQuote(`-Djava.net.preferIPv4Stack=true -Djava.io.tmpdir=${temporary}`)}" $JAVA_TOOL_OPTIONS"`;
 
 function networkLines(network: Confinement['network']): string[] {
   if (network === true) return ['(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))'];
@@ -38,17 +44,23 @@ export const seatbelt: Confine = (argv, { rules, cwd, temporary, network }) => {
   const ofSystemTools = ['tmp.*', 'xcrun_db*']
     .flatMap((name) => [name, `${name}/**`])
     .map((name) => `${systemTemporary}/${name}`);
+  // A rule holds for where a path leads, and a dotfile is often a link into a repo of them.
+  const readable = [...paths('read', 'cache'), ...writable, ...standIns, gitStandIns()]
+    .filter((path) => existsSync(path))
+    .flatMap((path) => [path, realPath(path)]);
   const wrapped = wrapCommandWithSandboxMacOS({
-    command: `cd ${shellQuote(cwd)} && TMPDIR=${shellQuote(temporary)} exec "$@"`,
+    command: `cd ${shellQuote(cwd)} && TMPDIR=${shellQuote(temporary)} ${forJava(temporary)} exec "$@"`,
     binShell: '/bin/sh',
     readConfig: {
       denyOnly: [],
       literalDenyOnly: [...PERSONAL, systemTemporary, realPath(homedir()), ...hidden],
       allowWithinDeny: ofSystemTools,
-      literalAllowWithinDeny: [...paths('read', 'cache'), ...writable, ...standIns].filter((path) => existsSync(path)),
+      literalAllowWithinDeny: readable,
     },
     writeConfig: {
       allowOnly: ['/dev/null', '/dev/stdout', '/dev/stderr', '/dev/fd', '/dev/dtracehelper', ...ofSystemTools],
+      // This only drops the library's own denials, which start at our process's folder, wherever that is.
+      allowByDefault: true,
       literalAllowOnly: writable,
       denyWithinAllow: [],
       literalDenyWithinAllow: [...paths('read'), ...hidden].filter(isInWritable),
@@ -61,10 +73,20 @@ export const seatbelt: Confine = (argv, { rules, cwd, temporary, network }) => {
     // Without the service that this opens, Go and Apple's own tools trust no certificate.
     enableWeakerNetworkIsolation: network !== undefined,
   });
-  if (!wrapped.includes(KEYCHAIN) || !wrapped.includes(AFTER_NETWORK))
+  if (![KEYCHAIN, AFTER_NETWORK, SANDBOX_EXEC].every((part) => wrapped.includes(part)))
     throw new Error('The Seatbelt profile has changed');
+  const added = [
+    ...networkLines(network),
+    // Connecting is no read, so hiding a socket's path does not close it.
+    ...hidden
+      .filter((path) => isInWritable(path) && statSync(path, { throwIfNoEntry: false })?.isSocket())
+      .map((path) => `(deny network-outbound (remote unix-socket (subpath ${JSON.stringify(path)})))`),
+  ];
   const script = wrapped
+    // Before it the library sets variables, from our environment and not the command's.
+    .slice(wrapped.indexOf(SANDBOX_EXEC))
     .replace(KEYCHAIN, '')
-    .replace(AFTER_NETWORK, [...networkLines(network), AFTER_NETWORK].join('\n'));
+    // The profile stands in single quotes.
+    .replace(AFTER_NETWORK, () => [...added, AFTER_NETWORK].join('\n').replaceAll("'", `'\\''`));
   return [...ENDS_ITS_GROUP, '/bin/sh', '-c', `exec ${script} sh "$@"`, 'sh', ...argv];
 };

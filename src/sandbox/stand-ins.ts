@@ -1,38 +1,72 @@
-import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
-import { digest, listFolder, readText } from '../system/files.ts';
+import { dirname, join } from 'node:path';
+import { digest, listFolder, readText, resolveTyped } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
 import { withoutCredentials } from './credentials.ts';
-import { gitFoldersOf } from './git-folders.ts';
+import { gitFoldersOf, globalGitConfigs, MOST_INCLUDE_DEPTH, userGitConfigs } from './git-folders.ts';
 import type { Withheld } from './survey.ts';
 import { seenTop, type View } from './view.ts';
 
 // A stand-in is a file that shows in the place of one that holds a secret.
 
-export function fileHolding(content: string): string {
-  const file = join(ownFolder('stand-ins'), digest(content));
+/** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
+export const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
+
+export function fileHolding(content: string | Buffer, folder = ownFolder('stand-ins')): string {
+  const file = join(folder, digest(content));
   if (!existsSync(file)) writeFileSync(file, content);
   return file;
 }
 
 const FOUND_THROUGH = {
-  GIT_CONFIG_GLOBAL: '.gitconfig',
   npm_config_userconfig: '.npmrc',
   PIP_CONFIG_FILE: '.config/pip/pip.conf',
   UV_CONFIG_FILE: '.config/uv/uv.toml',
 };
 
-/** Git stops at a config that it may not read. This is its folder again, as links, but with that file's stand-in. */
+// Git stops at any of its files that it may not read, so it must be led past each one that is hidden.
+
+export const gitStandIns = (): string => ownFolder('stand-ins', 'git');
+
+/** The user's config without its logins, which includes the same of each file that it included. */
+function cleanConfig(file: string, depth = 0): string {
+  const text = depth > MOST_INCLUDE_DEPTH ? '' : withoutCredentials(readText(file) ?? '');
+  return text.replace(/^([ \t]*path *= *)"?([^"\r\n]+)"?/gim, (line, start, typed) => {
+    const included = resolveTyped(dirname(file), typed.trim());
+    if (!statSync(included, { throwIfNoEntry: false })?.isFile()) return line;
+    return `${start}"${fileHolding(cleanConfig(included, depth + 1), gitStandIns())}"`;
+  });
+}
+
+function userConfigStandIn(): string | undefined {
+  const holdsLogin = (text = ''): boolean => withoutCredentials(text) !== text;
+  if (!userGitConfigs().map(readText).some(holdsLogin)) return undefined;
+  return fileHolding(
+    globalGitConfigs()
+      .map((file) => cleanConfig(file))
+      .join('\n'),
+    gitStandIns(),
+  );
+}
+
+/** The repo's git folder again, as links, but with the stand-ins of its config and of its packed refs. */
 function gitFolderStandIn(view: View, withheld: Withheld[]): string | undefined {
   const common = gitFoldersOf(seenTop(view))?.common;
-  const config = common && withheld.find(({ path }) => path === join(common, 'config'))?.standIn;
-  if (!common || config === undefined) return undefined;
-  const names = listFolder(common).filter((name) => name !== 'config');
-  const folder = ownFolder('stand-ins', digest(JSON.stringify([common, config, names])));
-  if (existsSync(join(folder, 'config'))) return folder;
-  for (const name of names) symlinkSync(join(common, name), join(folder, name));
-  writeFileSync(join(folder, 'config'), config);
+  const standIns = new Map(
+    withheld.flatMap(({ path, standIn }) =>
+      dirname(path) === common && standIn !== undefined ? [[path, standIn]] : [],
+    ),
+  );
+  if (!common || standIns.size === 0) return undefined;
+  const names = listFolder(common);
+  const folder = ownFolder('stand-ins', digest(JSON.stringify([common, [...standIns], names])));
+  if (listFolder(folder).length > 0) return folder;
+  for (const name of names) {
+    const standIn = standIns.get(join(common, name));
+    if (standIn === undefined) symlinkSync(join(common, name), join(folder, name));
+    else writeFileSync(join(folder, name), standIn);
+  }
   return folder;
 }
 
@@ -44,5 +78,10 @@ export function standInVariables(view: View, withheld: Withheld[]): Record<strin
     return clean === text ? [] : [[name, fileHolding(clean)]];
   });
   const common = gitFolderStandIn(view, withheld);
-  return { ...Object.fromEntries(variables), ...(common && { GIT_COMMON_DIR: common }) };
+  const ofUser = userConfigStandIn();
+  return {
+    ...Object.fromEntries(variables),
+    ...(ofUser && { GIT_CONFIG_GLOBAL: ofUser }),
+    ...(common && { GIT_COMMON_DIR: common }),
+  };
 }

@@ -1,4 +1,5 @@
 // What is taken for a secret, and what for something that a build needs.
+import { symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { linuxCommands } from '../../src/cli/doctor/sandbox.ts';
 import { withoutCredentials } from '../../src/sandbox/credentials.ts';
@@ -6,8 +7,9 @@ import { withheldVariables } from '../../src/sandbox/environment.ts';
 import { surveyProject } from '../../src/sandbox/project.ts';
 import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { seatbelt } from '../../src/sandbox/seatbelt.ts';
+import { standInVariables } from '../../src/sandbox/stand-ins.ts';
 import { runProcess } from '../../src/system/processes.ts';
-import { rightsWith, startMachine } from './machine.ts';
+import { listen, rightsWith, startMachine } from './machine.ts';
 
 const words = (text) => text.trim().split(/\s+/);
 
@@ -86,10 +88,13 @@ test.each([
 });
 
 test('the macOS profile denies by default, closes the Keychain and the home, and opens the project', async () => {
-  const machine = startMachine({ files: { '.gitignore': '.env\n' } });
-  machine.write('.env', 'hush');
+  const env = { JAVA_TOOL_OPTIONS: '-Dpassword=hush' };
+  const machine = startMachine({ files: { '.gitignore': '.env\n' }, env });
+  machine.writeAll({ '.env': 'hush', '~/dotfiles/npmrc': 'fund=false\n' });
+  symlinkSync(machine.path('~/dotfiles/npmrc'), machine.path('~/.npmrc'));
+  await listen(machine.path("it's.sock"));
   const sandbox = await openSandbox({ folder: machine.project, rights: rightsWith() });
-  const argv = seatbelt(['echo', "it's run"], {
+  const argv = seatbelt(['sh', '-c', `echo "$JAVA_TOOL_OPTIONS it's run"`], {
     rules: sandbox.rules(),
     cwd: machine.project,
     temporary: '/tmp/job',
@@ -99,17 +104,36 @@ test('the macOS profile denies by default, closes the Keychain and the home, and
   machine.write('~/sandbox-exec', '#!/bin/sh\nprintf "%s\\n" "$2"; shift 2; exec "$@"\n', 0o755);
   const [file, ...args] = argv.map((word) => word.replace('/usr/bin/sandbox-exec', machine.path('~/sandbox-exec')));
 
-  const { stdout, stderr } = await runProcess({ file, args });
+  const { stdout, stderr } = await runProcess({ file, args, env: { JAVA_TOOL_OPTIONS: '-Dkept' } });
 
   const rule = (start, path) => new RegExp(`\\(${start}\\*\\n(  .*\\n)*?  \\(subpath "${path}"\\)`);
   expect(stderr).toBe('');
-  expect(`${stdout}`).toMatch(/^\(version 1\)\n\(deny default.*\nit's run\n$/s);
-  expect(`${stdout}`).not.toMatch(/SecurityServer|\(allow network\*\)/);
+  expect(`${stdout}`).toMatch(/^\(version 1\)\n\(deny default.*tmpdir=\/tmp\/job -Dkept it's run\n$/s);
+  expect(`${stdout}`).not.toMatch(/SecurityServer|\(allow network\*\)|hush|\.vscode/);
   expect(`${stdout}`).toContain('(allow network-outbound (remote ip)');
   for (const denied of [machine.home, machine.path('.env')])
     expect(`${stdout}`).toMatch(rule('deny file-read', denied));
+  expect(`${stdout}`).toMatch(rule('allow file-read', machine.path('~/dotfiles/npmrc')));
+  expect(`${stdout}`).toContain(
+    `(deny network-outbound (remote unix-socket (subpath "${machine.project}/it's.sock")))`,
+  );
   expect(`${stdout}`).toMatch(rule('allow file-write', machine.project));
   expect(`${stdout}`).toMatch(rule('deny file-write', machine.path('.git')));
+});
+
+test("where nothing can be mounted, git is led past each of the user's config files that holds a login", () => {
+  const machine = startMachine();
+  machine.writeAll({
+    '~/.gitconfig': '[user]\nname = Test\n[include]\npath = .gitconfig.local\n',
+    '~/.gitconfig.local': '[user]\nemail = work@example.invalid\n[github]\ntoken = hush\n',
+    '~/.config/git/config': '[credential]\nhelper = hush\n[pull]\nrebase = true\n',
+  });
+
+  const { GIT_CONFIG_GLOBAL } = standInVariables({ folder: machine.project, rights: rightsWith() }, []);
+
+  const listed = machine.user(`GIT_CONFIG_GLOBAL=${GIT_CONFIG_GLOBAL} git config --list --show-origin`);
+  expect(listed).toMatch(/pull.rebase=true.*user.name=Test.*user.email=work@/s);
+  expect(listed).not.toMatch(/hush|\.gitconfig|\.config\/git/);
 });
 
 test('stock Ubuntu 24.04 is told to install bubblewrap and give it a profile', () => {

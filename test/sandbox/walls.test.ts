@@ -23,7 +23,7 @@ test("a command writes in its folder only, with the right to, and never git's or
     echo x > .claude/settings.json; rm .mcp.json; mv .git gone; git log --format=%s > /dev/stderr`,
     { directories: [machine.path('../other')] },
   );
-  const readOnly = await machine.sh('touch never', { write: false });
+  const readOnly = await machine.sh('cat <<END\nhere\nEND\ntouch never', { write: false });
 
   const targets = ['made', '~/stray', 'never', '.git/hooks/pre-commit', 'hooks/pre-push', 'gone'];
   expect(targets.filter(machine.exists)).toEqual(['made']);
@@ -31,7 +31,7 @@ test("a command writes in its folder only, with the right to, and never git's or
   expect(['../other/kept', '.claude/settings.json', '.mcp.json'].map(machine.read)).toEqual(['old', '{}', '{}']);
   expect(output).toMatch(/Start\n$/);
   expect(mend).toBeUndefined();
-  expect(readOnly).toMatchObject({ code: 1, sandboxed: true, mend: undefined });
+  expect(readOnly).toMatchObject({ code: 1, sandboxed: true, mend: undefined, output: expect.stringMatching(/^here/) });
 });
 
 test('outside the project it sees only tools, their settings without logins, and what was allowed', async () => {
