@@ -1,7 +1,7 @@
 import { delimiter } from 'node:path';
 import type { Allowances } from '../config/allowances.ts';
 import { searchFolders } from '../system/programs.ts';
-import { isSecretVariable } from '../system/secrets.ts';
+import { isSecretVariable, looksRandom } from '../system/secrets.ts';
 
 // A command gets the variables that toolchains use, and those that plainly hold no secret.
 
@@ -17,15 +17,8 @@ const PASSWORD_INSIDE =
 const PATH_LIKE = /^(\/|~\/|\.\/|[A-Z]:\\)[^=\n]*$/;
 const PLAIN_WORDS = /^[\p{L}\d .,:/_+*-]{0,200}$/u;
 
-/** Keys are long, and mix letters with digits or change case all the time. */
-const looksRandom = (value: string): boolean =>
-  /[\da-f-]{32}/i.test(value) ||
-  (value.match(/[A-Za-z\d]{10,}/g) ?? []).some(
-    (run) => run.length >= 24 || (run.match(/\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]/g) ?? []).length >= 3,
-  );
-
 function isHarmless(name: string, value: string): boolean {
-  if (NOT_FOR_COMMANDS.test(name) || isSecretVariable(name, value) || /(^|_)(PW|SALT|PIN)$/i.test(name)) return false;
+  if (NOT_FOR_COMMANDS.test(name) || isSecretVariable(name, value) || /(^|_)(SALT|PIN)$/i.test(name)) return false;
   if (/^(PATH|HOME)$/.test(name)) return true;
   if (PASSWORD_INSIDE.test(value)) return false;
   // Windows cannot start a program without variables of its own, which hold lists and brackets.

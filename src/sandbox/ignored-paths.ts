@@ -34,7 +34,9 @@ const BESIDE_SOURCE = /^(\.gitignore|\.gitkeep|package\.json|tsconfig.*\.json|RE
 
 const MOST_SAMPLED = 200;
 
-const isSourceOrBuilt = (name: string): boolean => SOURCE_OR_BUILT.test(name) && !PERSONAL_SOURCE.test(name);
+export const isSourceName = (name: string): boolean => SOURCE_OR_BUILT.test(name);
+
+const isSourceOrBuilt = (name: string): boolean => isSourceName(name) && !PERSONAL_SOURCE.test(name);
 
 const hasAny = (folder: string, names: string[]): boolean => names.some((name) => existsSync(join(folder, name)));
 

@@ -66,9 +66,9 @@ export const isSettingsPath = (path: string): boolean =>
 
 const SECRET_NAME = new RegExp(
   `^(${[
-    /\.env([._-].+|rc)?|.+\.env(\.(local|dev|development|prod|production|staging))?|\.dev\.vars(\..+)?|\.secrets?/,
+    /\.env([._-].+|rc)?|.+\.env(\.(local|dev|development|prod|production|staging))?|\.dev\.vars(\..+)?|\.flaskenv|env\.local|\.secrets?/,
     /.+\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|tfvars(\.json)?|tfstate(\.backup)?|kubeconfig)|kubeconfig/,
-    /\.(npmrc|netrc|pypirc|pgpass|git-credentials|htpasswd|s3cfg|vault[-_]pass(word)?)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*/,
+    /\.(npmrc|netrc|pypirc|pgpass|git-credentials|htpasswd|s3cfg|my\.cnf|vault[-_]pass(word)?)|id_(rsa|dsa|ecdsa|ed25519)[\w-]*/,
     /(.*[._-])?(credentials|secrets?)(\.\w+)?\.(json|ya?ml|toml|ini|txt|properties)/,
     /.*(service[-_]?account|firebase-adminsdk|client_secret).*\.json/,
   ]

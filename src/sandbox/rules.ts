@@ -6,9 +6,10 @@ import { ifPresent, isInside, listFolder, readText, realPath } from '../system/f
 import { withoutCredentials } from './credentials.ts';
 import { alternatesOf, gitFoldersOf, valuesIn } from './git-folders.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
-import { fileHolding } from './stand-ins.ts';
+import { fileHolding, NOTICE } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
-import { cachePaths, SYSTEM, SYSTEM_SECRETS, settingsFiles, toolchainPaths } from './toolchains.ts';
+import { secretsAmong, systemSecrets } from './tool-secrets.ts';
+import { cachePaths, SYSTEM, settingsFiles, toolchainPaths } from './toolchains.ts';
 import { existing, moved, seenTop, type View } from './view.ts';
 
 // A view as rules for paths, whichever sandbox enforces them. What no rule shows is not there.
@@ -26,10 +27,11 @@ export type Rule = { path: string } & (
   | { access: 'overlay'; lower: string[]; upper: string; work: string }
 );
 
-/** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
-const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
-
-const replaced = (path: string, content = NOTICE): Rule => ({ path, access: 'replaced', source: fileHolding(content) });
+const replaced = (path: string, content: string | Buffer = NOTICE): Rule => ({
+  path,
+  access: 'replaced',
+  source: fileHolding(content),
+});
 
 function settingsRule(path: string): Rule {
   const text = readText(path) ?? '';
@@ -70,8 +72,9 @@ export function coverRules(view: View, withheld: Withheld[]): Rule[] {
       .get(folder)
       ?.push(entry);
   }
-  // A new file in an emptied folder is lost, so for a writer that is the last resort.
-  const mayEmpty = !view.copy && (!view.rights.write || withheld.length > MOST_COVERED);
+  // A new file in an emptied folder is lost, so for a writer that is the last resort. macOS can put nothing back.
+  const mayEmpty =
+    process.platform !== 'darwin' && !view.copy && (!view.rights.write || withheld.length > MOST_COVERED);
   const rules = [...byFolder].flatMap(([folder, entries]): Rule[] => {
     if (!mayEmpty || entries.length < MANY_IN_A_FOLDER) return coverEach(view, entries);
     const ignored = new Set(entries.filter(({ why }) => why === 'ignored').map(({ path }) => path));
@@ -107,9 +110,9 @@ function coverEach(view: View, withheld: Withheld[]): Rule[] {
   const { copy } = view;
   const overlaid = copy?.overlays.map(({ path }) => join(copy.project, path)) ?? [];
   return withheld.flatMap(({ path, isFolder, standIn }): Rule[] => {
-    const stats = ifPresent(() =>
-      lstatSync(overlaid.some((folder) => isUnder(folder, path)) ? path : onDisk(view, path)),
-    );
+    const lent = copy?.borrowed?.find(({ target }) => isUnder(target, path));
+    const inTree = overlaid.some((folder) => isUnder(folder, path)) ? path : onDisk(view, path);
+    const stats = ifPresent(() => lstatSync(lent ? moved(path, lent.target, lent.source) : inTree));
     if (!stats || stats.isSymbolicLink() || stats.isDirectory() !== isFolder) return [];
     if (isFolder) return [{ path, access: 'empty' }];
     // The registry that it names is needed to install anything.
@@ -202,7 +205,10 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
   // Inside a folder that shows, a link is still a link, and a mount has to go where it leads.
   const mountPoint = (path: string): string =>
     [...shown, ...caches].some((folder) => folder !== path && isUnder(folder, path)) ? realPath(path) : path;
-  const settings = present([...new Set(settingsFiles())]).filter((path) => statSync(path).isFile());
+  const ofCheckouts = tools.map((tool) => join(tool, '.git', 'config'));
+  const settings = present([...new Set([...settingsFiles(), ...ofCheckouts])]).filter((path) =>
+    statSync(path).isFile(),
+  );
   return [
     ...[...new Set(['/tmp', '/var/tmp', realPath(homedir()), homedir()])]
       .filter((path) => path !== '/')
@@ -211,7 +217,7 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
       (path): Rule => ({ path, access: 'read' }),
     ),
     ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
-    ...(process.getuid?.() === 0 ? existing(SYSTEM_SECRETS).map(hidden) : []),
+    ...[...systemSecrets(), ...tools.flatMap((tool) => secretsAmong(tool, isInProject))].map(mountPoint).map(hidden),
     ...settings.map((path) => settingsRule(mountPoint(path))),
   ];
 }

@@ -21,7 +21,7 @@ import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules
 import { standInVariables } from './stand-ins.ts';
 import type { Survey, Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
-import { moved, seenTop, topOf, type View } from './view.ts';
+import { type CopyLayout, moved, seenTop, topOf, type View } from './view.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
 export type { View };
@@ -66,14 +66,19 @@ export class Sandbox {
     this.confines = able.problem === undefined;
     this.coversCli = able.mounts;
     this.#shown = project.shown.map((path) => join(copy?.project ?? seenTop(view), path));
-    // A copy never had the user's ignored files or git settings. What it has under those names is the job's own.
-    const inProject = copy
-      ? project.withheld
-          .filter(({ why }) => why === 'secret')
-          .map((entry) => ({ ...entry, path: moved(entry.path, copy.project, seenTop(view)) }))
-      : project.withheld;
+    const inProject = copy ? project.withheld.flatMap((entry) => inCopy(entry, copy, seenTop(view))) : project.withheld;
     this.withheld = [...inProject, ...others.flatMap(({ withheld }) => withheld)];
     this.stamp = [project, ...others].map(({ key }) => key).join();
+  }
+
+  /**
+   * Itself, or a new one if the user has since made something that is to be hidden. Nothing new reaches a copy. A writer
+   * in the project keeps its sandbox, or the ignored files that it makes would vanish.
+   */
+  async current(): Promise<Sandbox> {
+    if (this.view.copy || this.view.rights.write) return this;
+    const latest = await openSandbox(this.view);
+    return latest.stamp === this.stamp ? this : latest;
   }
 
   /** The variables of a command. */
@@ -139,7 +144,11 @@ export class Sandbox {
    * overlays until it ends: meanwhile only commands that it starts, made with `insideCli`, may run in this view.
    */
   cli(command: Command): Command {
-    const rules = this.coversCli ? [...copyRules(this.view), ...coverRules(this.view, this.withheld)] : [];
+    // With `projectSettings` it starts the project's MCP servers, whose keys it needs.
+    const withheld = this.withheld.filter(
+      ({ path, why }) => why !== 'secret' || !isSettingsPath(relative(seenTop(this.view), path)),
+    );
+    const rules = this.coversCli ? [...copyRules(this.view), ...coverRules(this.view, withheld)] : [];
     if (rules.length === 0) return command;
     const args = [...remounting(inOrder(rules), command.cwd ?? this.view.folder), command.file, ...command.args];
     return { ...command, file: this.#abilities.program, args, cwd: '/' };
@@ -200,6 +209,13 @@ export class Sandbox {
     );
     return resolveLinks(this.view, absolute);
   }
+}
+
+/** A copy never had the user's ignored files or git settings. What it has under those names is the job's own. */
+function inCopy(entry: Withheld, copy: CopyLayout, top: string): Withheld[] {
+  if (entry.why === 'secret') return [{ ...entry, path: moved(entry.path, copy.project, top) }];
+  const lent = entry.why === 'staged' && copy.borrowed?.find(({ source }) => isInside(source, entry.path));
+  return lent ? [{ ...entry, path: moved(entry.path, lent.source, lent.target) }] : [];
 }
 
 /** Replaces a folder's path in a text, but not where it is only a part of another path. */

@@ -1,25 +1,17 @@
-import { createHash } from 'node:crypto';
-import {
-  type Dirent,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { type Dirent, lstatSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { CrewError } from '../system/errors.ts';
-import { digest, isInside, readText, realPath, stampOf } from '../system/files.ts';
-import { type GitCall, git, recordsOf, tryGit } from '../system/git.ts';
-import { ownFolder } from '../system/owner.ts';
+import { digest, entriesOf, isInside, orNothing, readText, realPath, stampOf } from '../system/files.ts';
+import { git } from '../system/git.ts';
 import { findProgram } from '../system/programs.ts';
 import { withoutCredentials } from './credentials.ts';
 import { configsIn, gitFoldersOf } from './git-folders.ts';
-import { isDependencyName, isNeededFile, isSecretOrData, kindOfFolder } from './ignored-paths.ts';
+import { blobIdsOf, committedIn, ignoredIn, untrackedIn } from './git-listings.ts';
+import { hiddenObject, hiddenStash, type Staged, stagedIn, stashLog } from './git-secrets.ts';
+import { isDependencyName, isNeededFile, isSecretOrData, isSourceName, kindOfFolder } from './ignored-paths.ts';
+import { holdsKey, keysIn, takesSettings } from './key-files.ts';
 import { looksSecret } from './private-paths.ts';
 
 // Sorts the paths of a project into those that a job is shown and those that are withheld from it.
@@ -29,9 +21,9 @@ export interface Withheld {
   path: string;
   isFolder: boolean;
   /** `ignored`: by git, and no build needs it, so a copy lacks it. The others may lie in a copy too. */
-  why: 'ignored' | 'secret' | 'socket' | 'credentials';
+  why: 'ignored' | 'secret' | 'socket' | 'credentials' | 'staged';
   /** What shows in its place: the committed version, or the settings without their logins. */
-  standIn?: string;
+  standIn?: string | Buffer;
 }
 
 export interface Survey {
@@ -55,59 +47,10 @@ export interface Named {
 const MOST_FOLDERS = 200_000;
 /** Inside the ignored folders that are shown, secrets are looked for in so many folders, shallow ones first. */
 const MOST_OUTPUT_FOLDERS = 500;
-const MOST_COMPARED_BYTES = 1_000_000;
+/** So many files are read to see whether they hold a key, shallow ones first. */
+const MOST_READ = { uncommitted: 1000, committed: 200 };
 /** A file system's clock runs behind ours by up to a tick. */
 const CLOCK_TICK_MS = 20;
-
-/** What cannot be read here cannot be read in a sandbox either. */
-function orNothing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
-
-const entriesOf = (folder: string): Dirent[] => orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
-
-/** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
-function gitCallIn(top: string): GitCall {
-  if (gitFoldersOf(top)) return { cwd: top, config: { 'safe.directory': top } };
-  const empty = ownFolder('empty.git');
-  for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
-  // Writing it again would empty it under another git that is reading it.
-  if (!existsSync(join(empty, 'HEAD'))) writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
-  return { cwd: top, env: { GIT_DIR: empty, GIT_WORK_TREE: top } };
-}
-
-async function ignoredIn(top: string): Promise<string[]> {
-  if (!findProgram('git')) return [];
-  const listed = await git(
-    ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'],
-    gitCallIn(top),
-  );
-  return recordsOf(listed).map((path) => join(top, path.replace(/\/$/, '')));
-}
-
-/** The id of each file in a repo's last commit, by its absolute path. */
-async function committedIn(top: string): Promise<[string, { top: string; id: string }][]> {
-  const { stdout } = await tryGit(['ls-tree', '-rz', 'HEAD'], { cwd: top });
-  return recordsOf(stdout).flatMap((record) => {
-    const [, id = '', path = ''] = /^100\d+ blob (\w+)\t(.*)/s.exec(record) ?? [];
-    return id ? [[join(top, path), { top, id }]] : [];
-  });
-}
-
-/** Worked out here, since git would run the repo's filters. A checkout may have changed the line ends. */
-function blobIdsOf(path: string): string[] {
-  const saved = orNothing(() => statSync(path).size <= MOST_COMPARED_BYTES && readFileSync(path, 'latin1'));
-  if (typeof saved !== 'string') return [];
-  return [saved, saved.replaceAll('\r\n', '\n')].flatMap((content) =>
-    ['sha1', 'sha256'].map((hash) =>
-      createHash(hash).update(`blob ${content.length}\0${content}`, 'latin1').digest('hex'),
-    ),
-  );
-}
 
 class Surveyor {
   readonly shown: string[] = [];
@@ -124,6 +67,9 @@ class Surveyor {
   readonly #asked: string[] = [];
   readonly #suspects = new Set<string>();
   readonly #output: string[] = [];
+  readonly #uncommitted = new Set<string>();
+  readonly #staged: (Staged & { common: string })[] = [];
+  readonly #mayRead = { ...MOST_READ };
 
   constructor(top: string, named: Named) {
     this.#top = top;
@@ -176,10 +122,20 @@ class Surveyor {
   async #enterRepo(top: string): Promise<void> {
     const folders = gitFoldersOf(top);
     this.#asked.push(top);
-    for (const path of await ignoredIn(top)) this.#ignored.add(path);
+    const [ignored, untracked, staged, stash] = await Promise.all([
+      ignoredIn(top),
+      untrackedIn(top),
+      folders && findProgram('git') ? stagedIn(top) : [],
+      folders && findProgram('git') ? hiddenStash(top, folders.common) : [],
+    ]);
+    for (const path of ignored) this.#ignored.add(path);
+    for (const path of [...untracked, ...staged.map(({ path }) => path)]) this.#uncommitted.add(path);
     if (!folders) return;
+    for (const entry of staged) this.#staged.push({ ...entry, common: folders.common });
+    this.withheld.push(...stash);
     this.#repos.push(top);
-    this.watched.push(join(folders.common, 'info', 'exclude'));
+    this.watched.push(join(folders.common, 'info', 'exclude'), join(folders.own, 'index'), stashLog(folders.common));
+    this.watched.push(...stash.map(({ path }) => path));
     this.#cleanConfigs(folders.common);
   }
 
@@ -205,8 +161,15 @@ class Surveyor {
     else if (this.#ignored.has(path) || this.#ignored.has(dirname(path))) return this.#sortIgnored(path, entry);
     else if (isFolder && (name === 'node_modules' || name === 'site-packages')) this.#search(path, false);
     else if (isFolder) return true;
-    else if (looksSecret(name)) this.#suspect(path);
+    else if (looksSecret(name) || this.#holdsKey(path, this.#uncommitted.has(path))) this.#suspect(path);
     return false;
+  }
+
+  #holdsKey(path: string, isNew = true): boolean {
+    if (isNew ? isSourceName(basename(path)) : !takesSettings(basename(path))) return false;
+    if (this.#mayRead[isNew ? 'uncommitted' : 'committed']-- <= 0) return false;
+    this.watched.push(path);
+    return holdsKey(path);
   }
 
   #sortIgnored(path: string, entry: Dirent): boolean {
@@ -219,7 +182,7 @@ class Surveyor {
       return false;
     }
     const kind = isFolder ? orNothing(() => kindOfFolder(path)) : undefined;
-    if (isNamed || kind || (!isFolder && orNothing(() => isNeededFile(path)))) {
+    if (isNamed || kind || (!isFolder && orNothing(() => isNeededFile(path)) && !this.#holdsKey(path))) {
       this.shown.push(this.#relative(path));
       if (kind === 'dependencies') this.#search(path, false);
       else if (isFolder && !this.#matches(this.#relative(path))) this.#output.push(path);
@@ -267,16 +230,27 @@ class Surveyor {
 
   /** What is committed stays: `git show` would print it anyway, and tests need their fixtures. */
   async #judgeSuspects(): Promise<void> {
+    const staged = this.#staged.filter(
+      ({ path }) => this.#suspects.has(path) || (looksSecret(path) && !this.#isNamed(path)),
+    );
+    // It may be gone from the project, and still be in a copy of what is staged.
+    for (const { path } of staged) this.#suspects.add(path);
     if (this.#suspects.size === 0) return;
     const committed = new Map((await Promise.all(this.#repos.map(committedIn))).flat());
     const ids = new Set([...committed.values()].map(({ id }) => id));
     for (const path of this.#suspects) {
       this.watched.push(path);
-      if (this.withheld.some((other) => isInside(other.path, path))) continue;
-      if (blobIdsOf(path).some((id) => ids.has(id))) continue;
-      const old = committed.get(path);
-      const standIn = old && (await git(['cat-file', 'blob', old.id], { cwd: old.top })).toString();
-      this.withheld.push({ path, isFolder: false, why: 'secret', standIn });
+      const objects = staged.filter((entry) => entry.path === path && !ids.has(entry.id));
+      const isCovered = this.withheld.some((other) => isInside(other.path, path));
+      if (!isCovered && !blobIdsOf(path).some((id) => ids.has(id))) {
+        const old = committed.get(path);
+        const standIn = old && (await git(['cat-file', 'blob', old.id], { cwd: old.top })).toString();
+        // An edit that adds no key to those that were committed is an ordinary change.
+        const keys = looksSecret(path) ? [] : keysIn(path);
+        if (keys.length > 0 && keys.every((key) => standIn?.includes(key))) continue;
+        this.withheld.push({ path, isFolder: false, why: 'secret', standIn });
+      }
+      this.withheld.push(...objects.map(({ common, id }) => hiddenObject(common, id)));
     }
   }
 }

@@ -1,7 +1,7 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, sep } from 'node:path';
-import { realPath, resolveTyped } from '../system/files.ts';
+import { entriesOf, orNothing, realPath, resolveTyped } from '../system/files.ts';
 import { searchFolders } from '../system/programs.ts';
 import { userGitConfigs, valuesIn } from './git-folders.ts';
 import { isTooWide } from './view.ts';
@@ -12,11 +12,6 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 
 export const SYSTEM = words(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap /home/linuxbrew
   /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/texmf /var/lib/gems /var/lib/ghc /var/cache/fontconfig`);
-
-/** Root owns these, so it would read them. */
-export const SYSTEM_SECRETS = words(
-  '/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/environment',
-);
 
 /** A path that starts with a variable, or with that variable's usual place. */
 const PLACES: Record<string, string> = {
@@ -41,7 +36,7 @@ const TOOLCHAINS = [
   ...words(`.nvm .fnm .volta .nodenv .pyenv .rbenv .rvm .rubies .goenv .jenv .asdf .sdkman .jdks .rustup .ghcup .opam .elan
     .nix-profile .local/lib .local/pipx .cargo/bin .conda/envs .virtualenvs .gem/ruby .dotnet .swiftly .proto .pixi/envs
     .gradle/jdks .config/mise .local/state/mise .local/state/nix .config/git/ignore .config/git/attributes .tool-versions
-    .python-version .nvmrc .mise.toml Library/Python Library/Java Library/Android/sdk Android/Sdk`),
+    .python-version .nvmrc Library/Python Library/Java Library/Android/sdk Android/Sdk`),
   ...under('.local/share', 'mise fnm uv/python uv/tools pipx virtualenvs pypoetry hatch pdm gem coursier'),
   'Library/Application Support/fnm',
 ];
@@ -64,10 +59,17 @@ const CACHE_VARIABLES =
 /** These show without their credentials. */
 const SETTINGS = [
   ...words(`.npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .condarc .cargo/config.toml .cargo/config .m2/settings.xml
-    .m2/toolchains.xml .gradle/gradle.properties .gemrc .bundle/config .nuget/NuGet/NuGet.Config`),
-  ...under('.config', 'pip/pip.conf uv/uv.toml go/env pnpm/rc pypoetry/config.toml'),
+    .m2/toolchains.xml .gradle/gradle.properties .gemrc .bundle/config .nuget/NuGet/NuGet.Config .mise.toml`),
+  ...under(
+    '.config',
+    'pip/pip.conf uv/uv.toml go/env pnpm/rc pypoetry/config.toml mise.toml mise/config.toml mise/config.local.toml',
+  ),
   'Library/Application Support/go/env',
 ];
+/** On macOS a file with a login is hidden whole, and these have no variable that leads to a copy. */
+const SYSTEM_SETTINGS = words(
+  '/etc/gitconfig /etc/pip.conf /etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc /etc/maven/settings.xml',
+);
 const SETTINGS_VARIABLES = words('PIP_CONFIG_FILE UV_CONFIG_FILE NPM_CONFIG_USERCONFIG npm_config_userconfig GOENV');
 
 /** Variables that name a toolchain, its libraries or the certificates that it trusts. */
@@ -95,15 +97,14 @@ function installationOf(programs: string): string[] {
 }
 
 /** The folders that the links in a folder of programs lead to, as those of pipx, npm or a venv do. */
-function linkedFrom(folder: string): string[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => entry.isSymbolicLink())
-      .map(({ name }) => dirname(realPath(join(folder, name))));
-  } catch {
-    return [];
-  }
-}
+const linkedFrom = (folder: string): string[] =>
+  entriesOf(folder).flatMap((entry) =>
+    entry.isSymbolicLink() ? (orNothing(() => dirname(realPath(join(folder, entry.name)))) ?? []) : [],
+  );
+
+/** ~/.local is a prefix to install under, but every program also keeps its data there. */
+const withoutData = (prefix: string): string[] =>
+  basename(prefix) === '.local' ? under(prefix, 'bin include lib lib64 share/cmake share/pkgconfig') : [prefix];
 
 /** `venvs`: Python environments in the project, whose interpreters lie outside it. */
 export function toolchainPaths(venvs: string[]): string[] {
@@ -112,7 +113,7 @@ export function toolchainPaths(venvs: string[]): string[] {
   const interpreters = venvs.flatMap((venv) => valuesIn(join(venv, 'pyvenv.cfg'), 'home'));
   const programs = new Set([...own, ...own.map(realPath), ...own.flatMap(linkedFrom), ...interpreters]);
   const named = Object.entries(process.env).flatMap(([name, value]) =>
-    NAMES_A_TOOLCHAIN.test(name) ? pathsIn(value) : [],
+    NAMES_A_TOOLCHAIN.test(name) ? pathsIn(value).flatMap(withoutData) : [],
   );
   const ofGit = userGitConfigs().flatMap((file) =>
     valuesIn(file, '(?:excludes|attributes)File').map((path) => resolveTyped(homedir(), path)),
@@ -121,6 +122,8 @@ export function toolchainPaths(venvs: string[]): string[] {
     (path) => !isSystem(path) && !isTooWide(path),
   );
 }
+
+export const isKnownToolchain = (path: string): boolean => TOOLCHAINS.some((name) => path.endsWith(`/${name}`));
 
 export const cachePaths = (): string[] =>
   [...CACHES.flatMap(placed), ...CACHE_VARIABLES.flatMap((name) => pathsIn(process.env[name]))].filter(
@@ -131,4 +134,5 @@ export const settingsFiles = (): string[] => [
   ...SETTINGS.flatMap(placed),
   ...SETTINGS_VARIABLES.flatMap((name) => pathsIn(process.env[name])),
   ...userGitConfigs(),
+  ...(process.platform === 'darwin' ? [] : SYSTEM_SETTINGS),
 ];

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import {
   chmodSync,
+  type Dirent,
   existsSync,
   lstatSync,
   mkdirSync,
@@ -34,6 +35,18 @@ export function ifPresent<T>(read: () => T): T | undefined {
  */
 export const readText = (path: string): string | undefined =>
   ifPresent(() => new TextDecoder().decode(readFileSync(path)));
+
+/** For a look at files that may be anyone's: what this process cannot read, its commands cannot either. */
+export function orNothing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+export const entriesOf = (folder: string): Dirent[] =>
+  orNothing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 
 /** Text that a person saved or piped in, without its byte order mark. The error calls it `name`. */
 export function decodeText(bytes: Uint8Array, name: string): string {

@@ -1,14 +1,23 @@
 import { withoutKeys } from './text.ts';
 
 const SECRET_NAME =
-  /KEYS?(_|$)|TOKENS?(_|$)|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|AUTHORIZATION|_PWD$|CUSTOM_HEADERS|^OP_SESSION|(^|_)(O?AUTH|PASS|PAT|DSN|JWT|BEARER)(_|$)/i;
+  /KEYS?(_|$)|TOKENS?(_|$)|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|AUTHORIZATION|(_PWD?|(?<!BY|COM)PASS|CREDS)$|CUSTOM_HEADERS|^OP_SESSION|(^|_)(O?AUTH|PASS|PAT|DSN|JWT|BEARER)(_|$)/i;
+/** Bundler names a host's login after the host. */
+const BUNDLER_LOGIN = /^BUNDLE_(?!(BUILD|MIRROR|LOCAL|GEM)__)\w+__/;
 /** A password in a URL, a private key, or the way that well-known tokens start. */
 const SECRET_VALUE =
   /:\/\/[^\s/:@]*:[^\s/@]+@|PRIVATE KEY-----|^(sk-|sk_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|AIza|AKIA)[\w-]{16}/;
 
+/** Keys are long, and mix letters with digits or change case all the time. */
+export const looksRandom = (value: string): boolean =>
+  /[\da-f-]{32}/i.test(value) ||
+  (value.match(/[A-Za-z\d]{10,}/g) ?? []).some(
+    (run) => run.length >= 24 || (run.match(/\d[A-Za-z]|[A-Za-z]\d|[a-z][A-Z]/g) ?? []).length >= 3,
+  );
+
 /** Takes a variable or a header. */
 export const isSecret = (name: string, value: string): boolean =>
-  SECRET_NAME.test(name.replaceAll('-', '_')) || SECRET_VALUE.test(value);
+  SECRET_NAME.test(name.replaceAll('-', '_')) || BUNDLER_LOGIN.test(name) || SECRET_VALUE.test(value);
 
 /** Variables that any config so far has read a key from. Like the environment itself, this is the whole process's. */
 const keyVariables = new Set<string>();

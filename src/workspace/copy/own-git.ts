@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, relative } from 'node:path';
-import { looksSecret } from '../../sandbox/private-paths.ts';
+import { withoutStash } from '../../sandbox/git-secrets.ts';
+import { isSecretFile } from '../../sandbox/key-files.ts';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import { ifPresent, isInside, listFolder, readText, removeTree, stampOf } from '../../system/files.ts';
 import { asRecords, tryGit } from '../../system/git.ts';
@@ -92,6 +93,8 @@ function copyRepo(repo: Repo, gitDir: string): void {
     }
   }
   for (const name of COMMON_FILES) copy(repo.commonDir, name);
+  const packed = readText(join(gitDir, 'packed-refs')) ?? '';
+  if (withoutStash(packed) !== packed) writeFileSync(join(gitDir, 'packed-refs'), withoutStash(packed));
   const shared = listFolder(repo.gitDir).filter((name) => name.startsWith('sharedindex.'));
   const indexed = ifPresent(() => Math.floor(statSync(join(repo.gitDir, 'index')).mtimeMs / 1000));
   for (const name of [...OWN_FILES, ...shared, 'index']) copy(repo.gitDir, name);
@@ -172,8 +175,8 @@ export async function stageUncommitted(tree: string, { repos, files }: Snapshot)
       indexed.delete(path);
     }
     const deleted = [...indexed.values()].filter(({ isPlain }) => isPlain).map(({ path }) => path);
-    const staged = [...deleted, ...differing.filter((path) => !looksSecret(path))];
-    const secrets = differing.filter(looksSecret);
+    const secrets = differing.filter((path) => isSecretFile(join(tree, repo.path, path)));
+    const staged = [...deleted, ...differing.filter((path) => !secrets.includes(path))];
     const edited = secrets.filter((path) => !untracked.has(path));
     if (staged.length > 0)
       await gitInCopy(tree, repo, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], staged);

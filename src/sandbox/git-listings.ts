@@ -1,0 +1,53 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { orNothing } from '../system/files.ts';
+import { type GitCall, git, recordsOf, tryGit } from '../system/git.ts';
+import { ownFolder } from '../system/owner.ts';
+import { findProgram } from '../system/programs.ts';
+import { gitFoldersOf } from './git-folders.ts';
+
+// Which of a folder's files git ignores, has never seen, or has committed.
+
+const MOST_COMPARED_BYTES = 1_000_000;
+
+/** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
+function gitCallIn(top: string): GitCall {
+  if (gitFoldersOf(top)) return { cwd: top, config: { 'safe.directory': top } };
+  const empty = ownFolder('empty.git');
+  for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
+  // Writing it again would empty it under another git that is reading it.
+  if (!existsSync(join(empty, 'HEAD'))) writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
+  return { cwd: top, env: { GIT_DIR: empty, GIT_WORK_TREE: top } };
+}
+
+async function othersIn(top: string, flags: string[]): Promise<string[]> {
+  if (!findProgram('git')) return [];
+  const listed = await git(['ls-files', '-z', '--others', '--exclude-standard', ...flags], gitCallIn(top));
+  return recordsOf(listed).map((path) => join(top, path.replace(/\/$/, '')));
+}
+
+export const ignoredIn = (top: string): Promise<string[]> => othersIn(top, ['--ignored', '--directory']);
+
+export const untrackedIn = (top: string): Promise<string[]> =>
+  othersIn(top, ['--exclude=node_modules/', '--exclude=site-packages/']);
+
+/** The id of each file in a repo's last commit, by its absolute path. */
+export async function committedIn(top: string): Promise<[string, { top: string; id: string }][]> {
+  const { stdout } = await tryGit(['ls-tree', '-rz', 'HEAD'], { cwd: top });
+  return recordsOf(stdout).flatMap((record) => {
+    const [, id = '', path = ''] = /^100\d+ blob (\w+)\t(.*)/s.exec(record) ?? [];
+    return id ? [[join(top, path), { top, id }]] : [];
+  });
+}
+
+/** Worked out here, since git would run the repo's filters. A checkout may have changed the line ends. */
+export function blobIdsOf(path: string): string[] {
+  const saved = orNothing(() => statSync(path).size <= MOST_COMPARED_BYTES && readFileSync(path, 'latin1'));
+  if (typeof saved !== 'string') return [];
+  return [saved, saved.replaceAll('\r\n', '\n')].flatMap((content) =>
+    ['sha1', 'sha256'].map((hash) =>
+      createHash(hash).update(`blob ${content.length}\0${content}`, 'latin1').digest('hex'),
+    ),
+  );
+}

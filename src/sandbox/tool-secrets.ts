@@ -1,0 +1,50 @@
+import { existsSync, lstatSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf, orNothing } from '../system/files.ts';
+import { lazy } from '../system/lazy.ts';
+import { isDependencyName } from './ignored-paths.ts';
+import { holdsKey } from './key-files.ts';
+import { looksSecret } from './private-paths.ts';
+import { isKnownToolchain } from './toolchains.ts';
+
+// The secrets in folders that show for the sake of their programs.
+
+const MOST_FOLDERS = 30;
+
+/** A toolchain's own .pem files are the certificates that it trusts, and an .npmrc is npm's own defaults. */
+function isSecret(path: string, name: string): boolean {
+  if (/\.(pem|npmrc)$/.test(name)) return holdsKey(path);
+  return name === 'credentials' || (looksSecret(name) && !/\.(jks|keystore|p12)$/.test(name));
+}
+
+/** A link or a variable can lead to any folder, such as another project. That is searched further than a toolchain. */
+export function secretsAmong(tools: string, isInProject: (path: string) => boolean): string[] {
+  const most = isKnownToolchain(tools) ? 1 : MOST_FOLDERS;
+  const [folders, secrets] = [[tools], [] as string[]];
+  for (const folder of folders) {
+    for (const entry of entriesOf(folder)) {
+      const path = join(folder, entry.name);
+      if (entry.isSocket() || (entry.isFile() && isSecret(path, entry.name))) secrets.push(path);
+      const isSearched = entry.isDirectory() && entry.name !== '.git' && !isDependencyName(entry.name);
+      if (isSearched && folders.length < most && !isInProject(path)) folders.push(path);
+    }
+  }
+  return secrets;
+}
+
+const closedToOthers = lazy((): string[] => {
+  const [folders, closed] = [['/etc'], [] as string[]];
+  for (const folder of folders) {
+    for (const entry of entriesOf(folder).filter((each) => !each.isSymbolicLink())) {
+      const path = join(folder, entry.name);
+      const mode = orNothing(() => lstatSync(path).mode) ?? 0;
+      if ((mode & (entry.isDirectory() ? 0o005 : 0o004)) === 0) closed.push(path);
+      else if (entry.isDirectory()) folders.push(path);
+    }
+  }
+  return closed;
+});
+
+/** Root would read what /etc keeps from other users. */
+export const systemSecrets = (): string[] =>
+  process.getuid?.() === 0 ? [...closedToOthers(), '/etc/environment'].filter((path) => existsSync(path)) : [];
