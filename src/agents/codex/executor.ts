@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { openSandbox, type View } from '../../sandbox/sandbox.ts';
+import { openSandbox, type Sandbox, type View } from '../../sandbox/sandbox.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import { removeTree } from '../../system/files.ts';
 import { jsonOrUndefined, readLines } from '../../system/lines.ts';
@@ -15,7 +15,7 @@ import type { Binary } from './program.ts';
 export interface ExecutorMessage {
   id?: number | string;
   method?: string;
-  params?: { path?: string; envPolicy?: object | null };
+  params?: { path?: string; processId?: string; envPolicy?: object | null };
 }
 
 export const NOT_FOUND = -32004;
@@ -36,22 +36,29 @@ const stoppedEarly = (detail: string): CrewError =>
     'Ask again, or use another agent; `crewmesh doctor` checks the sandbox.',
   );
 
-async function startExecServer({ file, installedIn }: Binary, view: View): Promise<{ child: Child; home: string }> {
+interface Running {
+  child: Child;
+  home: string;
+  sandbox: Sandbox;
+  /** Requests that it has yet to answer. */
+  unanswered: Set<ExecutorMessage['id']>;
+}
+
+async function startExecServer({ file, installedIn }: Binary, view: View): Promise<Running> {
   // It puts the `apply_patch` command there. The real one holds the login.
   const home = ownFolder('scratch', randomUUID().slice(0, 8));
   const sandbox = await openSandbox({ ...view, own: { readable: [installedIn], writable: [home] } });
   const command = sandbox.command([file, 'exec-server', '--listen', 'stdio']);
-  return {
-    home,
-    child: startProcess({ ...command, env: { ...command.env, CODEX_HOME: home }, stopSignal: 'SIGKILL' }),
-  };
+  const child = startProcess({ ...command, env: { ...command.env, CODEX_HOME: home }, stopSignal: 'SIGKILL' });
+  return { child, home, sandbox, unanswered: new Set() };
 }
 
-interface Running {
-  child: Child;
-  home: string;
-  /** Requests that it has yet to answer. */
-  unanswered: Set<ExecutorMessage['id']>;
+interface Turn {
+  fail(error: Error): void;
+  /** The exec-server that takes new requests. Earlier ones live on, for the commands that they run. */
+  latest?: Promise<Running>;
+  started: Running[];
+  byProcess: Map<string | undefined, Promise<Running>>;
 }
 
 interface Options {
@@ -66,33 +73,31 @@ export class Executor {
   /** Sends a line to Codex. Set whenever Codex connects. */
   send: (line: string) => Promise<void> = async () => {};
   readonly #options: Options;
-  #running: Promise<Running> | undefined;
   #stopped: Promise<unknown> = Promise.resolve();
   /** Set during a turn. Outside of one, nothing runs. */
-  #failTurn: ((error: Error) => void) | undefined;
+  #turn: Turn | undefined;
 
   constructor(options: Options) {
     this.#options = options;
   }
 
   get isRunning(): boolean {
-    return this.#running !== undefined;
+    return this.#turn?.latest !== undefined;
   }
 
   beginTurn(fail: (error: Error) => void): void {
-    this.#failTurn = fail;
+    this.#turn = { fail, started: [], byProcess: new Map() };
   }
 
   /** Resolves once every command has ended. */
   async endTurn(): Promise<void> {
-    const running = this.#running;
-    this.#failTurn = undefined;
-    this.#running = undefined;
+    const turn = this.#turn;
+    this.#turn = undefined;
     const stop = async ({ child, home }: Running): Promise<void> => {
       await child.stop();
       removeTree(home);
     };
-    if (running) this.#stopped = running.then(stop, () => {});
+    if (turn?.latest) this.#stopped = turn.latest.catch(() => {}).then(() => Promise.all(turn.started.map(stop)));
     await this.#stopped;
   }
 
@@ -106,8 +111,11 @@ export class Executor {
       void this.send(JSON.stringify({ id, result: { sessionId: 'crewmesh', environmentInfo: { shell } } }));
     } else if (this.#isIdleLook(message)) {
       this.#refuse(id, NOT_FOUND, 'No such file or directory');
-    } else if (this.#failTurn) {
-      this.#forward(params?.envPolicy ? { ...message, params: { ...params, envPolicy: ENV_POLICY } } : message);
+    } else if (this.#turn) {
+      this.#forward(
+        this.#turn,
+        params?.envPolicy ? { ...message, params: { ...params, envPolicy: ENV_POLICY } } : message,
+      );
     } else {
       this.#refuse(id, INVALID_REQUEST, 'The turn is over.');
     }
@@ -123,36 +131,44 @@ export class Executor {
     void this.send(JSON.stringify({ id, error: { code, message } }));
   }
 
-  #forward(message: ExecutorMessage): void {
-    const fail = this.#failTurn;
-    this.#running ??= this.#start();
-    this.#running.then(
+  /** A secret that the user has made meanwhile takes a new sandbox. */
+  #serverFor(turn: Turn, { params }: ExecutorMessage): Promise<Running> {
+    const known = turn.byProcess.get(params?.processId);
+    if (known) return known;
+    const current = async (last: Running): Promise<Running> =>
+      (await last.sandbox.current()) === last.sandbox ? last : this.#start(turn);
+    turn.latest = turn.latest?.then(current) ?? this.#start(turn);
+    if (params?.processId) turn.byProcess.set(params.processId, turn.latest);
+    return turn.latest;
+  }
+
+  #forward(turn: Turn, message: ExecutorMessage): void {
+    this.#serverFor(turn, message).then(
       ({ child, unanswered }) => {
         if (!child.isRunning()) return this.#refuse(message.id, INVALID_REQUEST, 'The sandbox has ended.');
         if (message.method) unanswered.add(message.id);
         child.stdin.write(`${JSON.stringify(message)}\n`);
       },
       (error) => {
-        fail?.(toCrewError(error));
+        turn.fail(toCrewError(error));
         this.#refuse(message.id, INVALID_REQUEST, 'The sandbox did not start.');
       },
     );
   }
 
-  async #start(): Promise<Running> {
-    const started = await startExecServer(await this.#options.binary(), this.#options.view);
-    const running: Running = { ...started, unanswered: new Set() };
+  async #start(turn: Turn): Promise<Running> {
+    const running = await startExecServer(await this.#options.binary(), this.#options.view);
+    turn.started.push(running);
     const greeting = [
       { id: GREETING, method: 'initialize', params: { clientName: 'crewmesh' } },
       { method: 'initialized', params: {} },
     ];
     running.child.stdin.write(greeting.map((message) => `${JSON.stringify(message)}\n`).join(''));
-    void this.#relay(running);
+    void this.#relay(turn, running);
     return running;
   }
 
-  async #relay({ child, unanswered }: Running): Promise<void> {
-    const current = this.#running;
+  async #relay(turn: Turn, { child, unanswered }: Running): Promise<void> {
     let reason: Error;
     try {
       const tooLong = (): Error => stoppedEarly('it sent a file that is too large');
@@ -168,7 +184,7 @@ export class Executor {
       reason = toCrewError(error);
     }
     // Otherwise the model would go on without a shell, and its job would read `done`.
-    if (this.#running === current) this.#failTurn?.(reason);
+    if (this.#turn === turn) turn.fail(reason);
     for (const id of unanswered) this.#refuse(id, INVALID_REQUEST, 'The sandbox has ended.');
   }
 }

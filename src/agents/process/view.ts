@@ -14,11 +14,11 @@ export const viewOf = ({ folder, rights, copy }: ConversationSetup): View => ({ 
 
 export const sandboxOf = (setup: ConversationSetup): Promise<Sandbox> => openSandbox(viewOf(setup));
 
-/** Opened at a turn's first tool call and then kept, or a writer's own new files could be withheld from it. */
+/** Gives the sandbox for each tool call of a turn. It is the same object for as long as it is current. */
 export function turnSandbox(setup: ConversationSetup): () => Promise<Sandbox> {
   let opened: Promise<Sandbox> | undefined;
   return () => {
-    opened ??= sandboxOf(setup);
+    opened = opened?.then((sandbox) => sandbox.current()) ?? sandboxOf(setup);
     return opened;
   };
 }

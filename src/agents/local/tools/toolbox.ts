@@ -66,8 +66,7 @@ export class Toolbox {
       const offered = this.offers().map((offer) => offer.function.name);
       return `Error: there is no tool "${name}". The tools are: ${offered.join(', ')}.${this.granted.write ? ' Code goes into a file, with write_file.' : ''}`;
     }
-    // A writer keeps its first sandbox, or the ignored files that it makes would vanish. A reader's follows the project.
-    if (!this.sandbox || !this.granted.write) this.sandbox = await openSandbox(this.view);
+    this.sandbox = await (this.sandbox?.current() ?? openSandbox(this.view));
     try {
       const withheld = this.whyWithheld(tool);
       if (withheld) throw new Refusal(withheld, tool === run ? undefined : 'write');
