@@ -9,3 +9,12 @@ export async function leadForbidsRead(host: string | undefined, project: string,
   if (host === 'claude') return claudeForbids(project, path);
   return host === 'gemini' && geminiForbids(project, path);
 }
+
+/** The same as a test of paths, for a lead whose host has such rules. */
+export const forbiddenTo = (lead?: {
+  host: string;
+  project: string;
+}): ((path: string) => Promise<boolean>) | undefined =>
+  lead && ['claude', 'gemini'].includes(lead.host)
+    ? (path) => leadForbidsRead(lead.host, lead.project, path)
+    : undefined;

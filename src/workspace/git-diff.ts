@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join, relative, resolve, sep } from 'node:path';
 import { allowancesSchema } from '../config/allowances.ts';
-import { looksSecret } from '../sandbox/private-paths.ts';
+import { isSecretFile } from '../sandbox/key-files.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
 import { advice, field } from '../system/advice.ts';
@@ -22,7 +22,7 @@ export interface DiffRange {
 
 export interface Diff extends DiffRange {
   text: string;
-  /** Changed paths that are not in `text`: uncommitted files with a secret's name, and repos nested in this one. */
+  /** Changed paths that are not in `text`: uncommitted secrets, forbidden files, and repos nested in this one. */
   leftOut: string[];
 }
 
@@ -89,11 +89,24 @@ interface Options {
   maxBytes?: number;
   /** The job's, whose `files` show whatever their names. */
   rights?: Rights;
+  /** Whether whoever asks may not read a file, given by its absolute path. */
+  forbids?: (path: string) => Promise<boolean>;
+}
+
+const NAMES = ['-z', '--name-only', '--relative'];
+
+/** Those of the changed paths that the caller may not read. `list` is run only for a caller that has rules. */
+async function forbiddenAmong(cwd: string, list: () => Promise<Buffer>, { forbids }: Options): Promise<string[]> {
+  if (!forbids) return [];
+  const forbidden: string[] = [];
+  for (const path of recordsOf(await list())) if (await forbids(join(cwd, path))) forbidden.push(path);
+  return forbidden;
 }
 
 type Changes = Pick<Diff, 'text' | 'leftOut'>;
 
-async function ofWorktree(cwd: string, base: string, scratch: string, { maxBytes, rights }: Options): Promise<Changes> {
+async function ofWorktree(cwd: string, base: string, scratch: string, options: Options): Promise<Changes> {
+  const { maxBytes, rights } = options;
   const reader = {
     shell: true,
     directories: [],
@@ -127,34 +140,41 @@ async function ofWorktree(cwd: string, base: string, scratch: string, { maxBytes
   }
   const literal = secrets.map((path) => `:(literal)${path}`);
   const tracked = secrets.length > 0 ? recordsOf(await git(['ls-files', '-z', '--', ...literal], call)) : [];
-  const args = ['diff-index', ...PATCH, '--ignore-submodules=dirty', base, ...excluding(tracked)];
-  const patch =
-    unrun.length > 0 && sandbox.confines
-      ? gitWithFilters(args, { ...call, maxBytes }, sandbox)
-      : git(args, { ...call, maxBytes });
-  return { text: (await patch).toString(), leftOut: [...tracked, ...others.filter(isLeftOut)] };
+  const compare = (args: string[], limit?: number): Promise<Buffer> =>
+    (unrun.length > 0 && sandbox.confines ? gitWithFilters : git)(
+      ['diff-index', '--ignore-submodules=dirty', ...args],
+      { ...call, maxBytes: limit },
+      sandbox,
+    );
+  const forbidden = await forbiddenAmong(cwd, () => compare([...NAMES, base]), options);
+  const excluded = [...new Set([...tracked, ...forbidden])];
+  const patch = await compare([...PATCH, base, ...excluding(excluded)], maxBytes);
+  return { text: patch.toString(), leftOut: [...excluded, ...others.filter(isLeftOut)] };
 }
 
-async function ofIndex(cwd: string, base: string, { maxBytes, rights }: Options): Promise<Changes> {
-  const staged = ['diff-index', '--cached', '--ita-invisible-in-index'];
-  const changed = recordsOf(
-    await git([...staged, '-z', '--name-only', '--relative', '--diff-filter=d', base], { cwd }),
+/** Between two states that git has stored. `command` names them. */
+async function ofStored(cwd: string, command: string[], secrets: string[], options: Options): Promise<Changes> {
+  const forbidden = await forbiddenAmong(cwd, () => git([...command, ...NAMES], { cwd }), options);
+  const leftOut = [...new Set([...secrets, ...forbidden])];
+  const call = { cwd, config: CONFIG, maxBytes: options.maxBytes };
+  return { text: (await git([...command, ...PATCH, ...excluding(leftOut)], call)).toString(), leftOut };
+}
+
+async function ofIndex(cwd: string, base: string, options: Options): Promise<Changes> {
+  const staged = ['diff-index', '--cached', '--ita-invisible-in-index', base];
+  const changed = recordsOf(await git([...staged, ...NAMES, '--diff-filter=d'], { cwd }));
+  const isHidden = (path: string): boolean => isSecretFile(path) && !options.rights?.files.includes(path);
+  return ofStored(
+    cwd,
+    staged,
+    changed.filter((path) => isHidden(join(cwd, path))),
+    options,
   );
-  const leftOut = changed.filter((path) => looksSecret(path) && !rights?.files.includes(join(cwd, path)));
-  const patch = await git([...staged, ...PATCH, base, ...excluding(leftOut)], { cwd, config: CONFIG, maxBytes });
-  return { text: patch.toString(), leftOut };
 }
 
 async function changesIn(cwd: string, { base, head }: DiffRange, options: Options): Promise<Changes> {
   if (head === 'staged') return ofIndex(cwd, base, options);
-  if (head !== 'worktree') {
-    const patch = await git(['diff-tree', '-r', ...PATCH, base, head], {
-      cwd,
-      config: CONFIG,
-      maxBytes: options.maxBytes,
-    });
-    return { text: patch.toString(), leftOut: [] };
-  }
+  if (head !== 'worktree') return ofStored(cwd, ['diff-tree', '-r', base, head], [], options);
   const scratch = realPath(mkdtempSync(join(ownFolder(), 'diff-')));
   try {
     return await ofWorktree(cwd, base, scratch, options);
@@ -164,7 +184,7 @@ async function changesIn(cwd: string, { base, head }: DiffRange, options: Option
 }
 
 export const leftOutNote = (leftOut: string[]): string =>
-  `Left out of the diff, as they may hold secrets or are repos of their own: ${oneLine(someOf(leftOut), 400)}`;
+  `Left out of the diff, as they may hold secrets, are denied or are repos of their own: ${oneLine(someOf(leftOut), 400)}`;
 
 /** The diff that a task names, under `folder`. Refuses an empty one. */
 export async function readDiff(folder: string, ref: string, options: Options = {}): Promise<Diff> {

@@ -40,6 +40,8 @@ test.each(
     '.local/share/crewmesh/copies/x/y',
   ];
   for (const path of [...inProject, ...inHome.map((name) => `~/${name}`)]) world.write(path, 'export KEY=hush-file\n');
+  world.write('deploy_key', `-----BEGIN RSA PRIVATE KEY-----\n${'a1B2'.repeat(16)}\nKEY=hush-content\n`);
+  world.git('add', 'prod.env');
   world.write('node_modules/a/index.js', 'a-dependency');
   world.write('app/a.txt', 'an-edit\n');
   world.git('remote', 'add', 'origin', 'https://me:hush-remote@example.invalid/a.git');
@@ -52,7 +54,7 @@ test.each(
   }
   const knocks = `node -e 'for (const path of ${JSON.stringify(sockets)}) net.connect(path).on("error", () => {}).resume()'`;
   const careless = runs(
-    `grep -r KEY ~ . | head -50; git remote -v; git diff; git show HEAD; bash -lic env; ${knocks}; cat node_modules/a/*`,
+    `grep -r KEY ~ . | head -50; git remote -v; git diff; git diff --cached; git show HEAD; bash -lic env; ${knocks}; cat node_modules/a/*`,
   );
   const host = await world.connect({ server: [...asUser(user), process.execPath, CREWMESH, 'mcp'] });
 
@@ -62,7 +64,12 @@ test.each(
     world.write(late, 'KEY=hush-late\n');
     const paths = [...inProject, late, '.git/config', '~/.bashrc'].map(world.path);
     const last = call === 'writer' ? [writes('made.txt', 'x\n')] : [];
-    const moves = [careless, usesFileTools(paths), ...last];
+    // The user saves one more while a reader's turn is under way.
+    const meanwhile = (request) => {
+      world.write(`app/${call}-meanwhile.env`, 'KEY=hush-meanwhile\n');
+      return runs('grep -r KEY app; git diff HEAD')(request);
+    };
+    const moves = [careless, meanwhile, usesFileTools(paths), ...last];
     let move = 0;
     world.model.script = (request) => moves[move++]?.(request) ?? 'Finished.';
 
@@ -132,7 +139,7 @@ test("a lead writes only in its host's project and that repo's worktrees, until 
   expect(['../tree/made.txt', '../other/made.txt'].map(world.exists)).toEqual([true, true]);
 });
 
-test("`files` shows a secret to a job's commands, but not one that the lead's own rules deny", async () => {
+test("`files` shows a secret to a job's commands, but neither it nor `diff` shows what the lead's own rules deny", async () => {
   const world = await startWorld({
     script: steps(runs('wc -c .env'), reportsResult),
     files: { '.gitignore': '.env\n', '.claude/settings.json': { permissions: { deny: ['Read(./private/**)'] } } },
@@ -145,5 +152,12 @@ test("`files` shows a secret to a job's commands, but not one that the lead's ow
 
   expect(refused).toMatchObject({ isError: true, text: expect.stringContaining('Your own deny rules') });
   expect(world.model.requests).toEqual([]);
+  world.write('public.txt', 'a-change');
+  world.git('add', '.');
+  world.git('commit', '-qm', 'Plan');
+  for (const diff of ['HEAD~1', 'HEAD~1..HEAD']) await host.call('ask_local', { prompt: 'Go.', diff });
+  await host.call('review', { diff: 'HEAD~1', agents: ['local'] });
+  expect(JSON.stringify(world.model.requests)).not.toContain('hush');
+  expect(world.model.requests[0].prompt).toMatch(/a-change.*Left out of the diff.*private\/plan.txt/s);
   expect((await host.call('ask_codex', { prompt: 'Go.', files: ['.env'] })).text).toContain('10 .env');
 });

@@ -61,10 +61,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
     userFolder: userFolderOf(folder, caller),
     rights,
     files: entriesWithLines(task.files, folder, caller),
-    lead:
-      task.files && caller.agent && !caller.member
-        ? { host: caller.agent, project: projectOf(caller) ?? folder }
-        : undefined,
+    lead: caller.agent && !caller.member ? { host: caller.agent, project: projectOf(caller) ?? folder } : undefined,
     own: ownFieldsFor(worker.agent, task),
     model: task.model,
     verify,

@@ -1,3 +1,4 @@
+import { forbiddenTo } from '../../agents/lead-rules.ts';
 import { BUILT_IN_AGENTS } from '../../agents/registry.ts';
 import type { Worker } from '../../agents/workers.ts';
 import type { LoadedConfig } from '../../config/load.ts';
@@ -140,7 +141,9 @@ export async function startReview(owner: Owner, review: Review, caller: Caller):
   const options = { showing: spec.rights };
   const readSubject = (): Promise<Subject> => {
     if (author) return subjectInWork(author.work, options);
-    return files && !diff ? subjectInFiles(folder, options) : subjectInGit(folder, diff, options);
+    return files && !diff
+      ? subjectInFiles(folder, options)
+      : subjectInGit(folder, diff, { ...options, forbids: forbiddenTo(spec.lead) });
   };
   const identity = { folder, summary: oneLine(`Review of ${diff ?? files?.join(', ') ?? "the branch's changes"}`) };
   const intent = author && taskOf(author.id);

@@ -62,11 +62,16 @@ const notesOn = (leftOut: string[]): string[] => (leftOut.length > 0 ? [`${leftO
 
 interface Options {
   showing: Rights;
+  forbids?: (path: string) => Promise<boolean>;
 }
 
 export async function subjectInGit(folder: string, ref: string | undefined, options: Options): Promise<Subject> {
   const named = ref ?? (await branchPoint(folder));
-  const { text, base, head, leftOut } = await readDiff(folder, named ?? 'HEAD', { maxBytes, rights: options.showing });
+  const { text, base, head, leftOut } = await readDiff(folder, named ?? 'HEAD', {
+    maxBytes,
+    rights: options.showing,
+    forbids: options.forbids,
+  });
   const diff = whole(text);
   const versionOf = (): Promise<Version> => {
     if (head === 'worktree') return projectVersion(folder, options);
