@@ -2,27 +2,33 @@ import { head } from '../../system/text.ts';
 
 // Test runners print failures among thousands of passes, so the start and the end of an output may show none.
 
-const FAILURE = new RegExp(
-  [
-    /^\s*not ok\b/, // TAP, node:test
-    /^\s*[✖✗✘×✕●] /, // node:test, Jest, Vitest, Playwright
-    /^\s*(--- )?FAIL(ED|URE)?\b|\bFAILED\b/, // Go, Jest, unittest, pytest, Cargo, Gradle, GoogleTest
-    /^\s*\d+\) \S|^\s*\d+ failing/, // Mocha, RSpec, PHPUnit
-    /^_{3,} .* _{3,}$|^E {3}/, // pytest
-    /^---- .* ----$|panicked at|^panic: /, // Cargo, Go
-    /^\[ERROR\]|<<< (FAILURE|ERROR)|\*\*\*Failed/, // Maven, CTest
-    /(^|[:)] |- )(fatal )?error( TS\d+|\[E\d+\])?:|^\s*\d+:\d+\s+error\s/, // compilers, linters
-    /^\s*[\w.]*(Error|Exception)\b.*:|^(Traceback|ERROR:)/,
-  ]
-    .map(({ source }) => source)
-    .join('|'),
-);
+const anyOf = (patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join('|'));
+
+/** A test runner's own word that something failed. */
+const FAILURE = anyOf([
+  /^\s*not ok\b/, // TAP, node:test
+  /^\s*[✖✗✘×✕] |^\s*● (?!Console)/, // node:test, Jest, Vitest, Playwright
+  /^\s*(--- )?FAIL(ED|URE)?\b|\bFAILED\b/, // Go, Jest, unittest, pytest, Cargo, Gradle, GoogleTest
+  /^\s*\d+\) \S|^\s*\d+ failing/, // Mocha, RSpec, PHPUnit
+  /^_{3,} .* _{3,}$|^E {3}/, // pytest
+  /^---- .* ----$|panicked at|^panic: /, // Cargo, Go
+  /<<< (FAILURE|ERROR)|\*\*\*Failed/, // Maven, CTest
+]);
+
+/** These come second, because tests that pass may log any number of them. */
+const ERROR = anyOf([
+  /(^|[:)] |- )(fatal )?error( TS\d+|\[E\d+\])?:|^\s*\d+:\d+\s+error\s/, // compilers, linters
+  /^\s*[\w.]*(Error|Exception)\b.*:|^(Traceback|ERROR:|\[ERROR\])/,
+]);
+
+/** With -v, Go prints what went wrong above the line that says so. */
+const GO_FAILURE = /^\s*--- FAIL/;
 
 /** A test that passed may have any of those words in its title. */
-const PASS = /^\s*(ok \d|[✓✔√] |--- PASS|PASS\b|# Subtest)|\bPASSED\b|\.\.\. ok$/;
+const PASS = /^\s*(ok \d|[✓✔√] |--- PASS|PASS\b|# Subtest|=== (RUN|PAUSE|CONT|NAME) )|\bPASSED\b|\.\.\. ok$/;
 
 const LONGEST_LINE = 400;
-const MOST_LINES_AFTER = 25;
+const MOST_DETAILS = 25;
 
 /** At most about `length` characters of a command's output: its failures with what follows each, its start and its end. */
 export function failureExcerpt(output: string, length: number): string {
@@ -43,14 +49,22 @@ export function failureExcerpt(output: string, length: number): string {
     }
   };
   const numbers = [...lines.keys()];
-  const failures = numbers.filter((number) => FAILURE.test(lines[number] ?? '') && !PASS.test(lines[number] ?? ''));
-  // The first failures get their details, and as many of the others as fit get their line.
-  show(failures, length * 0.7);
-  for (const failure of failures) {
-    if (room < length * 0.26) break;
-    const after = numbers.slice(failure, failure + MOST_LINES_AFTER);
-    const next = after.findIndex((number) => PASS.test(lines[number] ?? ''));
-    show(next < 0 ? after : after.slice(0, next), length * 0.25);
+  const isPass = (number: number): boolean => PASS.test(lines[number] ?? '');
+  const untilPass = (some: number[]): number[] => (some.some(isPass) ? some.slice(0, some.findIndex(isPass)) : some);
+  const detailsOf = (failure: number): number[] => {
+    const above = GO_FAILURE.test(lines[failure] ?? '')
+      ? numbers.slice(Math.max(0, failure - MOST_DETAILS), failure)
+      : [];
+    return [...untilPass(above.reverse()), ...untilPass(numbers.slice(failure, failure + MOST_DETAILS))];
+  };
+  for (const pattern of [FAILURE, ERROR]) {
+    const failures = numbers.filter((number) => pattern.test(lines[number] ?? '') && !isPass(number));
+    // The first failures get their details, and as many of the others as fit get their line.
+    show(failures, Math.max(room - length * 0.3, length * 0.25));
+    for (const failure of failures) {
+      if (room < length * 0.26) break;
+      show(detailsOf(failure), length * 0.25);
+    }
   }
   show(numbers.toReversed(), room / 3);
   show(numbers, 0);
