@@ -74,6 +74,9 @@ export function reportFault(error: unknown): CrewError {
   );
 }
 
+/** For an error that has nobody to be shown to, as in tidying up: a fault of our own still leaves its stack. */
+export const logIfFault = (error: unknown): void => void toCrewError(error);
+
 /** Whatever was foreseen is a CrewError already. Anything else that the operating system did not cause is our fault. */
 export function toCrewError(error: unknown): CrewError {
   if (error instanceof CrewError) return error;

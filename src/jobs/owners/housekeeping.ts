@@ -1,3 +1,4 @@
+import { logIfFault } from '../../system/errors.ts';
 import { recoverAll } from './recover.ts';
 
 /** Late enough to be off the path of start-up, and of the next call of a burst. */
@@ -19,9 +20,9 @@ export class Housekeeping {
     if (!this.#isDue) return;
     this.#isDue = false;
     clearTimeout(this.#timer);
-    await recoverAll().catch(() => {});
+    await recoverAll().catch(logIfFault);
     const { pruneJobs } = await import('../store/prune.ts');
     const { tidyCopies } = await import('../../workspace/index.ts');
-    await Promise.allSettled([pruneJobs(), tidyCopies()]);
+    await Promise.all([pruneJobs().catch(logIfFault), tidyCopies().catch(logIfFault)]);
   }
 }

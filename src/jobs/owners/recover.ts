@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../../system/errors.ts';
+import { logIfFault, messageOf } from '../../system/errors.ts';
 import { listFolder, removeLargeTree, writeAtomic } from '../../system/files.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
@@ -32,6 +32,7 @@ async function withWorkSettled(record: JobRecord): Promise<JobRecord> {
     const notes = landed && record.spec?.isolated ? ['Its work had passed, and has landed.'] : [];
     return { ...record, work, changes, notes: [...record.notes, ...notes] };
   } catch (error) {
+    logIfFault(error);
     return { ...record, notes: [...record.notes, `Its changes could not be measured: ${messageOf(error)}`] };
   }
 }
@@ -73,5 +74,5 @@ export function recoverOwner(owner: string, knownJob?: string): Promise<void> {
 /** One owner that cannot be cleaned up after is left for the next process, and stops nothing else. */
 export async function recoverAll(): Promise<void> {
   const dead = listFolder(ownersFolder()).filter((owner) => !isOwnerAlive(owner));
-  await Promise.allSettled(dead.map((owner) => recoverOwner(owner)));
+  await Promise.all(dead.map((owner) => recoverOwner(owner).catch(logIfFault)));
 }
