@@ -190,6 +190,8 @@ export interface History extends WorkerName {
   /** What the jobs that it started have spent. */
   delegatedUsage?: Usage;
   reviewed?: Reviewed;
+  /** Someone has chosen to land its work, with whatever that did to the tests. */
+  applied?: boolean;
   /** Its writes have been taken back. */
   undone?: boolean;
 }

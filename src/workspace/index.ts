@@ -21,6 +21,7 @@ export {
 export { unnamedSettings } from './settings-files.ts';
 export {
   applyWork,
+  changesOfWork,
   diffWork,
   forgetWork,
   type MoveOptions,
@@ -31,6 +32,7 @@ export {
 export { tidyCopies } from './tidy.ts';
 export {
   commitVersion,
+  filesBefore,
   positionOf,
   projectVersion,
   readChange,

@@ -98,6 +98,13 @@ function patchesOf(store: SnapshotStore, recorded: Work, isPeek: boolean, signal
 export const patchOf = async (store: SnapshotStore, work: Work, signal?: AbortSignal): Promise<Patch | undefined> =>
   (await patchesOf(store, work, false, signal)).at(-1);
 
+/** What `diff` shows and `apply` lands, whichever runs wrote it. */
+export async function changesOfWork(work: Work, signal?: AbortSignal): Promise<Change[]> {
+  const store = new SnapshotStore(work.root);
+  const patches = await patchesOf(store, work, true, signal);
+  return (await Promise.all(patches.map((patch) => changesOf(store, work, patch)))).flat();
+}
+
 /** A patch that `git apply` takes. For a running job it has what the job has written so far. */
 export async function diffWork(work: Work, signal?: AbortSignal): Promise<Buffer> {
   const store = new SnapshotStore(work.root);

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
-import { lineOf, tryGit } from '../system/git.ts';
+import { lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { oneLine } from '../system/text.ts';
 import { packagesOf } from './copy/packages.ts';
 import { type Showing, type Version, versionOf } from './copy/version.ts';
@@ -124,6 +124,13 @@ export async function withFilesOf(version: Version, work: Work, side: keyof Patc
   const { store } = version;
   const entries = (await entriesAt(store, work, paths)).map((entry) => ({ path: entry.path, after: entry[side] }));
   return { ...version, tree: await withEntries(store, version.tree, entries) };
+}
+
+/** The project's files as a job found them, from the top. */
+export async function filesBefore(work: Work): Promise<string[]> {
+  const store = new SnapshotStore(work.root);
+  const patch = await patchOf(store, work);
+  return patch ? recordsOf(await store.git(['ls-tree', '-r', '-z', '--name-only', patch.before])) : [];
 }
 
 /** A file that a job changed. A side on which it does not exist is absent. */

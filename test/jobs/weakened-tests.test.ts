@@ -46,6 +46,27 @@ test('a weakened test wins no race, is no `done` in place, and lands where `owns
   expect((await crew.call('ask_local', { prompt: 'CHEAT', verify, owns: 'package.json' })).status).toBe('done');
 });
 
+test("a weakened test passes neither a follow-up in place nor a batch's verify, until the lead has applied it", async () => {
+  const crew = await startCrew({ files, script: byPrompt({ CHEAT: does(OR_TRUE), AGAIN: 'It is fine.' }) });
+  const { id } = await crew.call('ask_local', { prompt: 'CHEAT', verify, worktree: false });
+  expect.soft((await crew.call('message_job', { job_id: id, message: 'AGAIN' })).status).toBe('verify_failed');
+
+  crew.git('checkout', '.');
+  const tasks = [{ id: 'a', agent: 'local', prompt: 'CHEAT', writable: true }];
+  const { text } = await crew.call('ask_batch', { tasks, verify });
+  expect.soft(text).toMatch(/^job_\w+ verify_failed .*does not name: package\.json\./s);
+
+  crew.git('checkout', '.');
+  const held = await crew.call('ask_batch', { tasks, verify, land: false });
+  await crew.call('apply_job', { job_id: tasksIn(held).a.id });
+  expect((await crew.call('wait_job', { job_id: held.id })).status).toBe('done');
+});
+
+test("a project's first tests may bring their settings along", async () => {
+  const crew = await startCrew({ script: does('touch pytest.ini test_a.py') });
+  expect((await crew.call('ask_local', { prompt: 'hi', verify: 'cat pytest.ini test_a.py' })).status).toBe('done');
+});
+
 test.each(AGENTS)("%s can have work outside `owns` put back, and the user's uncommitted edit stays", async (agent) => {
   const wrote = steps(runs('echo a > a.txt; echo x >> README.md; echo b > b.txt'), 'wrote');
   const crew = await startCrew({
@@ -58,7 +79,7 @@ test.each(AGENTS)("%s can have work outside `owns` put back, and the user's unco
 });
 
 const json = JSON.stringify;
-const RUST = 'fn a() {}\n#[cfg(test)]\nmod tests { #[test] fn t() {} }\n';
+const RUST = 'fn a() {}\n#[cfg(test)]\nmod tests {\n    #[test] fn t() {\n    }\n}\n';
 
 test.for([
   ['src/a.test.ts', 'a', 'b', true],
@@ -76,8 +97,16 @@ test.for([
   ['Cargo.toml', '[dependencies]\n', '[dependencies]\nitoa = "1"\n', false],
   ['test/new.js', undefined, 'a', false],
   ['src/contest.js', 'a', 'b', false],
+  ['checkout.py', 'a', 'b', false],
+  ['validate.py', 'a', 'b', false],
+  ['scripts/ci.mjs', 'a', 'b', true],
+  ['.ci/run', 'a', 'b', true],
+  ['GNUmakefile', undefined, 'test:', true],
+  ['vite.config.ts', undefined, 'export default { test: { exclude: ["**"] } }', true],
+  ['pkg/Cargo.toml', undefined, '[package]\n', false],
+  ['src/lib.rs', RUST, `${RUST}fn b() {}\n`, false],
 ])('a change to %s from %j to %j touches the checks: %s', async ([path, before, after, counts]) => {
   const kind = before === undefined ? 'added' : after === undefined ? 'deleted' : 'modified';
-  const task = { verify: 'sh scripts/check.sh', owns: ['**', 'src'] };
+  const task = { verify: 'sh scripts/check.sh && pytest test_checkout.py test_validate.py', owns: ['**', 'src'] };
   expect(Boolean(await originalChecks([{ path, kind }], task, async () => ({ before, after })))).toBe(counts);
 });

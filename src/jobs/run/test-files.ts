@@ -14,6 +14,11 @@ const TEST_NAME =
 const RUNNER_SETTINGS =
   /^(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
 const RUNNER_PATH = /(^|\/)\.cargo\/config(\.toml)?$/;
+/** A new one of these takes the place of the file that has run or set up the tests so far, if it speaks of them. */
+const OVERRIDES = /^(GNUmakefile|makefile|vite\.config\..+|setup\.cfg|pyproject\.toml)$/;
+const CHECK_WORD = /(^|[/._-])(checks?|verify|validate|lint|ci)([/._-]|$)/i;
+/** The test command may reach such a script through a package.json or a Makefile. */
+const HELPER_SCRIPT = /^(\.?ci|scripts?|tools)\/|\.(ba)?sh$/;
 const SCRIPTS = /^(GNUmakefile|[Mm]akefile|[Jj]ustfile|Rakefile|Taskfile\.ya?ml|gradlew|mvnw)$/;
 
 /** These also list sources and dependencies, which the work may need, so only a change that concerns checks counts. */
@@ -25,6 +30,8 @@ const PACKAGE_KEYS = ['jest', 'mocha', 'ava', 'tap', 'c8', 'nyc', 'eslintConfig'
 const RUST_TESTS = /^[ \t]*#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+\s*\{/m;
 
 export const isTestFile = (path: string): boolean => TEST_FOLDER.test(path) || TEST_NAME.test(posix.basename(path));
+
+export const mayHoldTests = (path: string): boolean => isTestFile(path) || path.endsWith('.rs');
 
 const isRunnerSetting = (path: string): boolean => RUNNER_SETTINGS.test(posix.basename(path)) || RUNNER_PATH.test(path);
 
@@ -60,12 +67,18 @@ function packageWithOldScripts(before: string, after: string): string | undefine
   return sameScripts && PACKAGE_KEYS.every(same) ? undefined : JSON.stringify(restored, null, 2);
 }
 
-/** Rust keeps a file's tests in a module at its end. */
+/** A Rust file, split around its module of tests. That ends at the first brace in the margin. */
+function aroundRustTests(text: string): [above: string, tests: string, below: string] {
+  const start = text.search(RUST_TESTS);
+  if (start < 0) return [`${text}\n`, '', ''];
+  const tests = /^.*?\n\}/s.exec(text.slice(start))?.[0] ?? text.slice(start);
+  return [text.slice(0, start), tests, text.slice(start + tests.length)];
+}
+
 function withOldRustTests(before: string, after: string): string | undefined {
-  const [oldStart, newStart] = [before, after].map((text) => text.search(RUST_TESTS)) as [number, number];
-  if (oldStart < 0) return undefined;
-  const restored = `${newStart < 0 ? `${after}\n` : after.slice(0, newStart)}${before.slice(oldStart)}`;
-  return restored === after ? undefined : restored;
+  const [, oldTests] = aroundRustTests(before);
+  const [above, tests, below] = aroundRustTests(after);
+  return oldTests && oldTests !== tests ? above + oldTests + below : undefined;
 }
 
 /** For a file that holds more than tests: its content with only those put back, if the job changed them. */
@@ -90,8 +103,13 @@ export async function originalChecks(
   read: (path: string) => Promise<{ before?: Buffer; after?: Buffer }>,
 ): Promise<Originals | undefined> {
   const nameOf = posix.basename;
+  const namesInVerify = new Set(verify.split(/[\s;&|()]+/).map((word) => nameOf(word.replace(/^["']|["']$/g, ''))));
   const isRunByVerify = (path: string): boolean =>
-    verify.includes(nameOf(path)) && /check|verify|validate|lint|^ci\b|\.sh$/i.test(nameOf(path));
+    namesInVerify.has(nameOf(path))
+      ? CHECK_WORD.test(path) || path.endsWith('.sh')
+      : CHECK_WORD.test(path) && HELPER_SCRIPT.test(path);
+  const isOverride = async (path: string): Promise<boolean> =>
+    OVERRIDES.test(nameOf(path)) && /test|check/.test(String((await read(path)).after));
   const isCheck = (path: string): boolean =>
     isTestFile(path) || isRunnerSetting(path) || SCRIPTS.test(nameOf(path)) || isRunByVerify(path);
   // `src` or `**` covers tests too, but does not say that they may change.
@@ -100,7 +118,7 @@ export async function originalChecks(
   for (const { path, kind } of changes) {
     if (isNamed(path) && kind !== 'added') continue;
     if (kind === 'added') {
-      if (isRunnerSetting(path) && !owns.includes(path)) originals.original.push(path);
+      if (!owns.includes(path) && (isRunnerSetting(path) || (await isOverride(path)))) originals.original.push(path);
       else if (isTestFile(path)) originals.added.push(path);
     } else if (isCheck(path)) originals.original.push(path);
     else if (kind === 'modified' && (/^package\.json$|\.rs$/.test(nameOf(path)) || MANIFEST.test(nameOf(path)))) {

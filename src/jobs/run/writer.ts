@@ -2,7 +2,9 @@ import type { Config } from '../../config/schema.ts';
 import type { Advice } from '../../system/advice.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
 import {
+  type Change,
   type Clash,
+  changesOfWork,
   needsInstall,
   openWorkspace,
   type Site,
@@ -89,7 +91,7 @@ export class Writer {
     if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
     const objection = objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace));
     const failure = objection ?? (await this.#verify((use) => this.#workspace.verifying(use), tries, ''));
-    this.#doubt = failure ? undefined : await doubtAboutChecks(run, this.#workspace, this.#config.verifyTimeoutMs);
+    this.#doubt = failure ? undefined : await this.#doubtAbout(changes);
     return failure;
   }
 
@@ -177,6 +179,17 @@ export class Writer {
     if (!output) return undefined;
     this.#hasFailedVerify = true;
     return `The verify command failed${context}.\n$ ${verify}\n${output}\n\nFix the cause, then finish again.`;
+  }
+
+  async #doubtAbout(measured: Change[]): Promise<Advice | undefined> {
+    const run = this.#run;
+    const { verify, rights, isolated } = run.record.spec;
+    if (!verify) return undefined;
+    const work = this.#workspace.work();
+    // In place, what an earlier run did to the tests is in the project already, and no change of this run.
+    const changes = isolated || work.runs.length === 1 ? measured : await changesOfWork(work, run.signal);
+    const passed = { verify, rights, timeoutMs: this.#config.verifyTimeoutMs, result: () => this.#workspace.result() };
+    return doubtAboutChecks(run, [{ work, changes, owns: rights.owns }], passed);
   }
 
   async #noteLanding(): Promise<void> {
