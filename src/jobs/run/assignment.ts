@@ -61,19 +61,19 @@ export class Assignment {
     if (await this.#backendDroppedOut()) await this.takeSlot();
   }
 
-  /** Decides who goes on after a failed turn. Undefined: nobody else can. */
-  async reassign(error: unknown): Promise<'another server' | 'another worker' | undefined> {
-    if (!(error instanceof CrewError) || this.#run.signal.aborted) return undefined;
+  /** Says whether another server or another worker goes on after a failed turn. */
+  async reassign(error: unknown): Promise<boolean> {
+    if (!(error instanceof CrewError) || this.#run.signal.aborted) return false;
     const { backend } = this.slot;
     if (error.code === 'quota' && backend) this.#run.store(() => rememberSpent(this.#account(backend), error.resetsAt));
     if (['no_connection', 'quota'].includes(error.code) && (await this.#backendDroppedOut())) {
       const fate = error.code === 'quota' ? 'was out of quota' : 'went down';
       this.#run.note(`${backend?.name} ${fate}, so another server of the pool went on.`);
       this.#run.progress({ activity: 'moving to another server' });
-      return 'another server';
+      return true;
     }
     const cause = FALLBACK_CAUSES[error.code];
-    return cause && this.#switchToFallback(cause) ? 'another worker' : undefined;
+    return cause !== undefined && this.#switchToFallback(cause);
   }
 
   /** A turn has gone through, so whatever was remembered of its quota is out of date. */

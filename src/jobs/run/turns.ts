@@ -79,25 +79,29 @@ export class Turns {
   /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
   async send(prompt: string, site: Site, images?: Image[]): Promise<string> {
     if (images) this.#images = images;
-    for (let unsent = this.#prompts.length, next = prompt; ; next = '') {
+    let unsent = this.#prompts.length;
+    if (prompt) this.#prompts.push(prompt);
+    for (;;) {
       stopIfOverBudget(this.#run, this.worker.config);
       this.#run.signal.throwIfAborted();
+      const { worker } = this;
       try {
         const open = await this.#connect(site);
-        this.#prompts.push(...[next, ...this.#inbox.collect().map(site.toCopy)].filter(Boolean));
+        this.#prompts.push(...this.#inbox.collect().map(site.toCopy).filter(Boolean));
         const text = this.#prompts.slice(unsent).join('\n\n') || GO_ON;
         return await this.#exchange(open, text, unsent === 0 ? this.#images : [], site);
       } catch (error) {
-        const change = await this.#assignment.reassign(error);
-        if (change === 'another worker') {
-          this.#prompts.push(...this.#steered.splice(0));
-          unsent = 0;
-        } else if (!change) {
+        if (!(await this.#assignment.reassign(error))) {
           await this.#waitOut(error);
           unsent = this.#prompts.length;
         }
         await this.#disconnect();
+        // This too may pass the job to a fallback, as when the slot has gone to another job.
         await this.takeSlot();
+        if (this.worker !== worker) {
+          this.#prompts.push(...this.#steered.splice(0));
+          unsent = 0;
+        }
       }
     }
   }
