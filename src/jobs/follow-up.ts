@@ -72,7 +72,7 @@ export async function followUp(
   const inbox = [...before.inbox, text];
   const handed = heir && { ...handedTo(before, worker, heir.model), spec: { ...before.spec, model: heir.model } };
   const isNewConversation = heir !== undefined || !before.session;
-  const handover = isNewConversation ? handoverNotes(before, job.answerOf(before)) : undefined;
+  const handover = isNewConversation ? handoverNotes(before, job.allAnswers(before)) : undefined;
   if (heir) await job.owner.conversations.release(job.id);
 
   const run = await beginNextRun(job, before, { inbox, ...handed }, caller);

@@ -45,6 +45,12 @@ export class Job {
     return readText(earlierAnswerFile(this.id, length)) ?? readText(jobFile(this.id, 'answer.md')) ?? '';
   }
 
+  /** The answers of all its runs up to that one, since a follow-up's may say only what it mended, or nothing. */
+  allAnswers(record: JobRecord): string {
+    const earlier = record.earlierRuns.map((_, run) => readText(earlierAnswerFile(this.id, run)));
+    return [...new Set([...earlier, this.answerOf(record)])].filter(Boolean).join('\n\n');
+  }
+
   /** Stores `record`, which must be `queued`, as a run of this process. */
   begin<Record extends JobRecord>(record: Record, caller: Caller): Run<Record> {
     this.parent = record.parent === undefined ? undefined : this.owner.job(record.parent);

@@ -188,8 +188,15 @@ function changesOf(record: JobRecord, event: StatusEvent): Partial<RunState & Pr
     }
     case 'resumed': {
       const { status, startedAt, endedAt, steps, usage, verified } = record;
-      const outcome = verified && { passed: verified.passed, tries: verified.tries };
-      const earlier = { status, startedAt, endedAt, steps, usage, verified: outcome };
+      // The output stays, for a worker that takes over after a run that never got as far as verify.
+      const earlier = {
+        status,
+        startedAt,
+        endedAt,
+        steps,
+        usage,
+        verified: verified && { ...verified, log: undefined },
+      };
       return { ...queuedRun(event.owner), earlierRuns: [...record.earlierRuns, earlier] };
     }
     case 'applied':

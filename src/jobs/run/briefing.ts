@@ -23,7 +23,11 @@ export function earlierResults({ job }: Run, earlier: JobRecord[]): string {
   const results = earlier.map((record) => {
     const changed = record.changes?.map(({ path, kind }) => `${path} (${kind})`) ?? [];
     const list = changed.length > 0 ? `\n\nIt changed: ${someOf(changed, 200)}` : '';
-    return section('answer', `task=${JSON.stringify(record.taskId)}`, job.owner.job(record.id).answerOf(record) + list);
+    return section(
+      'answer',
+      `task=${JSON.stringify(record.taskId)}`,
+      job.owner.job(record.id).allAnswers(record) + list,
+    );
   });
   checkPromptSize(Buffer.byteLength(results.join('')), 'What the earlier tasks answered');
   return results.join('');
@@ -34,7 +38,7 @@ export function handoverNotes(earlier: TaskRecord, answer: string): string {
   const messages = readLog(earlier.id).flatMap((entry) => (entry.type === 'message' ? [entry.text] : []));
   // Those that still wait reach it through the inbox.
   const delivered = messages.filter((text) => !earlier.inbox.includes(text));
-  const output = earlier.verified?.output;
+  const output = earlier.verified?.output ?? earlier.earlierRuns.findLast(({ verified }) => verified)?.verified?.output;
   if (!answer && !output && delivered.length === 0 && !earlier.changes?.length) return '';
   const files = earlier.spec.rights.write
     ? ' Its changes are in the working directory, so read a file before you edit it.'

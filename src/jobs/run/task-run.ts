@@ -102,7 +102,6 @@ class TaskRun implements Driver {
       this.#inbox.reopen();
       prompt = await originalPrompt(run.record);
       notes = [handoverNotes(run.record, run.answer)];
-      run.answer = '';
     }
   }
 
@@ -120,7 +119,7 @@ class TaskRun implements Driver {
       run.answer = [...answers.add(answer)].filter(Boolean).join('\n\n');
       prompt = '';
       if (this.#inbox.hasMessages) continue;
-      const reason = blockedReason(answer);
+      const reason = blockedReason(answer, this.#writer !== undefined);
       if (reason) return ending.blocked(oneLine(reason, 1000));
 
       const outcome = await this.#conclude(tries);
