@@ -1,7 +1,7 @@
 // A batch follows its tasks' latest runs, and no wait on another process lasts for ever.
 import { expect, onTestFinished, test } from 'vitest';
 import { byPrompt, CREWMESH, hang, killProcess, makeGate, runs, startCrew, steps } from '../rig/index.ts';
-import { statusesIn, tasksIn } from './helpers.ts';
+import { ownerPid, statusesIn, tasksIn } from './helpers.ts';
 
 const task = (id, more) => ({ id, agent: 'local', prompt: `TASK_${id}`, ...more });
 const writer = (id, more) => task(id, { owns: [`${id}.txt`], verify: `grep -q ok ${id}.txt`, ...more });
@@ -22,7 +22,20 @@ test.for(['its own server', 'the command line'])('mending a task from %s resumes
   const resumed = await crew.call('wait_job', { job_id: batch.id });
   expect(resumed.text).toMatch(/^job_\w+ done .*\nverify: passed/);
   expect(statusesIn(resumed)).toEqual({ a: 'done', b: 'done' });
-  expect(crew.model.requests.at(-1).prompt).toMatch(/<answer task="a">\nmended\n\nIt changed: a\.txt \(added\)/);
+  expect(crew.model.requests.at(-1).prompt).toMatch(
+    /<answer task="a">\nwrote a\n\nmended\n\nIt changed: a\.txt \(added\)/,
+  );
+});
+
+test('a batch whose server died starts the tasks that were still waiting, once the one before is mended', async () => {
+  const crew = await startCrew({ script: byPrompt({ TASK_a: hang, TASK_b: 'b ran', MORE: 'a ran' }) });
+  const batch = await crew.call('ask_batch', { tasks: [task('a'), task('b', { after: ['a'] })], background: true });
+  await expect.poll(() => crew.model.requests, { timeout: 20_000 }).toHaveLength(1);
+  killProcess(ownerPid(crew, batch.id));
+  const { call } = await crew.connect();
+  const { a } = tasksIn(await call('wait_job', { job_id: batch.id }));
+  await call('message_job', { job_id: a.id, message: 'MORE' });
+  expect(statusesIn(await call('wait_job', { job_id: batch.id }))).toEqual({ a: 'done', b: 'done' });
 });
 
 test('a batch waits for a follow-up that another server runs', async () => {
@@ -46,6 +59,7 @@ test('a race in which one writer gives up and the other fails verify has failed'
   const tasks = [task('idle', { writable: true }), writer('a')];
   const reply = await crew.call('ask_batch', { race: true, tasks });
   expect([reply.status, statusesIn(reply)]).toEqual(['verify_failed', { idle: 'unchanged', a: 'verify_failed' }]);
+  expect((await crew.call('ask_batch', { race: true, land: false, tasks: [task('idle')] })).status).toBe('unchanged');
 });
 
 test('a suspended owner is named at once, gets no stale message, and holds no slot', async () => {

@@ -11,9 +11,16 @@ import { follow } from '../wait.ts';
 /** Only `done` releases a task, and one that may yet be done does not hold it back for good. */
 const holdsBack = (record: JobRecord): boolean => isFinished(record) && !isDone(record);
 
-/** Whether a task that was skipped can wait again, because what held it back has been taken up or applied. */
+/** Skipped, or still waiting for the tasks before it when its process ended. */
+const wasHeldBack = (task: TaskRecord): boolean =>
+  task.status === 'skipped' ||
+  (task.status === 'interrupted' &&
+    Boolean(task.spec.after?.length) &&
+    [...task.earlierRuns, task].every(({ startedAt }) => startedAt === undefined));
+
+/** Whether a task can wait again, because what held it back has been taken up or applied. */
 export const mayRequeue = (task: TaskRecord, recordOf: (id: string) => JobRecord): boolean =>
-  task.status === 'skipped' && !(task.spec.after ?? []).map(recordOf).some(holdsBack);
+  wasHeldBack(task) && !(task.spec.after ?? []).map(recordOf).some(holdsBack);
 
 /** Resolves with the records of its `after`, once all that it waits for have ended at the same time. */
 async function waitForEarlier({ job, record, signal }: Run<TaskRecord>): Promise<JobRecord[]> {

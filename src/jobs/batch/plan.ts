@@ -82,7 +82,7 @@ async function planStep(task: NamedTask, batch: Batch, folder: string, caller: C
   };
   const plan = await planTask(task.agent, whole, caller);
   // A task that writes only by the batch's default may well be a reader.
-  if (!batch.best && whole.land === false && writingFieldsOf({ ...whole, land: task.land }).length === 0)
+  if (!needsOne(batch) && whole.land === false && writingFieldsOf({ ...whole, land: task.land }).length === 0)
     plan.spec.mayChangeNothing = true;
   const after = task.after ?? [];
   if (needsOne(batch) && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
