@@ -9,6 +9,7 @@ import { inCliWords } from './wording.ts';
 export const moveWork = (direction: 'apply' | 'undo', name: string, options: JsonOption): Promise<void> =>
   stayForJobs(options, async () => {
     const moved = await jobs[direction](name, cliCaller());
+    if (!moved) return [];
     const { record, changes } = moved;
     // Whoever typed `last` should see which job that was.
     const which = name === record.id ? '' : `${listLine(record)}\n`;

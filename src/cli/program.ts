@@ -68,7 +68,7 @@ export async function runCli(args: string[]): Promise<void> {
     .showSuggestionAfterError()
     .addHelpText('after', EXIT_CODES)
     .hook('preAction', async (_, command) => {
-      if (!WITHOUT_RECOVERY.includes(command.name())) await (await import('./jobs.ts')).jobs.recover().catch(() => {});
+      if (!WITHOUT_RECOVERY.includes(command.name())) await (await import('./jobs.ts')).jobs.recover();
     })
     .exitOverride();
   await addCommands(program, args[0]);

@@ -1,12 +1,46 @@
+import { logIfFault, toCrewError } from '../system/errors.ts';
+import { redact } from '../system/secrets.ts';
 import { resumeBatch } from './batch/batch.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { isReady } from './state.ts';
-import { landJob, type Moved } from './work.ts';
+import { untilAborted } from './wait.ts';
+import { landJob, type Moved, noteNotApplied } from './work.ts';
 
-/** Lands a job's work, and takes up the batch that waited for it. */
-export async function applyJob(job: Job, caller: Caller): Promise<Moved> {
-  const { before, ...moved } = await landJob(job, caller);
+export interface ApplyOptions {
+  /** Stops it, with nothing written. */
+  signal?: AbortSignal;
+  /** Ends only the wait for it. */
+  deadline?: AbortSignal;
+}
+
+async function landAndResume(job: Job, caller: Caller, stopped: AbortSignal): Promise<Moved> {
+  const signal = caller.member ? AbortSignal.any([stopped, caller.member.gone]) : stopped;
+  const { before, ...moved } = await landJob(job, caller, signal);
   const batch = isReady(before) ? await resumeBatch(job, before, caller) : undefined;
   return { ...moved, batch: batch?.job.id };
+}
+
+/**
+ * Lands a job's work, and takes up the batch that waited for it. Verify may outlast the call. The result is then
+ * undefined, and the job's record tells later how it went.
+ */
+export async function applyJob(job: Job, caller: Caller, options: ApplyOptions): Promise<Moved | undefined> {
+  const { signal, deadline } = options;
+  let isAwaited = true;
+  async function reportFailure(error: unknown): Promise<undefined> {
+    if (isAwaited) throw error;
+    if (!caller.member?.gone.aborted) await noteNotApplied(job, redact(toCrewError(error).message)).catch(logIfFault);
+  }
+  const { ended, stop } = job.owner.applies.begin(job, (stopped) =>
+    landAndResume(job, caller, stopped).catch(reportFailure),
+  );
+  signal?.addEventListener('abort', stop, { once: true });
+  if (signal?.aborted) stop();
+  try {
+    return await untilAborted(ended, deadline);
+  } finally {
+    isAwaited = false;
+    signal?.removeEventListener('abort', stop);
+  }
 }

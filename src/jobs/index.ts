@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { advice, tool } from '../system/advice.ts';
-import { CrewError } from '../system/errors.ts';
+import { CrewError, logIfFault } from '../system/errors.ts';
 import { redact } from '../system/secrets.ts';
 import { hasUnlandedWork } from '../workspace/work.ts';
+import type { ApplyOptions } from './apply.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { killJob } from './kill.ts';
@@ -121,6 +122,11 @@ export class Jobs {
     return this.#job(name, caller).id;
   }
 
+  /** The id of the job whose work `diff`, `apply` and `undo` take, which for a race is its winner. */
+  authorOf(id: string, caller: Caller): string {
+    return authorOf(this.#job(id, caller)).id;
+  }
+
   /** The job as it stands. */
   async check(id: string, caller: Caller): Promise<JobRecord> {
     return peek(this.#job(id, caller));
@@ -134,8 +140,9 @@ export class Jobs {
     return (await import('./work.ts')).diffJob(authorOf(this.#job(id, caller)));
   }
 
-  async apply(id: string, caller: Caller): Promise<Moved> {
-    return (await import('./apply.ts')).applyJob(authorOf(this.#job(id, caller)), caller);
+  /** Undefined if it is still under way at the deadline. */
+  async apply(id: string, caller: Caller, options: ApplyOptions = {}): Promise<Moved | undefined> {
+    return (await import('./apply.ts')).applyJob(authorOf(this.#job(id, caller)), caller, options);
   }
 
   async undo(id: string, caller: Caller): Promise<Moved> {
@@ -178,6 +185,10 @@ export class Jobs {
     return result && { ...result, complete: result.complete && isDone(record) };
   }
 
+  isBeingApplied({ id }: JobRecord): boolean {
+    return this.#owner.applies.has(this.#owner.job(id));
+  }
+
   hasUnlandedWork({ work }: JobRecord): boolean {
     return work !== undefined && hasUnlandedWork(work);
   }
@@ -193,15 +204,15 @@ export class Jobs {
 
   // The start and end of this process.
 
-  /** Ends the agents and jobs of crewmesh processes that have died. */
+  /** Ends the agents and jobs of crewmesh processes that have died. It never fails. */
   recover(): Promise<void> {
-    return recoverAll();
+    return recoverAll().catch(logIfFault);
   }
 
   /** For a server: keeps CLIs warm from now on, and tidies up when there is time. */
   serveHost(): void {
     void this.#owner.conversations.setHasHost(true);
-    recoverAll().catch(() => {});
+    void this.recover();
     this.#owner.housekeeping.soon();
   }
 
@@ -218,6 +229,7 @@ export class Jobs {
 
   /** Kills the jobs of this process, because it was sent `signal`. */
   stopAll(signal: string): void {
+    void this.#owner.applies.stop();
     for (const run of this.#owner.runs()) void run.stop(ending.signalled(signal));
   }
 
@@ -231,6 +243,7 @@ export class Jobs {
 
   /** This process has to end. */
   async interrupt(cause: string): Promise<void> {
+    void this.#owner.applies.stop();
     for (const run of this.#owner.runs()) void run.stop(ending.interrupted(redact(cause)));
     await Promise.race([this.#owner.windDown(), sleep(LAST_WAIT_MS)]);
   }

@@ -6,6 +6,7 @@ import { beforeRetry, currentRecord } from './wait.ts';
 
 /** Stops a job in whichever process it runs, and gives it as it ended. */
 export async function killJob(job: Job, by: string, signal?: AbortSignal): Promise<JobRecord> {
+  if (job.owner.applies.has(job)) await job.owner.applies.stop(job);
   for (let attempt = 0; ; attempt++) {
     const record = await currentRecord(job);
     if (isFinished(record)) return record;

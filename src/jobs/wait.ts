@@ -40,6 +40,16 @@ export async function beforeRetry(attempt: number, { id, owner }: JobRecord): Pr
   if (attempt > 0) await sleep(attempt * 5);
 }
 
+/** Resolves as `promise` does, or with undefined once `signal` has fired. */
+export function untilAborted<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => resolve(undefined);
+    signal?.addEventListener('abort', giveUp, { once: true });
+    if (signal?.aborted) giveUp();
+    promise.then(resolve, reject).finally(() => signal?.removeEventListener('abort', giveUp));
+  });
+}
+
 export type OnChange = (record: JobRecord) => void;
 
 interface Following {
@@ -99,6 +109,7 @@ export async function waitForJobs(
   signal.addEventListener('abort', stop, { once: true });
   if (signal.aborted) stop();
   const waitForOne = async (job: Job): Promise<JobRecord> => {
+    if (job.owner.applies.has(job)) await untilAborted(job.owner.applies.ended(job), enough.signal);
     const record = await follow(job, {
       until: (now) => (pastQuestions ? isFinished(now) : !isWorking(now)),
       signal: enough.signal,

@@ -4,7 +4,7 @@ import { CrewError } from '../system/errors.ts';
 import { isInside } from '../system/files.ts';
 import { redact } from '../system/secrets.ts';
 import { someOf } from '../system/text.ts';
-import { applyWork, type Change, diffWork, type MoveOptions, undoWork } from '../workspace/index.ts';
+import { applyWork, type Change, changesOfWork, diffWork, type MoveOptions, undoWork } from '../workspace/index.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { configFor } from './plan/config.ts';
@@ -17,7 +17,7 @@ import { failureExcerpt } from './run/failure-excerpt.ts';
 import type { Run } from './run/run.ts';
 import { copiesOf, runLent } from './run/verify.ts';
 import { packageSources } from './run/writer.ts';
-import { isReady, requireEnded, transition } from './state.ts';
+import { isFinished, isReady, requireEnded, transition } from './state.ts';
 import { catalogue } from './store/catalogue.ts';
 import { appendLog, withJobLock, writeRecord } from './store/files.ts';
 import { currentRecord } from './wait.ts';
@@ -43,6 +43,10 @@ export async function diffJob(job: Job): Promise<Buffer> {
   return diffWork(record.work);
 }
 
+const NOT_APPLIED = 'Not applied: ';
+
+const lastingNotes = ({ notes }: JobRecord): string[] => notes.filter((note) => !note.startsWith(NOT_APPLIED));
+
 type Move = (record: TaskRecord) => Promise<{ record: TaskRecord; changes: Change[] }>;
 
 async function moveWork(
@@ -50,10 +54,10 @@ async function moveWork(
   verb: string,
   caller: Caller,
   move: Move,
-  note?: string,
+  { note, signal }: { note?: string; signal?: AbortSignal } = {},
 ): Promise<Moved & { before: TaskRecord }> {
   await currentRecord(job);
-  return withJobLock(job.id, async () => {
+  const moveLocked = async (): Promise<Moved & { before: TaskRecord }> => {
     const before = job.record;
     if (!before.spec) throw noWork(before);
     requireWrite(caller, folderFor(caller, before), `To ${verb} ${job.id}`);
@@ -63,13 +67,21 @@ async function moveWork(
     const text =
       note ??
       `${caller.isUser ? 'The user' : caller.name} ${verb === 'apply' ? 'applied its work' : 'undid its writes'}.`;
-    const record = { ...moved.record, notes: [...before.notes, text] };
+    const record = { ...moved.record, notes: [...lastingNotes(before), text] };
     writeRecord(record);
     if (record.status !== before.status) catalogue(record);
     appendLog(job.id, { type: 'note', text });
     return { before, record, changes: moved.changes };
-  });
+  };
+  return withJobLock(job.id, moveLocked, signal);
 }
+
+/** For an apply that failed after its call had returned. */
+export const noteNotApplied = (job: Job, reason: string): Promise<void> =>
+  withJobLock(job.id, async () => {
+    const { record } = job;
+    if (isFinished(record)) writeRecord({ ...record, notes: [...lastingNotes(record), NOT_APPLIED + reason] });
+  });
 
 const withOutput = ({ folder }: TaskRecord, changes: Change[], output?: string): Change[] => {
   const path = output && relative(folder, output);
@@ -90,12 +102,7 @@ function requireNoSettings({ id, spec }: TaskRecord, changes: Change[]): void {
 const FAILURE_SHOWN = 1500;
 
 /** Work that is `ready` has passed verify, and has to pass again if the project has moved since. */
-function checkFor(
-  job: Job,
-  record: TaskRecord,
-  caller: Caller,
-  signal = new AbortController().signal,
-): MoveOptions['check'] {
+function checkFor(job: Job, record: TaskRecord, caller: Caller, signal: AbortSignal): MoveOptions['check'] {
   const { verify, rights: granted, userFolder } = record.spec;
   if (!verify || !isReady(record)) return undefined;
   const config = configFor(userFolder, caller);
@@ -106,6 +113,7 @@ function checkFor(
     packagesFrom: packageSources(job),
     async recheck(merged) {
       const { code, output, site } = await runLent(verify, copiesOf(merged), limits);
+      signal.throwIfAborted();
       if (code === 0) return true;
       const excerpt = failureExcerpt(redact(site.toProject(output.trim())), FAILURE_SHOWN);
       const happened = `The project has changed since ${job.id} passed verify. Now it fails, so nothing was written.`;
@@ -119,15 +127,19 @@ function checkFor(
 }
 
 const applying =
-  (job: Job, caller: Caller, signal?: AbortSignal): Move =>
+  (job: Job, caller: Caller, signal: AbortSignal): Move =>
   async (record) => {
-    if (!caller.isUser) requireNoSettings(record, record.changes ?? []);
+    // The record lists only what its last run measured, and that run may never have got so far.
+    if (!caller.isUser && record.work) requireNoSettings(record, await changesOfWork(record.work, signal));
     const applied =
       record.work && (await applyWork(record.work, { check: checkFor(job, record, caller, signal), signal }));
     const output = placeOutput(record);
     if (!applied && !output.savedTo) throw noWork(record);
     return {
-      record: transition({ ...record, ...output, work: applied?.work, undone: undefined }, { type: 'applied' }),
+      record: transition(
+        { ...record, ...output, work: applied?.work, applied: true, undone: undefined },
+        { type: 'applied' },
+      ),
       changes: withOutput(record, applied?.changes ?? [], output.savedTo),
     };
   };
@@ -138,12 +150,12 @@ export async function landWinner(job: Job, ranked: TaskRecord, batch: Run): Prom
     if (record.endedAt !== ranked.endedAt) throw new CrewError('conflict', 'It was taken up again meanwhile.', '');
     return applying(job, batch.caller, batch.signal)({ ...record, spec: { ...record.spec, land: undefined } });
   };
-  await moveWork(job, 'apply', batch.caller, land, 'It ranked first, and has landed.');
+  await moveWork(job, 'apply', batch.caller, land, { note: 'It ranked first, and has landed.', signal: batch.signal });
   batch.taskChanged(job.id);
 }
 
-export const landJob = (job: Job, caller: Caller): ReturnType<typeof moveWork> =>
-  moveWork(job, 'apply', caller, applying(job, caller));
+export const landJob = (job: Job, caller: Caller, signal: AbortSignal): ReturnType<typeof moveWork> =>
+  moveWork(job, 'apply', caller, applying(job, caller, signal), { signal });
 
 export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
   moveWork(job, 'undo', caller, async (record) => {

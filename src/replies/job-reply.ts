@@ -67,12 +67,16 @@ export function disarmed(text: string): string {
   return mayHoldId ? text.replace(/.+/g, quoteStatus).replace(/[^\n]+/g, quoteStatus) : text;
 }
 
+export const BEING_APPLIED = advice`Its work is still being applied, and lands if verify passes. ${tool('wait_job')} gives the result.`;
+
 function workLines(record: JobRecord, { jobs }: ReplyOptions): Line[] {
   const { id, changes, verified } = record;
   const isHeld = !isDone(record) && jobs.hasUnlandedWork(record);
   return [
     changes && `${isHeld ? 'not landed' : record.undone ? 'undone' : 'changed'}: ${describeChanges(changes, 20)}`,
-    isHeld && advice`kept: ${tool('diff_job', id)}, ${tool('apply_job', id)}`,
+    jobs.isBeingApplied(record)
+      ? BEING_APPLIED
+      : isHeld && advice`kept: ${tool('diff_job', id)}, ${tool('apply_job', id)}`,
     verified && `verify: ${verified.passed ? 'passed' : 'failed'} on try ${verified.tries}`,
   ];
 }

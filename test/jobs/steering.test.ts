@@ -1,7 +1,7 @@
 // What a lead can see and steer, and the endings that are not `done`.
 import { expect, test } from 'vitest';
 import { AGENTS, byPrompt, makeGate, runs, startCrew, startModel, steps, writes } from '../rig/index.ts';
-import { COLD, statusesIn, tasksIn } from './helpers.ts';
+import { COLD, sleepers, statusesIn, tasksIn } from './helpers.ts';
 
 const lastText = (crew) => crew.model.requests.at(-1).texts.join('\n');
 
@@ -46,9 +46,62 @@ test('a read-only lead cannot apply or undo, and no lead lands a settings file t
   }
   expect((await crew.call('diff_job', { job_id: id }, { meta })).text).toContain('.mcp.json');
   expect((await crew.call('apply_job', { job_id: id })).text).toContain('did not name: .mcp.json');
+  // A run that is stopped before it has a copy measures nothing, and the work still waits.
+  crew.configure({
+    providers: { single: { baseUrl: crew.model.url, maxConcurrency: 1 } },
+    workers: { one: { provider: 'single' } },
+  });
+  const gate = makeGate();
+  crew.model.script = gate.before('late');
+  await crew.call('ask_local', { prompt: 'hi', worker: 'one', background: true });
+  await gate.reached;
+  expect((await crew.call('message_job', { job_id: id, message: 'Go.', worker: 'one', background: true })).status).toBe(
+    'queued',
+  );
+  await crew.call('kill_job', { job_id: id });
+  gate.open();
+  expect((await crew.call('apply_job', { job_id: id })).text).toContain('did not name: .mcp.json');
   expect(crew.exists('.mcp.json')).toBe(false);
   expect((await crew.cli(['apply', id])).code).toBe(0);
   expect(crew.exists('.mcp.json')).toBe(true);
+});
+
+test('a slow verify in apply_job outlasts its call, and stops when the call is cancelled', async () => {
+  const crew = await startCrew({ script: steps(runs('echo a > a.txt'), 'wrote') });
+  const { id } = await crew.call('ask_local', { prompt: 'hi', land: false, verify: 'test ! -f slow || sh slow' });
+  crew.write('slow', 'sleep 600');
+  const cancel = new AbortController();
+  const call = crew.call('apply_job', { job_id: id }, { signal: cancel.signal }).catch(() => {});
+  await expect.poll(() => sleepers(crew), { timeout: 20_000 }).toHaveLength(1);
+  cancel.abort();
+  await call;
+  await expect.poll(() => sleepers(crew), { timeout: 20_000 }).toEqual([]);
+
+  const hasty = await crew.connect({ env: { CREWMESH_TIMEOUT: '200' } });
+  const outcome = async (script) => {
+    crew.write('slow', script);
+    expect((await hasty.call('apply_job', { job_id: id })).text).toMatch(
+      /^job_\w+ ready .*still being applied.*wait_job/s,
+    );
+    for (;;) {
+      const { text } = await hasty.call('wait_job', { job_id: id });
+      if (!text.includes('still being applied')) return text;
+    }
+  };
+  expect(await outcome('sleep 1; echo BROKEN; false')).toMatch(/^job_\w+ ready .*nothing was written.*BROKEN/s);
+  expect(crew.exists('a.txt')).toBe(false);
+  expect(await outcome('sleep 1')).toMatch(/^job_\w+ done /);
+  expect(crew.read('a.txt')).toBe('a\n');
+});
+
+test('a writer is `blocked` wherever its answer says so, and only if it means it', async () => {
+  const crew = await startCrew();
+  const statusAfter = async (answer) => {
+    crew.model.script = steps(runs('echo a >> a.txt'), answer);
+    return (await crew.call('ask_local', { prompt: 'hi', writable: true })).status;
+  };
+  expect.soft(await statusAfter('## BLOCKED:\nThe test is wrong.\n\nIt expects 6.')).toBe('blocked');
+  expect.soft(await statusAfter('It prints:\n```\nBLOCKED: by a rule\n```\nBLOCKED: none')).toBe('done');
 });
 
 test('diff_job shows a running job, and sums up and saves a long patch', async () => {
@@ -99,6 +152,8 @@ test('a job is handed from agent to agent with all that is known, and the reply 
   const { id, status } = await crew.call('ask_local', { prompt: 'THE_TASK', verify });
   expect(status).toBe('verify_failed');
 
+  crew.model.script = () => ({ status: 400 });
+  expect((await crew.call('message_job', { job_id: id, message: 'Try.', model: 'broken' })).status).toBe('error');
   crew.model.script = script;
   await crew.call('message_job', { job_id: id, message: 'OVER_TO_CLAUDE', agent: 'claude' });
   expect(lastText(crew)).toMatch(/THE_TASK.*local tried.*SO_FAR local.*OVER_TO_CLAUDE/s);
@@ -126,6 +181,9 @@ test('a profile escalates by itself', async () => {
   expect(text).toMatch(/ done · local:strong large .* 400 in, 80 out\n/);
   expect(text).toContain('cost: local:cheap small 200 in, 40 out · local:strong large 200 in, 40 out');
   expect([crew.read('a.txt'), text.split('\n\n')[1]]).toEqual(['small\nlarge\n', 'large wrote']);
+
+  crew.model.script = ({ model }) => (model === 'small' ? 'BLOCKED: THE_REASON' : { status: 400 });
+  expect((await crew.call('ask_local', { prompt: 'hi', worker: 'cheap' })).text).toMatch(/ error .*THE_REASON/s);
 });
 
 test('a spent quota is remembered by other processes, skipped and shown', async () => {

@@ -4,6 +4,7 @@ import type { TaskRecord } from '../record.ts';
 import type { Run } from '../run/run.ts';
 import { Slots } from '../run/slots.ts';
 import { WarmConversations } from '../run/warm.ts';
+import { Applies } from './applies.ts';
 import { Housekeeping } from './housekeeping.ts';
 import { serveOtherProcesses } from './server.ts';
 
@@ -14,6 +15,7 @@ type ReviewWork = (writer: Run<TaskRecord>, before: string, work: Version) => Pr
 export class Owner {
   readonly slots = new Slots();
   readonly conversations = new WarmConversations();
+  readonly applies = new Applies();
   readonly housekeeping = new Housekeeping();
   /** Handed in, because a review is made of the same runs that ask for it. */
   readonly reviewWork: ReviewWork;
@@ -63,6 +65,7 @@ export class Owner {
   /** Resolves once no job runs here and no agent is left. */
   async windDown(): Promise<void> {
     await this.conversations.setHasHost(false);
+    await this.applies.ended();
     for (let runs = this.runs(); runs.length > 0; runs = this.runs()) {
       await Promise.all(runs.map(({ finished }) => finished));
     }
