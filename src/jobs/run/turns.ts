@@ -161,17 +161,20 @@ export class Turns {
     await sleep(pauseMs, undefined, { signal });
   }
 
+  #faultIsOver(): void {
+    this.#patience.replied();
+    this.#pauseMs = FIRST_PAUSE_MS;
+  }
+
   async #exchange({ conversation, setup }: Open, prompt: string, images: Image[], site: Site): Promise<string> {
     const run = this.#run;
     const { agent, config } = this.worker;
     run.signal.throwIfAborted();
     const events = recordEvents(run, site.toProject);
     const emit: Emit = (event) => {
-      if (event.type === 'text' || event.type === 'step') {
-        this.#inbox.confirm();
-        this.#patience.replied();
-        this.#pauseMs = FIRST_PAUSE_MS;
-      }
+      if (event.type === 'text' || event.type === 'step') this.#inbox.confirm();
+      // Words alone do not end a fault, since a stream may break after some every time.
+      if (event.type === 'step') this.#faultIsOver();
       events.emit(event);
       if (event.type === 'step') stopIfOverBudget(run, config);
     };
@@ -182,6 +185,7 @@ export class Turns {
       const answer = await conversation.turn(prompt, emit, images).finally(() => this.#inbox.endTurn());
       this.#inbox.confirm();
       this.#assignment.succeeded();
+      this.#faultIsOver();
       run.signal.throwIfAborted();
       if (Buffer.byteLength(answer) > maxOutput()) throw tooMuchOutput(maxOutput());
       if (answer.trim()) return site.toProject(answer);
