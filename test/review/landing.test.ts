@@ -133,3 +133,21 @@ test('with equal tests `best` goes by findings and then by size, and lands nothi
   const tasks = ['BUGGY', 'LONG'].map((prompt) => ({ agent: 'local', prompt, owns: ['math.js'] }));
   expect((await crew.call('ask_batch', { tasks })).text).toMatch(/1 and 2 own the same files.*`race` or `best`/);
 });
+
+test("in `best` a candidate meets a rival's tests without its own, and a task's `land: false` holds", async () => {
+  // As in Go, two test files cannot declare the same name.
+  const declares = (name) => runs(`echo 'const shared = 1;' > test/${name}.js`);
+  const crew = await startCrew({
+    files: PROJECT,
+    script: byPrompt({
+      ONE: steps(writes('math.js', SOUND), declares('one'), 'wrote'),
+      TWO: steps(writes('math.js', SOUND), declares('two'), 'wrote'),
+    }),
+  });
+  const tasks = ['ONE', 'TWO'].map((prompt) => ({ agent: 'local', prompt, land: false }));
+
+  const reply = await crew.call('ask_batch', { tasks, best: true, verify: 'cd test && cat *.js | node' });
+
+  expect(reply.text).toMatch(/\| 1 \| 1 .*\| 2 of 2 \|.*\n\| 2 \| 2 .*\| 2 of 2 \|/);
+  expect([reply.status, crew.git('status', '--short')]).toEqual(['ready', '']);
+});

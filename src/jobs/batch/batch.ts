@@ -54,7 +54,8 @@ function accessFor(run: Run<BatchRecord>): TaskAccess {
 const schedule = (run: Run<BatchRecord>): void => run.drive(new Scheduler(run, accessFor(run)));
 
 /** Where only one task lands, each has had to pass the batch's verify by itself. */
-async function specOf({ race, best, verify, land }: Batch, folder: string): Promise<BatchSpec> {
+async function specOf({ race, best, verify, tasks, ...defaults }: Batch, folder: string): Promise<BatchSpec> {
+  const land = ![defaults, ...tasks].some((each) => each.land === false);
   if (best) return { kind: 'best', land, position: await positionOf(folder) };
   return race ? { kind: 'race' } : { kind: 'all', verify };
 }

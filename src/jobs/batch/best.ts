@@ -13,19 +13,22 @@ import { landWinner } from '../work.ts';
 
 // Best-of-N: candidates hold their work, and the best of them lands.
 
-const testsOf = ({ changes = [] }: TaskRecord): string[] =>
-  changes.filter(({ path, kind }) => kind !== 'deleted' && isTestFile(path)).map(({ path }) => path);
+const testsOf = ({ changes = [] }: TaskRecord): string[] => changes.map(({ path }) => path).filter(isTestFile);
+
+const hasNewTests = ({ changes = [] }: TaskRecord): boolean =>
+  changes.some(({ path, kind }) => kind !== 'deleted' && isTestFile(path));
 
 /** Tests do not count, or writing them would lose. */
 const linesChanged = ({ changes = [] }: TaskRecord): number =>
   changes.filter(({ path }) => !isTestFile(path)).reduce((sum, { added = 1, removed = 0 }) => sum + added + removed, 0);
 
-/** Whether a candidate's work passes the author's verify, with the author's test files put into it. */
+/** Whether a candidate passes the author's verify with the author's tests. Its own are left out, as the two may clash. */
 async function passesTestsOf(author: TaskRecord, candidate: TaskRecord, { caller, signal }: Run): Promise<boolean> {
   const { verify, rights, userFolder } = author.spec;
   if (author === candidate || !verify || !author.work || !candidate.work) return true;
   const own = await workVersion(candidate.work, 'after', { showing: rights, signal });
-  const version = await withFilesOf(own, author.work, 'after', testsOf(author));
+  const untested = await withFilesOf(own, candidate.work, 'before', testsOf(candidate));
+  const version = await withFilesOf(untested, author.work, 'after', testsOf(author));
   if (version.tree === own.tree && verify === candidate.spec.verify) return true;
   const timeoutMs = configFor(userFolder, caller).verifyTimeoutMs;
   return (await runLent(verify, copiesOf(version, signal), { rights, timeoutMs, signal })).code === 0;
@@ -37,7 +40,7 @@ const findingsOf = ({ reviewed }: TaskRecord): number | undefined =>
 /** The best first. Of equals, the one that was listed first. */
 async function rank(run: Run<BatchRecord>, candidates: TaskRecord[]): Promise<Standing[]> {
   run.progress({ activity: "running the candidates' tests on each other" });
-  const authors = candidates.filter((task) => task.spec.verify && testsOf(task).length > 0);
+  const authors = candidates.filter((task) => task.spec.verify && hasNewTests(task));
   const inTurn = pLimit(Math.min(...candidates.map(({ spec }) => commandsAtOnce(spec.rights))));
   const trials = candidates.map((candidate) => authors.map((author) => inTurn(passesTestsOf, author, candidate, run)));
   // None may still be running when the batch ends.
