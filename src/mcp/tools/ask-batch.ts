@@ -56,7 +56,7 @@ export function checkedBatch(input: object, agents: Agent[]): Batch & { backgrou
 export const askBatchTool = (agents: Agent[], describedBy: Agent): Tool =>
   defineTool({
     name: 'ask_batch',
-    description: `Run tasks in parallel, on any mix of agents. Task fields as in ask_${describedBy.name}.`,
+    description: `Run tasks in parallel on any agents. Task fields as in ask_${describedBy.name}.`,
     input: batchSchema(agents),
     describedElsewhere: taskSchema,
     async run(input, context) {

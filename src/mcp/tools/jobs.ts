@@ -10,7 +10,7 @@ export const oneJob = z.object({ job_id: z.string() });
 
 export const waitJobTool = defineTool({
   name: 'wait_job',
-  description: 'Wait for jobs and get their whole answers. Use this instead of polling.',
+  description: 'Wait for jobs and their whole answers. Do not poll.',
   readOnly: true,
   input: z.object({
     job_id: z.string().optional(),

@@ -7,7 +7,7 @@ export const reviewInput = z.object({ ...reviewSchema.shape, background: taskSch
 
 export const reviewTool = defineTool({
   name: 'review',
-  description: "Other agents review a diff (default: this branch's changes) or files. Their proofs are run.",
+  description: "Other agents review this branch's changes, or a diff or files. Their proofs are run.",
   input: reviewInput,
   describedElsewhere: taskSchema,
   async run({ background, ...review }, context) {

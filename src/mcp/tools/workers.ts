@@ -21,7 +21,7 @@ export const listWorkersTool = defineTool({
 
 export const setupTool = defineTool({
   name: 'setup',
-  description: 'Detect local model servers, write a config for them, or check it.',
+  description: 'Detect local model servers, and write or check their config.',
   input: z.object({
     action: z.enum(['detect', 'write', 'check']),
     scope: z.enum(['project', 'user']).optional(),
