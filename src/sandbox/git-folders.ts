@@ -20,6 +20,13 @@ export function gitFoldersOf(top: string): { own: string; common: string } | und
   return { own, common: realPath(resolve(own, readText(join(own, 'commondir'))?.trim() ?? '.')) };
 }
 
+/** Makes git read what is about to be committed: `git commit -a` stages in another index, and names it to its hooks. */
+export function stagingEnvironment(top: string): NodeJS.ProcessEnv {
+  const index = process.env.GIT_INDEX_FILE && resolve(top, process.env.GIT_INDEX_FILE);
+  const isOfRepo = index && existsSync(index) && realPath(dirname(index)) === gitFoldersOf(top)?.own;
+  return isOfRepo ? { GIT_INDEX_FILE: index } : {};
+}
+
 export const MOST_INCLUDE_DEPTH = 3;
 
 /** A git config file and those that it includes. */

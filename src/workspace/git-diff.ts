@@ -1,12 +1,13 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join, relative, resolve, sep } from 'node:path';
 import { allowancesSchema } from '../config/allowances.ts';
+import { stagingEnvironment } from '../sandbox/git-folders.ts';
 import { isSecretFile } from '../sandbox/key-files.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
 import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
-import { ifPresent, realPath, writeAtomic } from '../system/files.ts';
+import { ifPresent, realPath, repoTop, writeAtomic } from '../system/files.ts';
 import { asRecords, type GitCall, git, gitFailed, lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { runProcess } from '../system/processes.ts';
@@ -153,19 +154,20 @@ async function ofWorktree(cwd: string, base: string, scratch: string, options: O
 }
 
 /** Between two states that git has stored. `command` names them. */
-async function ofStored(cwd: string, command: string[], secrets: string[], options: Options): Promise<Changes> {
-  const forbidden = await forbiddenAmong(cwd, () => git([...command, ...NAMES], { cwd }), options);
+async function ofStored(repo: GitCall, command: string[], secrets: string[], options: Options): Promise<Changes> {
+  const forbidden = await forbiddenAmong(repo.cwd, () => git([...command, ...NAMES], repo), options);
   const leftOut = [...new Set([...secrets, ...forbidden])];
-  const call = { cwd, config: CONFIG, maxBytes: options.maxBytes };
+  const call = { ...repo, config: CONFIG, maxBytes: options.maxBytes };
   return { text: (await git([...command, ...PATCH, ...excluding(leftOut)], call)).toString(), leftOut };
 }
 
 async function ofIndex(cwd: string, base: string, options: Options): Promise<Changes> {
   const staged = ['diff-index', '--cached', '--ita-invisible-in-index', base];
-  const changed = recordsOf(await git([...staged, ...NAMES, '--diff-filter=d'], { cwd }));
+  const repo = { cwd, env: stagingEnvironment(repoTop(cwd) ?? cwd) };
+  const changed = recordsOf(await git([...staged, ...NAMES, '--diff-filter=d'], repo));
   const isHidden = (path: string): boolean => isSecretFile(path) && !options.rights?.files.includes(path);
   return ofStored(
-    cwd,
+    repo,
     staged,
     changed.filter((path) => isHidden(join(cwd, path))),
     options,
@@ -174,7 +176,7 @@ async function ofIndex(cwd: string, base: string, options: Options): Promise<Cha
 
 async function changesIn(cwd: string, { base, head }: DiffRange, options: Options): Promise<Changes> {
   if (head === 'staged') return ofIndex(cwd, base, options);
-  if (head !== 'worktree') return ofStored(cwd, ['diff-tree', '-r', base, head], [], options);
+  if (head !== 'worktree') return ofStored({ cwd }, ['diff-tree', '-r', base, head], [], options);
   const scratch = realPath(mkdtempSync(join(ownFolder(), 'diff-')));
   try {
     return await ofWorktree(cwd, base, scratch, options);
@@ -195,6 +197,6 @@ export async function readDiff(folder: string, ref: string, options: Options = {
   throw new CrewError(
     'bad_input',
     advice`${field('diff')}: nothing in ${folder} ${what}.${leftOut.length > 0 ? ` ${leftOutNote(leftOut)}.` : ''}`,
-    advice`Name an earlier ref, such as HEAD~1, or leave ${field('diff')} out.`,
+    advice`Name an earlier ref in ${field('diff')}, such as HEAD~1.`,
   );
 }

@@ -16,7 +16,7 @@ async function review({ json, agent = [], agents = [], ...flags }: ReviewOptions
 
 const EXIT_CODES = `
 Exit codes: 0 nothing was reproduced; 1 a finding was reproduced, or the review failed;
-2 refused, as when nothing has changed; 3 a report or a proof could not be checked.`;
+2 refused, as when nothing has changed; 3 a report was unreadable, or no sandbox could run a proof.`;
 
 export const addReview: AddCommand = (program) => {
   const command = program.command('review');
@@ -27,7 +27,7 @@ export const addReview: AddCommand = (program) => {
     .option('--focus <text>', 'what to look at most')
     .option('--agents <names...>', 'agents or profiles (default: every vendor that is ready)')
     .addOption(command.createOption('--agent <names...>').hideHelp())
-    .option('--working-directory <path>', 'default: this folder')
+    .option('--working-directory <path>', 'review only the changes under this folder')
     .option('--background', 'print the job id and return at once')
     .option('--json', 'print JSON')
     .addHelpText('after', EXIT_CODES)

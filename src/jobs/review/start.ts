@@ -138,7 +138,7 @@ export async function startReview(owner: Owner, review: Review, caller: Caller):
   }
 
   const [{ spec }] = [...reviewers.values()] as [Plan];
-  const options = { showing: spec.rights };
+  const options = { showing: spec.rights, onlyFolder: Boolean(review.working_directory || caller.member) };
   const readSubject = (): Promise<Subject> => {
     if (author) return subjectInWork(author.work, options);
     return files && !diff

@@ -1,7 +1,4 @@
 import type { Rights } from '../../sandbox/rights.ts';
-import { advice, field } from '../../system/advice.ts';
-import { CrewError } from '../../system/errors.ts';
-import { lineOf, tryGit } from '../../system/git.ts';
 import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
 import {
   type Base,
@@ -15,6 +12,7 @@ import {
 } from '../../workspace/index.ts';
 import { changedNothing, withoutSecrets } from '../plan/job-diff.ts';
 import { checkPromptSize, LIMITS } from '../plan/limits.ts';
+import { branchPoint, wholeRepo } from './branch.ts';
 
 /** What a review is of. */
 export interface Subject {
@@ -33,41 +31,21 @@ function whole(diff: string): string {
   return diff;
 }
 
-const TRUNKS = ['main', 'master', 'trunk', 'develop'];
-
-/** Where the branch left the nearest trunk. On a trunk itself, that is what was last pushed, or else HEAD. */
-async function branchPoint(cwd: string): Promise<string | undefined> {
-  const patterns = [
-    ...TRUNKS.flatMap((name) => [`refs/heads/${name}`, `refs/remotes/*/${name}`]),
-    'refs/remotes/*/HEAD',
-  ];
-  const listed = await tryGit(['for-each-ref', '--format=%(HEAD)%(refname)', ...patterns], { cwd });
-  if (listed.code !== 0) {
-    const next = advice`Name what to review in ${field('files')}.`;
-    throw new CrewError('bad_input', `${cwd} is in no git repo, so it has no changes to review.`, next);
-  }
-  const lines = lineOf(listed.stdout).split('\n').filter(Boolean);
-  const own = lines.find((line) => line.startsWith('*'))?.replace(/.*\//, '/');
-  const trunks = lines
-    .filter((line) => line.startsWith(' ') && (!own || line.endsWith(own)))
-    .map((line) => line.trim());
-  const found = trunks.length > 0 && (await tryGit(['merge-base', 'HEAD', ...trunks], { cwd }));
-  if (found && found.code === 0) return lineOf(found.stdout).slice(0, 12);
-  return own && 'HEAD';
-}
-
-const NO_TRUNK = 'No main branch shares history with this one, so only uncommitted changes were reviewed.';
+const NO_TRUNK = 'There is no main branch or pushed commit to compare with, so only uncommitted changes were reviewed.';
 
 const notesOn = (leftOut: string[]): string[] => (leftOut.length > 0 ? [`${leftOutNote(leftOut)}.`] : []);
 
 interface Options {
   showing: Rights;
+  /** The folder was named, so changes outside it are not meant. */
+  onlyFolder?: boolean;
   forbids?: (path: string) => Promise<boolean>;
 }
 
 export async function subjectInGit(folder: string, ref: string | undefined, options: Options): Promise<Subject> {
   const named = ref ?? (await branchPoint(folder));
-  const { text, base, head, leftOut } = await readDiff(folder, named ?? 'HEAD', {
+  const scope = options.onlyFolder ? folder : await wholeRepo(folder);
+  const { text, base, head, leftOut } = await readDiff(scope, named ?? 'HEAD', {
     maxBytes,
     rights: options.showing,
     forbids: options.forbids,

@@ -1,5 +1,6 @@
 import { readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { stagingEnvironment } from '../../sandbox/git-folders.ts';
 import { ifPresent } from '../../system/files.ts';
 import { git, lineOf, recordsOf, tryGit } from '../../system/git.ts';
 import { buildIndex, byPath, type IndexEntry, parseIndex } from './index-file.ts';
@@ -60,7 +61,7 @@ export async function importCommit(store: SnapshotStore, now: Snapshot, repo: Re
   const [indexed, present] = [byPath(userIndexOf(repo)), byPath(parseIndex(now.files))];
   const missing: Entry[] = [];
   const listing = commit ? ['ls-tree', '-r', '-z', commit] : ['ls-files', '--stage', '-z'];
-  for (const record of recordsOf(await git(listing, { cwd: store.root }))) {
+  for (const record of recordsOf(await git(listing, { cwd: store.root, env: stagingEnvironment(store.root) }))) {
     const [, mode = '', id = '', path = ''] = /^(\d+) (?:[a-z]+ )?(\w+)(?: \d)?\t(.+)$/s.exec(record) ?? [];
     const [known, file] = [indexed.get(path), present.get(path)];
     const isPresent = known?.id === id && file?.mode === mode && isAsIndexed(file, known);
