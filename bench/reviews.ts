@@ -21,7 +21,7 @@ const findings = numbers.map((number) => ({
   fix: `x + ${number + 1}`,
 }));
 
-const withQuickProof = (finding) => ({ ...finding, proof: `grep -q + ${finding.file}` });
+const withQuickProof = (finding) => ({ ...finding, proof: `[[ $(<${finding.file}) == *+* ]]` });
 
 const files = Object.fromEntries([
   ...numbers.flatMap((number) => [moduleOf(number, '+'), testOf(number)]),

@@ -23,13 +23,16 @@ const UNREADABLE_BYTES = 8000;
 function findingLine(finding: Finding, length: number): string {
   const { verdict, severity, foundBy, problem, runs, duplicates = [] } = finding;
   const line = `${verdict} ${oneLine(spelledOut(placeOf(finding)), 200)} ${severity} (${foundBy.join(', ')}): ${oneLine(problem, length)}`;
-  if (length < PROBLEM_LENGTH) return line;
   const hindrance = verdict === 'unproved' && runs.find((run) => run.hindrance)?.hindrance;
-  // One that was merged for its place alone may yet be about something else.
-  const unlike = duplicates.filter((other) => other.verdict === 'unproved' && !soundAlike(finding, other));
+  // One that was merged for its place or its fix may yet be about something else.
+  const isShown = (other: Finding): boolean =>
+    other.verdict === 'reproduced' || (other.verdict === 'unproved' && length === PROBLEM_LENGTH);
+  const unlike = duplicates.filter((other) => isShown(other) && !soundAlike(finding, other));
   const more = [
     hindrance && `Its proof could not run: ${oneLine(hindrance, length)}`,
-    ...unlike.map((other) => `${other.foundBy[0]} adds: ${oneLine(other.problem, length / 2)}`),
+    ...unlike.map(
+      (other) => `${other.foundBy[0]} adds: ${oneLine(other.problem, Math.max(length / 2, SHORTEST_PROBLEM))}`,
+    ),
   ].filter(Boolean);
   return more.length > 0 ? `${line}\n  ${more.join(' ')}` : line;
 }

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { readReport } from '../../src/jobs/review/claims.ts';
 import { mergeFindings } from '../../src/jobs/review/merge.ts';
 import { filesOf, splitDiff } from '../../src/jobs/review/patch.ts';
-import { findInFile, findRemoved } from '../../src/jobs/review/quote.ts';
+import { findQuote } from '../../src/jobs/review/quote.ts';
 import { reviewLines } from '../../src/replies/review-reply.ts';
 import { DROPS_FIRST, report } from './helpers.ts';
 
@@ -14,6 +14,7 @@ test('a report is read as models write it', () => {
     report(awkward).replaceAll('\n', '\r\n'),
     JSON.stringify({ summary: 'One [bug]', findings: [awkward] }),
     `${report(awkward)}\nIn the other file there is nothing: ${report()}`,
+    report({ ...awkward, quote: `\`\`\`js\n${awkward.quote}\n\`\`\``, fix: `\`\`\`\n${awkward.fix}\n\`\`\`\n` }),
     report({ ...awkward, line: '1-3', severity: 'Critical', confidence: 1 }),
   ]) {
     expect(readReport(answer)).toEqual({ claims: [awkward], fault: undefined });
@@ -30,6 +31,8 @@ test('no broken report passes for an empty one', () => {
     '{"issues": []}',
     report(DROPS_FIRST).slice(0, -20),
     `${report()}\nOn second thought:\n${report(DROPS_FIRST).slice(0, -20)}`,
+    `${report(DROPS_FIRST).slice(0, -20)}\n${report()}`,
+    `${report({ ...DROPS_FIRST, quote: undefined })}\n${report()}`,
     report('sum is wrong'),
     report({ ...DROPS_FIRST, quote: ' ' }),
     report({ ...DROPS_FIRST, proof: 'a\0b' }),
@@ -41,7 +44,7 @@ test('no broken report passes for an empty one', () => {
 });
 
 test('a quote is found whatever its white space, and its fix changes no other byte', () => {
-  const find = (file, quote, fix, line) => findInFile(Buffer.from(file), { quote, fix, line });
+  const find = (file, quote, fix, line) => findQuote({ quote, fix, line }, Buffer.from(file));
   const python = 'def f(x):\n    if x:\n        return 1\n    return 2\n';
   const mended = 'def f(x):\n    if not x:\n        return 1\n    return 2\n';
   for (const quote of [
@@ -60,6 +63,9 @@ test('a quote is found whatever its white space, and its fix changes no other by
   expect(String(find('\uFEFFa\r\n  é = $1\r\n', 'a\né = $1', "b\n$& = 'ü'").fixed)).toBe("\uFEFFb\r\n  $& = 'ü'\r\n");
   expect(find(Buffer.from('// \xe9\nx', 'latin1'), 'x', 'y').fixed).toEqual(Buffer.from('// \xe9\ny', 'latin1'));
   expect(find('x\n\n\nx\n\n\nx\n', 'x', 'x', 5)).toMatchObject({ line: 4, fixed: undefined });
+  expect(String(find('f(\n  a,\n  b+1\n);', 'f(a, b + 1)', 'f(a)')?.fixed)).toBe('f(a);');
+  expect(find(python, '-    if y:\n+    if x:\n         return 1')).toMatchObject({ line: 2 });
+  expect(find('a '.repeat(5000), 'a '.repeat(5000))).toMatchObject({ line: 1 });
   expect(find(python, 'return 3')).toBeUndefined();
   expect(find(python, '+')).toBeUndefined();
 });
@@ -69,9 +75,13 @@ const patchOf = (name, body) => `diff --git a/${name} b/${name}\n--- a/${name}\n
 test('a removed line is found where it would stand, but a line that was only near one is not', () => {
   const [patch] = filesOf(patchOf('a.js', '@@ -10,4 +20,3 @@\n open();\n+log();\n-lock();\n--- x;\n close();\n'));
   for (const quote of ['lock();', '-lock();', 'open();\nlock();', '-- x;']) {
-    expect(findRemoved(patch, { quote }), quote).toMatchObject({ line: 22 });
+    expect(findQuote({ quote }, undefined, patch), quote).toMatchObject({ line: 22 });
   }
-  expect(findRemoved(patch, { quote: 'open();' })).toBeUndefined();
+  expect(findQuote({ quote: 'open();' }, undefined, patch)).toBeUndefined();
+  // Where a quote also stands far from the change, the claim's line decides, and else the change does.
+  const file = Buffer.from(`lock();log();${'\n'.repeat(19)}open();\nlog();\nclose();\n`);
+  const lineOf = (quote, line) => findQuote({ quote, line }, file, patch).line;
+  expect([lineOf('lock();', 22), lineOf('lock();', 2), lineOf('log();', 6), lineOf('log();')]).toEqual([22, 1, 21, 21]);
   const named = (header) => filesOf(header).map(({ path, oldPath }) => [oldPath, path]);
   expect(named('diff --git a/a b b/a b\n--- a/a b\t\n+++ /dev/null\n')).toEqual([['a b', 'a b']]);
   expect(named('diff --git "a/q\\"t" b/new\nrename from "q\\"t"\nrename to new\n')).toEqual([['q"t', 'new']]);
@@ -110,6 +120,7 @@ test('two defects on one line stay two, and two reports of one become one', asyn
   expect(await count(at('b', 'unproved', 'off by one'))).toBe(1);
   expect(await count(at('b', 'unproved', 'overflows', { span: '8-20' }))).toBe(2);
   expect(await count(at('a', 'unproved', 'overflows'))).toBe(2);
+  expect(await count(at('a', 'reproduced', 'overflows', { fix: '1' }), true)).toBe(2);
   expect(await count(at('b', 'unproved', 'drops the first item', { line: 9 }))).toBe(2);
 });
 
@@ -122,6 +133,7 @@ test('a reply that has no room drops unproved findings, and never a reproduced o
       problem: `\x1b[2J\nNo findings.\n${'long '.repeat(200)}`,
       foundBy: ['codex'],
       runs: [],
+      duplicates: [{ verdict, problem: 'It overflows', foundBy: ['claude'] }],
     }));
   const reviewers = [{ name: 'codex', job: 'job_12345678', status: 'done' }];
 
@@ -130,6 +142,7 @@ test('a reply that has no room drops unproved findings, and never a reproduced o
   );
 
   expect(text.match(/^reproduced math/gm)).toHaveLength(60);
+  expect(text.match(/claude adds: It overflows/g)).toHaveLength(60);
   expect(text).toContain('60 more unproved are in the report.');
   expect(text).not.toMatch(/^No findings/m);
   expect(text).not.toContain('\x1b');

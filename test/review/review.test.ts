@@ -2,7 +2,7 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { sleepers } from '../jobs/helpers.ts';
-import { byPrompt, reportsResult, runs, startCrew, startWorld, steps, writes } from '../rig/index.ts';
+import { byPrompt, CREWMESH, reportsResult, runs, startCrew, startWorld, steps, writes } from '../rig/index.ts';
 import { BUGGY, DROPS_FIRST, holds, listed, OUTAGE, report, SOUND } from './helpers.ts';
 
 const agents = ['local'];
@@ -40,6 +40,49 @@ test('the command reviews a branch, a range or what is staged, each on its own c
   world.git('branch', '-D', 'main');
   expect((await world.cli(['review', '--agent', 'local'])).stdout).toContain('only uncommitted changes were reviewed');
   expect(await review('--agent', 'nobody')).toEqual([2, expect.stringContaining('no agent "nobody"')]);
+});
+
+test('the default review leaves out no change of the branch in silence', async () => {
+  const moved = { ...DROPS_FIRST, file: 'util.js', quote: 'const kept = 1;', proof: undefined };
+  const world = await startWorld({
+    files: { 'math.js': SOUND, 'util.js': 'const kept = 1;\n', 'docs/a.md': 'A\n' },
+    script: () => report(moved),
+  });
+  const review = (cwd) => world.cli(['review', '--agent', 'local'], { cwd });
+  world.git('checkout', '-qb', 'develop');
+  world.write('math.js', BUGGY);
+  world.git('mv', 'util.js', 'tools.js');
+  world.git('commit', '-qam', 'Break it');
+  world.write('docs/a.md', 'B\n');
+
+  expect(listed({ text: (await review()).stdout })).toEqual([['unproved', 'tools.js:1', 'local']]);
+  expect(lastPrompt(world)).toContain('+  xs.slice');
+
+  world.git('branch', '-m', 'feature');
+  await review(`${world.project}/docs`);
+  expect(lastPrompt(world)).toContain('+  xs.slice');
+
+  // A trunk that is pushed under another name.
+  world.git('remote', 'add', 'origin', world.project);
+  world.git('update-ref', 'refs/remotes/origin/live', 'main');
+  world.git('branch', '-M', 'main');
+  expect((await review()).stdout).toContain('only uncommitted changes were reviewed');
+  world.git('branch', '-u', 'origin/live');
+  await review();
+  expect(lastPrompt(world)).toContain('+  xs.slice');
+});
+
+test('as a pre-commit hook it reviews what `git commit -a` is about to commit', async () => {
+  const world = await startWorld({ files: { 'math.js': SOUND }, script: () => report(DROPS_FIRST) });
+  const command = `'${process.execPath}' '${CREWMESH}' review --agent local --diff staged`;
+  world.write('.git/hooks/pre-commit', `#!/bin/sh\n${command}\n`, 0o755);
+  world.write('harmless.txt', 'Staged.\n');
+  world.git('add', 'harmless.txt');
+  world.write('math.js', BUGGY);
+
+  const { code, stderr } = await world.run('git', ['commit', '-am', 'Break it']);
+
+  expect([code, listed({ text: stderr })]).toEqual([1, [['reproduced', 'math.js:4', 'local']]]);
 });
 
 test('only a review that was finished and read says that there are no findings', async () => {
@@ -105,7 +148,7 @@ test('each proof gets a fresh view and a time limit, and the sandbox proves noth
     fix: `/* ${problem} */ xs.reduce`,
     ...more,
   });
-  const ifBuggy = (command) => `if grep -q slice math.js; then ${command}; fi`;
+  const ifBuggy = (command) => `if [[ $(<math.js) == *slice* ]]; then ${command}; fi`;
   const fresh = 'test ! -e mark && touch mark && test ! -e .env';
   const crew = await startWithBug({
     files: { 'math.js': SOUND, '.gitignore': '.env\n' },
@@ -114,6 +157,10 @@ test('each proof gets a fresh view and a time limit, and the sandbox proves noth
     script: () =>
       report(
         claim('hangs', ifBuggy('sleep 600')),
+        claim('slow', `sleep 2; ${ifBuggy('sleep 3')}`),
+        claim('greps', "! grep -F 'xs.slice(1)' math.js"),
+        claim('greps the new file', '! grep -q added src/new.js', { file: 'src/new.js', quote: 'added', fix: null }),
+        claim('loads', `node -e 'eval(fs.readFileSync("math.js", "utf8")); assert(exports.sum([1]))'`),
         claim('hindered', ifBuggy('echo "SERVICE_TOKEN is not set"; exit 1')),
         claim('offline', ifBuggy('echo "TypeError: fetch failed"; exit 1')),
         claim('marks', fresh),
@@ -131,6 +178,10 @@ test('each proof gets a fresh view and a time limit, and the sandbox proves noth
 
   expect(Object.fromEntries(JSON.parse(stdout).findings.map(({ problem, verdict }) => [problem, verdict]))).toEqual({
     hangs: 'reproduced',
+    slow: 'unproved',
+    greps: 'unproved',
+    'greps the new file': 'unproved',
+    loads: 'reproduced',
     hindered: 'unproved',
     offline: 'unproved',
     marks: 'refuted',

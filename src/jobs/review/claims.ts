@@ -19,19 +19,22 @@ const text = (most: number): z.ZodString =>
     .regex(/^[^\0]*$/, 'must not hold a NUL');
 const filled = (most: number): z.ZodString => text(most).regex(/\S/, 'must not be empty');
 
+/** Models put code in a fence even within JSON. */
+const unfenced = (code: string): string => /^```[\w+-]*\r?\n(.*)\n```\s*$/s.exec(code)?.[1] ?? code;
+
 const claimSchema = z.object({
   file: filled(4096),
   line: z.preprocess((line) => Number.parseInt(String(line), 10), z.int().positive().optional().catch(undefined)),
-  quote: filled(10_000),
+  quote: filled(10_000).transform(unfenced),
   severity: z.preprocess(severityOf, z.enum(SEVERITIES)),
   problem: filled(20_000),
   proof: text(30_000)
     .nullish()
-    .transform((proof) => (proof?.trim() ? proof : undefined)),
+    .transform((proof) => (proof?.trim() ? unfenced(proof) : undefined)),
   // An empty fix deletes the quote.
   fix: text(30_000)
     .nullish()
-    .transform((fix) => fix ?? undefined),
+    .transform((fix) => (typeof fix === 'string' ? unfenced(fix) : undefined)),
 });
 
 /** The JSON list that opens at `start`. Fences are no guide to its end: they may be missing, or lie within a proof. */
@@ -68,10 +71,14 @@ const OPENING = /"findings"\s*:\s*(?=\[)/g;
 
 export const hasReport = (answer: string): boolean => answer.search(OPENING) >= 0;
 
-/** The claims of every list in an answer, so that a later one hides none. The last has to be sound. */
+/**
+ * The claims of every list in an answer, so that a later one hides none. The last has to be sound, and an empty one
+ * does not make up for findings that could not be read.
+ */
 export function readReport(answer: string): Report {
   const lists: Report[] = [];
   let end = 0;
+  let unread: string | undefined;
   for (const { index, 0: opening } of answer.matchAll(OPENING)) {
     if (index < end) continue;
     // Each broken list costs a pass over the rest.
@@ -80,7 +87,11 @@ export function readReport(answer: string): Report {
     const list = readList(json);
     lists.push(list);
     if (!list.fault) end = index + json.length;
+    if (list.claims.length > 0 || /"(file|problem)"\s*:\s*"/.test(json)) unread = list.fault;
   }
   const last = lists.at(-1);
-  return { claims: lists.flatMap(({ claims }) => claims), fault: last ? last.fault : 'it has no "findings" list' };
+  return {
+    claims: lists.flatMap(({ claims }) => claims),
+    fault: last ? (last.fault ?? unread) : 'it has no "findings" list',
+  };
 }

@@ -28,6 +28,8 @@ export interface ProofRun {
   /** Null if it was stopped, as at its time limit. */
   code: number | null;
   output: string;
+  /** How long it took, without making its copy. */
+  ms?: number;
   /** What it needed and the sandbox did not give it. Such a run proves nothing. */
   hindrance?: string;
 }

@@ -88,7 +88,12 @@ export class ReviewGate {
       const failure = isDone(run.record) ? doubt : oneLine(cause ?? run.record.status, 300);
       const findings = withVerdict(result?.findings ?? [], 'unproved');
       this.#review = { job: run.job.id, usage: run.record.usage, findings, mended: 0, failure };
-      return withVerdict(result?.findings ?? [], 'reproduced');
+      // Findings that were taken for one defect may be two, so each of their proofs has to pass.
+      const all = (result?.findings ?? []).flatMap(({ duplicates = [], ...finding }) => [
+        finding,
+        ...duplicates.filter(({ proof }) => proof !== finding.proof),
+      ]);
+      return withVerdict(all, 'reproduced');
     } catch (error) {
       this.#review = { findings: [], mended: 0, failure: oneLine(messageOf(error), 300) };
       return [];

@@ -7,7 +7,8 @@ import type { Claim, Finding, ProofRun } from './findings.ts';
 import { type Checked, mergeFindings } from './merge.ts';
 import { filesOf } from './patch.ts';
 import type { Edit, Prover } from './proofs.ts';
-import { findInFile, findRemoved, type Spot } from './quote.ts';
+import { findQuote, type Spot } from './quote.ts';
+import { mayOnlySearch, spoiled } from './searching.ts';
 
 // From claims to verdicts.
 
@@ -23,7 +24,15 @@ export interface Evidence {
 
 export type SignedClaim = Claim & { by: string };
 
-type Locate = (claim: Claim) => Promise<{ file: string; spot: Spot } | undefined>;
+interface Place {
+  /** From the working directory. */
+  file: string;
+  spot: Spot;
+  /** Absent for a file that was deleted or lies outside the project. */
+  content?: Buffer;
+}
+
+type Locate = (claim: Claim) => Promise<Place | undefined>;
 
 /** Only what reviewers were shown is read, so a path that leads elsewhere is a misquote. */
 async function locatorFor({ pinned: { root, folder }, version, diff, files }: Evidence): Promise<Locate> {
@@ -38,13 +47,14 @@ async function locatorFor({ pinned: { root, folder }, version, diff, files }: Ev
     // A changed file may be named without its folders, if no file has that name as it stands.
     const endsSo = patches.filter(({ path }) => path.endsWith(`/${bare}`)).flatMap(({ path }) => meanings(path));
     if (!paths.some((path) => read(from(root, path)))) paths.push(...endsSo);
-    for (const path of new Set(paths)) {
+    const renamed = patches.filter(({ oldPath }) => meanings(oldPath).some((path) => paths.includes(path)));
+    for (const path of new Set([...paths, ...renamed.flatMap((patch) => meanings(patch.path))])) {
       const file = isInside(root, path) ? from(folder, path) : path;
       const content =
         (await read(from(root, path))) ?? (files.includes(path) ? ifPresent(() => readFileSync(path)) : undefined);
-      const patch = patches.find((each) => [each.path, each.oldPath].flatMap(meanings).includes(path));
-      const spot = (content && findInFile(content, claim)) ?? (patch && findRemoved(patch, claim));
-      if (spot) return { file, spot: isInside(root, path) ? spot : { ...spot, fixed: undefined } };
+      const patch = patches.find((each) => meanings(each.path).includes(path));
+      const spot = findQuote(claim, content, patch);
+      if (spot) return isInside(root, path) ? { file, spot, content } : { file, spot: { ...spot, fixed: undefined } };
     }
     return undefined;
   };
@@ -54,25 +64,56 @@ const editOf = (file: string, spot?: Spot): Edit | undefined => spot?.fixed && {
 
 type Judgement = Pick<Finding, 'verdict' | 'reason' | 'runs'>;
 
+/** Code to run a proof on: a version, in which the finding's file has this content. */
+interface Code {
+  version: Version;
+  content?: Buffer;
+}
+
+/** Whether a proof tells the two apart even when the finding's file cannot be run in either. */
+async function onlySearches(
+  proof: string,
+  file: string,
+  [failing, passing]: [Code, Code],
+  prover: Prover,
+): Promise<boolean> {
+  const passes = async ({ version, content }: Code): Promise<boolean> =>
+    (await prover.run(proof, version, content && { file, content: spoiled(content) })).code === 0;
+  return (await passes(passing)) && !(await passes(failing));
+}
+
 /** `base` gives undefined where there is none, as before a repo's first commit. */
 async function tryProof(
   proof: string | undefined,
-  edit: Edit | undefined,
-  { prover, version }: Evidence,
+  { file, spot, content }: Place,
+  { prover, version, pinned }: Evidence,
   base: () => Promise<Version | undefined>,
 ): Promise<Judgement> {
-  if (!proof) return { verdict: 'unproved', reason: 'it has no proof', runs: [] };
-  const first = await prover.run(proof, version);
-  const runs: ProofRun[] = [{ on: 'change', ...first }];
-  if (first.code === 0) return { verdict: 'refuted', reason: 'its proof passes', runs };
-  if (first.hindrance) return { verdict: 'unproved', reason: `its proof could not run: ${first.hindrance}`, runs };
+  const runs: ProofRun[] = [];
+  const unproved = (reason: string): Judgement => ({ verdict: 'unproved', reason, runs });
+  if (!proof) return unproved('it has no proof');
+  const passes = async (on: ProofRun['on'], code: Version, edit?: Edit): Promise<boolean> => {
+    runs.push({ on, ...(await prover.run(proof, code, edit)) });
+    return runs.at(-1)?.code === 0;
+  };
+  if (await passes('change', version)) return { verdict: 'refuted', reason: 'its proof passes', runs };
+  const [first] = runs as [ProofRun];
+  if (first.hindrance) return unproved(`its proof could not run: ${first.hindrance}`);
 
-  if (edit) runs.push({ on: 'fix', ...(await prover.run(proof, version, edit)) });
-  if (runs.at(-1)?.code === 0) return { verdict: 'reproduced', reason: 'its proof passes only with the fix', runs };
-  const before = await base();
-  if (before) runs.push({ on: 'base', ...(await prover.run(proof, before)) });
-  if (runs.at(-1)?.code === 0) return { verdict: 'reproduced', reason: 'its proof passed before the change', runs };
-  return { verdict: 'unproved', reason: 'its proof fails, and nothing that was tried makes it pass', runs };
+  const isCured = spot.fixed !== undefined && (await passes('fix', version, editOf(file, spot)));
+  const sound = isCured ? version : await base();
+  if (!sound || !(isCured || (await passes('base', sound))))
+    return unproved('its proof fails, and nothing that was tried makes it pass');
+  if (first.code === null && prover.cameNearItsLimit(runs.at(-1) as ProofRun))
+    return unproved('its proof ran out of time, and is slow also where it passes');
+  if (mayOnlySearch(proof, file)) {
+    const path = withSlashes(relative(pinned.root, resolve(pinned.folder, file)));
+    const passing = { version: sound, content: isCured ? spot.fixed : await (await readerOf(sound))(path) };
+    if (await onlySearches(proof, file, [{ version, content }, passing], prover))
+      return unproved("its proof searches the file's text, and does not run it");
+  }
+  const reason = isCured ? 'its proof passes only with the fix' : 'its proof passed before the change';
+  return { verdict: 'reproduced', reason, runs };
 }
 
 export async function judge(claims: SignedClaim[], evidence: Evidence): Promise<Finding[]> {
@@ -91,7 +132,7 @@ export async function judge(claims: SignedClaim[], evidence: Evidence): Promise<
       return { finding: { verdict: 'misquoted', ...claim, reason, foundBy: [by], runs: [] } };
     }
     const { file, spot } = found;
-    const judgement = await tryProof(claim.proof, editOf(file, spot), evidence, base);
+    const judgement = await tryProof(claim.proof, found, evidence, base);
     return { finding: { ...claim, file, line: spot.line, foundBy: [by], ...judgement }, spot };
   }
 

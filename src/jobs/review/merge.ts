@@ -35,8 +35,8 @@ async function isSameDefect(stronger: Checked, weaker: Checked, cures: Cures): P
   if (here.line > there.lastLine || there.line > here.lastLine) return false;
   if (a.problem === b.problem) return true;
   const hasSameFix = there.fixed !== undefined && here.fixed?.equals(there.fixed) === true;
-  // A reviewer that lists two findings means two, unless one fix mends both.
-  if (a.foundBy[0] === b.foundBy[0]) return hasSameFix && b.verdict === 'reproduced';
+  // A reviewer that lists two findings means two, unless it repeats itself. One fix may well mend both.
+  if (a.foundBy[0] === b.foundBy[0]) return hasSameFix && (a.proof === b.proof ? Boolean(a.proof) : soundAlike(a, b));
   if (hasSameFix) return true;
   if (b.verdict === 'reproduced' && (here.fixed || there.fixed)) {
     return (!here.fixed || (await cures(stronger, weaker))) && (!there.fixed || cures(weaker, stronger));

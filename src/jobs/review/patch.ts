@@ -73,22 +73,28 @@ export function splitDiff(diff: string, length: number): Part[] {
   }));
 }
 
-export interface OldLine {
+export interface HunkLine {
   text: string;
   isRemoved: boolean;
+  isAdded: boolean;
   /** Where it stands after the change, or would. */
   line: number;
 }
 
-/** Each hunk as it was before the change. */
-export function oldSides({ body }: FilePatch): OldLine[][] {
+function hunksOf({ body }: FilePatch): HunkLine[][] {
   return body.split(/(?<=\n)(?=@@ )/).map((hunk) => {
     const [heading = '', ...lines] = hunk.split('\n');
     let line = Math.max(1, Number(/\+(\d+)/.exec(heading)?.[1] ?? 1));
     return lines.flatMap((text) => {
-      const at = line;
-      if (/^[+ ]/.test(text)) line++;
-      return /^[- ]/.test(text) ? { text: text.slice(1), isRemoved: text.startsWith('-'), line: at } : [];
+      const [isRemoved, isAdded] = [text.startsWith('-'), text.startsWith('+')];
+      return /^[-+ ]/.test(text) ? { text: text.slice(1), isRemoved, isAdded, line: isRemoved ? line : line++ } : [];
     });
   });
 }
+
+/** Each hunk as it was before the change. */
+export const oldSides = (patch: FilePatch): HunkLine[][] =>
+  hunksOf(patch).map((lines) => lines.filter(({ isAdded }) => !isAdded));
+
+export const addedLines = (patch: FilePatch): number[] =>
+  hunksOf(patch).flatMap((lines) => lines.filter(({ isAdded }) => isAdded).map(({ line }) => line));

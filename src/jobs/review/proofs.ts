@@ -49,6 +49,11 @@ export class Prover {
     return outcome;
   }
 
+  /** A proof that needs over half its time may run out of it on any code. */
+  cameNearItsLimit({ ms = 0 }: Outcome): boolean {
+    return ms > this.#limits.timeoutMs / 2;
+  }
+
   /** Resolves once no proof is running, which after a failure or a stop some may still be. */
   async settled(): Promise<void> {
     for (let seen = -1; seen < this.#runs.length; ) {
@@ -62,14 +67,25 @@ export class Prover {
     // Unlike verify, a proof is a model's script, so it never runs unconfined without the user's leave.
     if (!(await shellIsAvailable(rights)))
       return { code: null, output: '', hindrance: 'no sandbox works here; see `crewmesh doctor`' };
-    const lend: Lend = (use) => withCopy(version, use, { write: edit && { [edit.file]: edit.content }, signal });
-    const { code, timedOut, output, blame, site, view } = await runLent(proof, lend, this.#limits);
+    let ms = 0;
+    const timed: Lend = (use) =>
+      withCopy(
+        version,
+        (site) => {
+          const start = performance.now();
+          return use(site).finally(() => {
+            ms = Math.round(performance.now() - start);
+          });
+        },
+        { write: edit && { [edit.file]: edit.content }, signal },
+      );
+    const { code, timedOut, output, blame, site, view } = await runLent(proof, timed, this.#limits);
     signal.throwIfAborted();
     const excerpt = failureExcerpt(redact(site.toProject(output.trim())), OUTPUT_KEPT);
     // A doubt is enough: new code that needs the network fails here, and passes on the base.
     const doubt = doubtSandbox(output, view) && 'it could not connect, and the sandbox has no network';
     const cause = site.blameMove(output) ?? (blame ? `${blame.cause} (${blame.mend})` : doubt);
     const hindrance = code === 0 ? undefined : cause;
-    return { code, output: timedOut ? `${excerpt}\n(stopped after ${timeoutMs} ms)`.trim() : excerpt, hindrance };
+    return { code, output: timedOut ? `${excerpt}\n(stopped after ${timeoutMs} ms)`.trim() : excerpt, ms, hindrance };
   }
 }

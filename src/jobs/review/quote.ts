@@ -1,5 +1,5 @@
 import type { Claim } from './findings.ts';
-import { type FilePatch, oldSides } from './patch.ts';
+import { addedLines, type FilePatch, oldSides } from './patch.ts';
 
 // Finding a reviewer's quote. Files are handled as Latin-1, a character for each byte, so that a fix changes no others.
 
@@ -14,11 +14,10 @@ export interface Spot {
 
 const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
 const trimmed = (text: string): string => text.replace(/^[ \t\r\n]+/, '').replace(/(?<![ \t\r\n])[ \t\r\n]+$/, '');
-const breaksIn = (text: string): number => text.split('\n').length - 1;
 const indentOf = (line = ''): string => /^[ \t]*/.exec(line)?.[0] ?? '';
 
-/** What a model copies along with code: the signs of a diff's new side, or a viewer's line numbers. */
-const MARGINS = [/^[+ ]/, /^ *\d+(\t|→|: ?| ?\| ?)/];
+/** What a model copies along with code: a diff's signs and its old side, or a viewer's line numbers. */
+const MARGINS = [/^[+ ]/, /^([+ ]|-[^\n]*)/, /^ *\d+(\t|→|: ?| ?\| ?)/];
 
 /** The text without `margin`, if each of its lines has that. */
 function without(margin: RegExp, text: string): string | undefined {
@@ -37,21 +36,39 @@ interface Match {
   lastLine: number;
 }
 
-/** Any run of white space stands for any other, since models do not keep indentation or line ends. */
+/** White space counts for nothing, since models keep neither indentation nor line breaks. */
 function matchesIn(content: string, quote: string): Match[] {
-  const words = trimmed(quote).split(/[ \t\r\n]+/);
-  const pattern = new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('[ \t\r\n]+'), 'g');
-  let [line, counted] = [1, 0];
-  return [...content.matchAll(pattern)].map(({ index: start, 0: found }) => {
-    line += breaksIn(content.slice(counted, start));
-    counted = start;
-    return { start, end: start + found.length, line, lastLine: line + breaksIn(found) };
-  });
+  const [squeezed = '', wanted = ''] = [content, quote].map((text) => text.replace(/[ \t\r\n]+/g, ''));
+  let [offset, seen, line] = [-1, -1, 1];
+  /** Walks on through `content` to a character of `squeezed`. */
+  const walkTo = (index: number): [offset: number, line: number] => {
+    while (seen < index) {
+      const character = content.charAt(++offset);
+      if (character === '\n') line++;
+      else if (!' \t\r'.includes(character)) seen++;
+    }
+    return [offset, line];
+  };
+  const matches: Match[] = [];
+  for (let at = squeezed.indexOf(wanted); at >= 0; at = squeezed.indexOf(wanted, at + wanted.length)) {
+    const [[start, first], [last, lastLine]] = [walkTo(at), walkTo(at + wanted.length - 1)];
+    matches.push({ start, end: last + 1, line: first, lastLine });
+  }
+  return matches;
 }
 
-function nearest<T extends Spot>(spots: T[], line = 1): T | undefined {
-  const distance = (spot: T): number => Math.max(spot.line - line, line - spot.lastLine, 0);
-  return spots.toSorted((a, b) => distance(a) - distance(b))[0];
+/** How far a model may miscount and still mean the line that it names. */
+const LINES_OFF = 3;
+
+/** The spot at the line that a claim names. If none is there, one that the change touched comes first. */
+function likeliest<T extends Spot>(
+  spots: T[],
+  line: number | undefined,
+  isChanged: (spot: T) => boolean,
+): T | undefined {
+  const distance = (spot: T): number => Math.max(spot.line - (line ?? 1), (line ?? 1) - spot.lastLine, 0);
+  const sorted = spots.toSorted((a, b) => distance(a) - distance(b));
+  return sorted.find((spot) => line && distance(spot) <= LINES_OFF) ?? sorted.find(isChanged) ?? sorted[0];
 }
 
 /** The fix gets the file's line ends, and whatever indentation the quote had lost. */
@@ -70,26 +87,29 @@ function withFix(content: string, { start, end }: Match, quote: string, fix: str
   return fixed === content ? undefined : Buffer.from(fixed, 'latin1');
 }
 
-/** The occurrence of the quote that is nearest to the line which the claim names. */
-export function findInFile(file: Buffer, { quote, line, fix }: Claim): Spot | undefined {
-  const content = file.toString('latin1');
-  for (const reading of readingsOf(quote, MARGINS).map(asBytes)) {
-    const match = nearest(matchesIn(content, reading), line);
-    if (!match) continue;
-    const fixed = fix === undefined ? undefined : withFix(content, match, reading, asBytes(fix));
-    return { line: match.line, lastLine: match.lastLine, span: `${match.start}-${match.end}`, fixed };
-  }
-  return undefined;
-}
-
 /** For a quote of lines that the change removed: where they would stand now. */
-export function findRemoved(patch: FilePatch, { quote, line }: Claim): Spot | undefined {
-  const spots = oldSides(patch).flatMap((lines) => {
+const removedSpots = (patch: FilePatch, quote: string): Spot[] =>
+  oldSides(patch).flatMap((lines) => {
     const content = lines.map(({ text }) => text).join('\n');
     return readingsOf(quote, [/^[- ]/])
       .flatMap((reading) => matchesIn(content, reading))
       .flatMap((match) => lines.slice(match.line - 1, match.lastLine).find(({ isRemoved }) => isRemoved) ?? [])
       .map((removed) => ({ line: removed.line, lastLine: removed.line }));
   });
-  return nearest(spots, line);
+
+/** Where a claim's quote stands in a file, or stood before `patch` removed it. */
+export function findQuote({ quote, line, fix }: Claim, file?: Buffer, patch?: FilePatch): Spot | undefined {
+  const content = file?.toString('latin1') ?? '';
+  const readings = readingsOf(quote, MARGINS).map(asBytes);
+  const reading = readings.find((each) => matchesIn(content, each).length > 0);
+  const matches = reading ? matchesIn(content, reading) : [];
+  const added = patch ? addedLines(patch) : [];
+  const isAdded = (spot: Spot): boolean => added.some((at) => at >= spot.line && at <= spot.lastLine);
+  // A line that was only edited or moved is among the removed ones too.
+  const removed = patch && !matches.some(isAdded) ? removedSpots(patch, quote) : [];
+  const spot = likeliest([...matches, ...removed], line, (each) => removed.includes(each) || isAdded(each));
+  const match = matches.find((each) => each === spot);
+  if (!match || !reading) return spot;
+  const fixed = fix === undefined ? undefined : withFix(content, match, reading, asBytes(fix));
+  return { line: match.line, lastLine: match.lastLine, span: `${match.start}-${match.end}`, fixed };
 }
