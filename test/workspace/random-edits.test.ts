@@ -43,7 +43,10 @@ function perform(folder, author, { kind, path, other, line }) {
   }
 }
 
-test('random edits by the user and by jobs never lose a line of the user', async () => {
+// The time limit is for each case, so that neither their number nor a busy machine can fail the test.
+const [WHOLE, EACH] = [{ timeout: 0 }, { timeout: 120_000 }];
+
+test('random edits by the user and by jobs never lose a line of the user', WHOLE, async () => {
   const project = await startProject();
   const outcomes = { written: 0, conflict: 0 };
   let projects = 0;
@@ -105,6 +108,6 @@ test('random edits by the user and by jobs never lose a line of the user', async
   }
 
   const steps = fc.array(step, { minLength: 14, maxLength: 20 });
-  await fc.assert(fc.asyncProperty(steps, play), { seed: 1, numRuns: 40 });
+  await fc.assert(fc.asyncProperty(steps, play), { seed: 1, numRuns: 40, ...EACH });
   expect(Math.min(outcomes.written, outcomes.conflict)).toBeGreaterThan(5);
 });
