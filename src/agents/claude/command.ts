@@ -4,7 +4,7 @@ import { isInside } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings } from '../process/cli.ts';
+import { CREW_TOOL_TIMEOUT_MS, usesProjectSettings, withoutOwnGit } from '../process/cli.ts';
 import { ASKED_TOOLS } from './approvals.ts';
 import { hidingRules } from './rules.ts';
 import { denyRules, loginOf } from './settings.ts';
@@ -64,5 +64,5 @@ export function claudeCommand(program: Program, setup: ConversationSetup, tools:
     ...option('effort', setup.own.reasoning_effort),
     ...option('resume', setup.resume),
   ];
-  return { file: program.file, args, cwd: folder, env: { ...login.env, ...VARIABLES } };
+  return { file: program.file, args, cwd: folder, env: { ...login.env, ...VARIABLES, ...withoutOwnGit(profile) } };
 }

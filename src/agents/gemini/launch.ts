@@ -5,7 +5,7 @@ import { CrewError } from '../../system/errors.ts';
 import { isInside, makePrivateFolder } from '../../system/files.ts';
 import { AcpClient } from '../acp/client.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { requireProgram, SHARED_LINE_LENGTH, usesProjectSettings } from '../process/cli.ts';
+import { requireProgram, SHARED_LINE_LENGTH, usesProjectSettings, withoutOwnGit } from '../process/cli.ts';
 import { type Launcher, scratchFolder } from '../process/conversation.ts';
 import { inCopy, sandboxOf } from '../process/view.ts';
 import { ResponseLog } from './endings.ts';
@@ -77,6 +77,7 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
     ...inherited,
     ...(setup.resume && endpointForResume(inherited)),
     ...responses.env,
+    ...withoutOwnGit(setup.profile),
     PATH: [own, inherited.PATH].join(delimiter),
     TMPDIR: temporary,
     GEMINI_CLI_TRUST_WORKSPACE: String(trustsFolder(setup)),

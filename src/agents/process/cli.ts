@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { devNull, homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { expandVariables, maxOutput } from '../../config/environment.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
@@ -70,6 +70,13 @@ export function childEnvironment(profile?: WorkerProfile): NodeJS.ProcessEnv {
     ...profileVariables(profile),
   };
 }
+
+/**
+ * A CLI runs git by itself, outside the sandbox, and git's settings may name a script that the job has edited. With this
+ * its git finds no repo. A profile with `projectSettings` runs the project's own tools there anyway, which may need git.
+ */
+export const withoutOwnGit = (profile?: WorkerProfile): NodeJS.ProcessEnv =>
+  usesProjectSettings(profile) ? {} : { GIT_DIR: devNull };
 
 /** A line's JSON object, also where a banner or an escape code comes before it on the same line. */
 function eventIn(line: string): object | undefined {
