@@ -25,6 +25,8 @@ export class InCopy extends OpenWorkspace implements Workspace {
   /** The copy for the next verify, which is filled while the agent works. */
   private ahead?: Promise<Copy | undefined>;
   private installed: Packages = {};
+  /** The files in which the measured work takes back what the user had not committed. */
+  private discarded: string[] = [];
   private isMeasured = true;
   private isClosed = false;
 
@@ -89,6 +91,12 @@ export class InCopy extends OpenWorkspace implements Workspace {
     return this.measure();
   }
 
+  /** Work that never came as far as landing can still be applied or followed up. */
+  override caveats(): string[] {
+    const warning = this.takeWarning();
+    return [...super.caveats(), ...(warning ? [warning] : [])];
+  }
+
   override async result(): Promise<Version> {
     return this.withPackages(await super.result());
   }
@@ -103,11 +111,8 @@ export class InCopy extends OpenWorkspace implements Workspace {
     if (!hasWrites(changeset)) return { status: 'landed' };
     const [repo] = base.project.repos;
     const work = this.work();
-    const discarded = await discardedByGit(store, this.copy.folder, changeset, position?.commit ?? '');
-    if (discarded.length > 0) {
-      const paths = someOf(discarded.map((path) => fromFolder(work, path)));
-      return { status: 'held', reason: `Its git reset or stash took back uncommitted work of the user's in ${paths}.` };
-    }
+    const reason = this.takeWarning();
+    if (reason) return { status: 'held', reason };
     const landing = (): ReturnType<typeof landWork> =>
       landWork(store, {
         work,
@@ -153,11 +158,14 @@ export class InCopy extends OpenWorkspace implements Workspace {
   protected onDisk = (path: string): string => join(this.copy.layersOf(path).at(-1)?.root ?? '', path);
 
   protected async look(): Promise<string[]> {
-    const { store, copy } = this;
+    const { store, copy, position } = this;
+    const [repo] = this.base.project.repos;
     const look = async (): Promise<string[]> => {
       const { changeset, ignored } = await measureChangeset(store, this.ledger, this.changeset);
       if (changeset.after !== this.changeset.after) this.save(changeset);
       this.installed = await installedFor(store, changeset, copy, ignored);
+      const own = repo && position && { tree: copy.folder, repo, commit: position.commit, since: this.turnBegan };
+      this.discarded = own ? await discardedByGit(store, changeset, own) : [];
       return [...new Set([...ignored, ...copy.layout.overlays.map(({ path }) => path)])];
     };
     this.isMeasured = false;
@@ -168,6 +176,12 @@ export class InCopy extends OpenWorkspace implements Workspace {
     });
     this.isMeasured = true;
     return ignored;
+  }
+
+  /** Gives it once for each measuring. */
+  private takeWarning(): string | undefined {
+    const paths = someOf(this.discarded.splice(0).map((path) => fromFolder(this.work(), path)));
+    return paths ? `Its use of git took back uncommitted work of the user's in ${paths}.` : undefined;
   }
 
   private withPackages(version: Version): Version {

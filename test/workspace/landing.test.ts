@@ -1,7 +1,7 @@
 import fs, { statSync } from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { expect, onTestFinished, test } from 'vitest';
-import { applyWork, diffWork, hasUnlandedWork, undoWork } from '../../src/workspace/index.ts';
+import { applyWork, diffWork, hasUnlandedWork, undoWork, unnamedSettings } from '../../src/workspace/index.ts';
 import { picture, rights, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n', '.gitignore': '.env\nbuild/\n' };
@@ -278,7 +278,7 @@ test('a large file is in the copy, lands and is undone', async () => {
   expect(project.exists('new')).toBe(false);
 });
 
-test.each(['git reset -q --hard', 'git stash -q'])(
+test.each(['git reset -q --hard', 'git stash -q', 'git restore -SW .'])(
   "work waits if its `%s` took the user's uncommitted work",
   async (command) => {
     const project = await startProject({ files });
@@ -292,3 +292,41 @@ test.each(['git reset -q --hard', 'git stash -q'])(
     expect(project.picture()).toEqual({ ...files, 'a.txt': 'job\n', 'b.txt': 'mine\n', untracked: 'mine\n' });
   },
 );
+
+test("work waits if its git took the user's edit to a file with CRLF, and not for its own use of stash", async () => {
+  const project = await startProject({ files: { ...files, '.gitattributes': '*.bat eol=crlf\n', 'x.bat': 'x\r\n' } });
+  project.sh("printf 'mine\\r\\n' >> x.bat; echo mine > old");
+  const [careless, careful] = [await project.job(), await project.job()];
+  await careless.inside('git checkout HEAD -- .');
+  await careful.inside('git stash -q; git stash pop -q; mv old new; echo job >> x.bat; git status');
+  await Promise.all([careless.measure(), careful.measure()]);
+  expect(await careless.land()).toEqual({ status: 'held', reason: expect.stringContaining('in x.bat.') });
+  await careless.measure();
+  expect(careless.caveats()).toEqual([expect.stringContaining('in x.bat.')]);
+  expect(await careful.land()).toEqual({ status: 'landed' });
+});
+
+test('work lands when the user has committed, amended or pulled on the same branch', async () => {
+  const project = await startProject({ files });
+  project.sh('git clone -q . ../up; git -C ../up commit -qm theirs --allow-empty; echo mine >> b.txt');
+  for (const meanwhile of [
+    'git commit -qam mine',
+    'git commit -qa --amend -m more',
+    'git pull -qr --autostash ../up',
+  ]) {
+    const job = await project.job('echo job >> a.txt');
+    project.sh(meanwhile);
+    expect(await job.land(), meanwhile).toEqual({ status: 'landed' });
+    await job.close();
+  }
+});
+
+test("a script that the user's git would run counts as a settings file", async () => {
+  const scripts = ['tools/hooks/pre-push', 'tools/linked', 'tools/strip.py'];
+  const project = await startProject({ files: Object.fromEntries(scripts.map((path) => [path, ''])) });
+  project.sh(`git config core.hooksPath tools/hooks; git config filter.strip.clean 'python3 tools/strip.py %f'
+    mkdir -p .git/hooks; ln -s ../../tools/linked .git/hooks/pre-commit`);
+  const changed = [...scripts, 'tools/hooks/new', 'tools/other.py'];
+  expect(unnamedSettings(project.project, changed, ['tools'])).toEqual([...scripts, 'tools/hooks/new']);
+  expect(unnamedSettings(project.project, changed, ['tools/hooks', 'tools/strip.py'])).toEqual(['tools/linked']);
+});

@@ -4,8 +4,9 @@ import { ownsMatcher } from '../../workspace/owns.ts';
 import type { TaskRecord, TaskSpec } from '../record.ts';
 import type { Run } from './run.ts';
 
-export const settingsAmong = ({ rights }: TaskSpec, changes: Change[]): string[] =>
+export const settingsAmong = ({ rights, userFolder }: TaskSpec, changes: Change[]): string[] =>
   unnamedSettings(
+    userFolder,
     changes.map(({ path }) => path),
     rights.owns,
   );
