@@ -9,9 +9,10 @@ function networkOf({ rights: { allow } }: View): string {
 /** A worker's real rights. It names no job and no copy, so that a vendor can cache the prompt that it starts. */
 export function briefing(view: View, hasShell: boolean): string {
   const { rights, copy } = view;
-  const writes = copy
-    ? 'You work in a private copy of the project. You may change its files and use git there; only changes to files are kept.'
-    : "You may change files in the working directory, but not git's or an agent's settings.";
+  const writes =
+    copy && !copy.isShared
+      ? 'You work in a private copy of the project. You may change its files and use git there; only changes to files are kept.'
+      : "You may change files in the working directory, but not git's or an agent's settings.";
   return [
     rights.write ? writes : 'The project is read-only for you.',
     'Secrets, most of the home folder, and ignored files other than dependencies and build output are hidden.',

@@ -10,7 +10,7 @@ import { fileHolding, NOTICE } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
 import { secretsAmong, systemSecrets } from './tool-secrets.ts';
 import { cachePaths, SYSTEM, settingsFiles, toolchainPaths } from './toolchains.ts';
-import { existing, moved, seenTop, type View } from './view.ts';
+import { existing, moved, type Overlay, seenTop, type View } from './view.ts';
 
 // A view as rules for paths, whichever sandbox enforces them. What no rule shows is not there.
 
@@ -133,6 +133,22 @@ export function copyRules({ copy }: View): Rule[] {
   ];
 }
 
+/** A CLI runs outside the sandbox, so it must not see what a job downloads. It holds such a cache here for its commands. */
+const heldAt = ({ work }: Overlay): string => `${work}.held`;
+
+export const heldCacheRules = ({ copy }: View): Rule[] =>
+  (copy?.caches ?? []).map((cache) => ({ ...cache, path: heldAt(cache), access: 'overlay' }));
+
+function cacheRules({ copy }: View, machine: Rule[], isMounted: boolean): Rule[] {
+  return (copy?.caches ?? []).flatMap((cache): Rule[] => {
+    const above = inOrder(machine).filter((rule) => isUnder(rule.path, dirname(cache.path)));
+    // In a folder that can only be read, no place can be made for a cache that is not there yet.
+    if (above.at(-1)?.access === 'read' && !existsSync(cache.path)) return [];
+    const path = isShown(above, cache.path) ? realPath(cache.path) : cache.path;
+    return [isMounted ? { path, access: 'write', source: heldAt(cache) } : { ...cache, path, access: 'overlay' }];
+  });
+}
+
 /** Through these, git would run a job's code outside the sandbox, or read from where the job points it. */
 const GIT_SETTINGS = ['config', 'config.worktree', 'commondir', 'hooks', 'info/attributes', 'objects/info'];
 
@@ -146,7 +162,9 @@ function reposIn(view: View, top = seenTop(view)): string[] {
 
 /** In a copy these are the job's own, to commit in. */
 const ownRepos = (view: View): string[] =>
-  view.copy ? reposIn(view).filter((repo) => ifPresent(() => lstatSync(onDisk(view, repo)))?.isDirectory()) : [];
+  view.copy && !view.copy.isShared
+    ? reposIn(view).filter((repo) => ifPresent(() => lstatSync(onDisk(view, repo)))?.isDirectory())
+    : [];
 
 /** Git's and the agents' settings, with a hooks folder that the repo has moved. */
 function settingsIn(view: View, own: string[]): string[] {
@@ -185,6 +203,12 @@ function projectRules(view: View, isMounted: boolean): Rule[] {
     return [...readable.map((path) => rule('read', path)), rule(access, folder), ...settings, ...lfs];
   }
   const borrowed = (copy.borrowed ?? []).map(({ target }) => rule('read', target));
+  if (copy.isShared) {
+    const mounts = isMounted ? borrowed : copyRules(view);
+    const overlaid = isMounted && rights.write ? copy.overlays.map(({ path }) => join(top, path)) : [];
+    const writable = overlaid.map((path) => rule('write', path));
+    return [...mounts, rule('read', top), rule(access, folder), ...writable, ...settings];
+  }
   return [
     // A build in one package of a workspace writes to its siblings. What may land is decided afterwards.
     ...(copy.mounted && !isMounted ? copyRules(view) : [rule('write', top), ...borrowed]),
@@ -236,8 +260,10 @@ export function commandRules(view: View, withheld: Withheld[], venvs: string[], 
   const ownWritable =
     process.platform === 'darwin' ? (own?.writable ?? []).map(realPath) : existing(own?.writable ?? []);
   const writable = [...(rights.write ? existing(rights.allow.write).filter(isApart) : []), ...ownWritable];
+  const machine = machineRules(venvs, isInProject);
   const showing = [
-    ...machineRules(venvs, isInProject),
+    ...machine,
+    ...cacheRules(view, machine, isMounted),
     ...readable.map((path): Rule => ({ path, access: 'read' })),
     ...projectRules(view, isMounted),
   ];

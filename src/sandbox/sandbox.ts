@@ -17,7 +17,7 @@ import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
 import { surveyDirectory, surveyProject } from './project.ts';
 import { cacheVariables, goCacheFor, gradleRules } from './read-only-caches.ts';
-import { commandRules, copyRules, coverRules, inOrder, type Rule } from './rules.ts';
+import { commandRules, copyRules, coverRules, heldCacheRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
 import type { Survey, Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
@@ -148,7 +148,9 @@ export class Sandbox {
     const withheld = this.withheld.filter(
       ({ path, why }) => why !== 'secret' || !isSettingsPath(relative(seenTop(this.view), path)),
     );
-    const rules = this.coversCli ? [...copyRules(this.view), ...coverRules(this.view, withheld)] : [];
+    const rules = this.coversCli
+      ? [...copyRules(this.view), ...heldCacheRules(this.view), ...coverRules(this.view, withheld)]
+      : [];
     if (rules.length === 0) return command;
     const args = [...remounting(inOrder(rules), command.cwd ?? this.view.folder), command.file, ...command.args];
     return { ...command, file: this.#abilities.program, args, cwd: '/' };

@@ -29,6 +29,10 @@ export interface Withheld {
 export interface Survey {
   /** The ignored paths that are shown, relative to the top, with forward slashes. None lies inside another. */
   shown: string[];
+  /** Those of them that are links to what no build needs. A copy must hold the link, and not what it leads to. */
+  links: string[];
+  /** The empty folders that are not ignored, of which git knows nothing. */
+  empty: string[];
   withheld: Withheld[];
   /** Differs whenever a sandbox that was started earlier would no longer hide the right things. */
   key: string;
@@ -54,6 +58,8 @@ const CLOCK_TICK_MS = 20;
 
 class Surveyor {
   readonly shown: string[] = [];
+  readonly links: string[] = [];
+  readonly empty: string[] = [];
   readonly withheld: Withheld[] = [];
   /** The result holds for as long as none of these changes. */
   readonly watched: string[] = [];
@@ -85,6 +91,7 @@ class Surveyor {
       }
       this.watched.push(folder);
       const entries = entriesOf(folder);
+      if (entries.length === 0) this.empty.push(this.#relative(folder));
       const has = (wanted: string): boolean => entries.some(({ name }) => name === wanted);
       // Asking git takes a process. An extra folder that is in no repo has nothing to ask about but its .gitignore files.
       const hasRules = this.#named.isExtra ? has('.gitignore') : folder === this.#top;
@@ -179,6 +186,9 @@ class Surveyor {
       // What it leads to is judged where that lies.
       if (isNamed || !looksSecret(path)) this.shown.push(this.#relative(path));
       else this.#suspect(path);
+      const isNeeded = (): unknown =>
+        statSync(path).isDirectory() ? kindOfFolder(path) : isNeededFile(realPath(path));
+      if (!isNamed && !orNothing(isNeeded)) this.links.push(this.#relative(path));
       return false;
     }
     const kind = isFolder ? orNothing(() => kindOfFolder(path)) : undefined;
@@ -272,11 +282,11 @@ async function makeSurvey(top: string, named: Named): Promise<Known> {
   const started = Date.now() - CLOCK_TICK_MS;
   const surveyor = new Surveyor(top, named);
   await surveyor.run();
-  const { shown, withheld, watched } = surveyor;
+  const { shown, links, empty, withheld, watched } = surveyor;
   const key = digest(JSON.stringify(withheld.map((entry) => [entry, identityOf(entry.path)])));
   const stamp = stampOf(watched);
   const isSettled = watched.every((path) => (orNothing(() => statSync(path).ctimeMs) ?? 0) < started);
-  return { survey: { shown, withheld, key }, watched, stamp: isSettled ? stamp : undefined };
+  return { survey: { shown, links, empty, withheld, key }, watched, stamp: isSettled ? stamp : undefined };
 }
 
 const remembered = {

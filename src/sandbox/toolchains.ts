@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, delimiter, dirname, isAbsolute, join, sep } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { entriesOf, orNothing, realPath, resolveTyped } from '../system/files.ts';
 import { searchFolders } from '../system/programs.ts';
 import { userGitConfigs, valuesIn } from './git-folders.ts';
@@ -129,6 +129,15 @@ export const cachePaths = (): string[] =>
   [...CACHES.flatMap(placed), ...CACHE_VARIABLES.flatMap((name) => pathsIn(process.env[name]))].filter(
     (path) => !isTooWide(path),
   );
+
+/** Where these caches are, each named as in the lists above. One that is not there yet is where its tool would make it. */
+export function downloadCaches(names: string[]): string[] {
+  const paths = names.flatMap((name) =>
+    CACHE_VARIABLES.includes(name) ? pathsIn(process.env[name]) : placed(name).slice(-1),
+  );
+  const all = [...new Set(paths.map((path) => resolve(path)))].filter((path) => !isTooWide(path));
+  return all.filter((path) => !all.some((other) => path.startsWith(other + sep)));
+}
 
 export const settingsFiles = (): string[] => [
   ...SETTINGS.flatMap(placed),

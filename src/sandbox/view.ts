@@ -4,6 +4,14 @@ import { dirname, join, relative } from 'node:path';
 import { isInside, realPath, repoTop } from '../system/files.ts';
 import type { Rights } from './rights.ts';
 
+/** `lower` are the folders that show at `path`, the bottom one first, and `upper` takes the writes. */
+export interface Overlay {
+  path: string;
+  lower: string[];
+  upper: string;
+  work: string;
+}
+
 /** Where a writer's private copy is, and how it stands in for the project. */
 export interface CopyLayout {
   /** The top of the user's project. */
@@ -12,11 +20,12 @@ export interface CopyLayout {
   tree: string;
   /** True: `tree` is mounted at `project`. False: a moved copy, which works at `tree` while `project` is hidden. */
   mounted: boolean;
-  /**
-   * The ignored folders that show in a mounted copy. `path` is relative to the top. `lower` are the folders that show
-   * there, the bottom one first, and `upper` takes the writes.
-   */
-  overlays: { path: string; lower: string[]; upper: string; work: string }[];
+  /** It is the copy of the job that started this one, which may write there only as it could in the project. */
+  isShared?: boolean;
+  /** The ignored folders that show in a mounted copy, by their paths relative to the top. */
+  overlays: Overlay[];
+  /** The caches in the home whose new downloads last as long as the copy does, by their absolute paths. */
+  caches?: Overlay[];
   /** What it reads from elsewhere, such as git's objects. `source` shows at `target`; in a moved copy they are equal. */
   borrowed?: { source: string; target: string }[];
 }

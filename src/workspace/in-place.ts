@@ -1,7 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { someOf } from '../system/text.ts';
-import { type Site, siteInPlace } from './copy/site.ts';
+import { besideAgent, siteOf } from './copy/shared.ts';
+import type { Site } from './copy/site.ts';
 import type { Landing } from './landing/land-work.ts';
 import { withProject } from './landing/landing.ts';
 import { checkoutOf, measureChangeset } from './measure.ts';
@@ -11,7 +12,7 @@ import { OpenWorkspace, type Workspace } from './workspace.ts';
 
 /** A run that writes straight into the project. */
 export class InPlace extends OpenWorkspace implements Workspace {
-  readonly site = siteInPlace(this.work().folder);
+  readonly site = siteOf(this.work().folder, this.work().jobId);
   /** How the project stood at the start. */
   readonly index = checkoutOf(this.store, this.work()).index;
 
@@ -36,7 +37,7 @@ export class InPlace extends OpenWorkspace implements Workspace {
   async verifying<T>(verify: (site: Site) => Promise<T>): Promise<T> {
     this.save(this.changeset, { measurable: false });
     try {
-      return await verify(this.site);
+      return await verify(besideAgent(this.site, this.work().jobId));
     } finally {
       await this.disownLeftovers();
       this.save(this.changeset, { measurable: true });

@@ -1,7 +1,7 @@
 // What the layers above use of snapshots, copies and landing.
 
-export { layoutAt } from './copy/copy.ts';
-export { type Site, siteInPlace } from './copy/site.ts';
+export { siteOf } from './copy/shared.ts';
+export type { Site } from './copy/site.ts';
 export { withCopy } from './copy/throw-away.ts';
 export type { Showing, Version } from './copy/version.ts';
 export type { Landing, Recheck } from './landing/land-work.ts';

@@ -294,3 +294,34 @@ test('a copy that could not be measured is not given away, and its work can be a
   await applyWork(job.work());
   expect(project.read('file')).toBe('work\n');
 });
+
+test.each([
+  ['shallow', 'git clone -q --depth=1 "file://$PWD" ../clone'],
+  ['sparse and partial', 'git clone -q --sparse --filter=blob:none "file://$PWD" ../clone'],
+  ['with autocrlf', 'git clone -q -c core.autocrlf=true . ../clone'],
+])("in a clone that is %s, a job's git works and only its edit lands", async (_, clone) => {
+  const project = await startProject({ files: { 'a.txt': 'a\n', 'b.txt': 'b\n', 'far/c.txt': 'c\n' } });
+  project.sh(`git commit -qm second --allow-empty; git config uploadpack.allowFilter true; ${clone}`);
+  const folder = project.path('../clone');
+  const before = picture(folder);
+  const job = await project.job('', { folder });
+  const facts = 'git status --short; git log --format=%s; ls';
+  expect(await job.inside(facts)).toBe(project.sh(facts, folder));
+  await job.inside('cat b.txt >> a.txt; git stash -q; git stash pop -q; touch new; git add -A; git commit -qm job');
+  await job.measure();
+  expect(await job.land()).toEqual({ status: 'landed' });
+  expect(picture(folder)).toEqual({ ...before, 'a.txt': before['a.txt'] + before['b.txt'], new: '' });
+});
+
+test("a copy has the user's empty folders, and follows an ignored link only to what a build needs", async () => {
+  const project = await startProject({ files: { '.gitignore': 'node_modules\ndata\nusers.csv\n' } });
+  project.write('~/shared/dep/index.js', 'dep\n');
+  project.write('~/customers/users.csv', 'private\n');
+  project.sh('mkdir -p var/run; ln -s ~/shared node_modules; ln -s ~/customers data; ln -s ~/customers/users.csv .');
+  const job = await project.job();
+  const look = 'ls var; cat node_modules/dep/index.js data/users.csv users.csv 2>/dev/null || true';
+  expect([await job.inside(look), await job.verify(look)]).toEqual(['run\ndep\n', 'run\ndep\n']);
+  expect(await project.inside(job.site, 'cat data/*', { directories: [project.path('~/customers')] })).toBe(
+    'private\n',
+  );
+});

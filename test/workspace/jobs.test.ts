@@ -1,6 +1,6 @@
 // The workspace as a user meets it: through a job, and `crewmesh diff`, `apply` and `undo`.
 import { expect, test } from 'vitest';
-import { AGENTS, byPrompt, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
+import { AGENTS, byPrompt, calls, makeGate, reportsResult, runs, startCrew, steps, writes } from '../rig/index.ts';
 import { picture, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
@@ -126,4 +126,71 @@ test("every agent works at the project's path, with git, and its packages serve 
     expect(crew.read(`${agent}.txt`)).toBe(`${crew.project} ${installed}\n${agent} Start\n`);
   }
   expect([crew.read('.env'), crew.exists('node_modules/local')]).toEqual(['mine\n', false]);
+});
+
+test("a CLI's own git finds no repo, and so runs no script that the job has edited", async () => {
+  const crew = await startCrew({
+    files: { 'a.txt': 'a\n', '.gitattributes': '*.txt filter=own\n', 'script.sh': 'cat\n' },
+    config: { idleProcesses: 0 },
+  });
+  crew.git('config', 'filter.own.clean', 'sh script.sh');
+  crew.write('~/.gitconfig', '[core]\n\tfsmonitor = sh script.sh </dev/null\n');
+  const edit = `echo 'touch ${crew.path('~/ran')}; cat' > script.sh; echo b > a.txt; git status --short`;
+  crew.model.script = steps(runs(edit), writes('new.txt', 'new\n'), ({ results }) => results[0]);
+  const server = await crew.connect({ env: { GIT_TRACE_SETUP: crew.path('~/trace') } });
+  crew.write('~/trace', '');
+  const first = await server.call('ask_claude', { prompt: 'Go.', land: false, owns: ['script.sh', '*.txt'] });
+  expect(first.text).toContain('M a.txt');
+  // A follow-up starts the CLI in a copy that holds the edited script.
+  expect((await server.call('message_job', { job_id: first.id, message: 'Again.' })).status).toBe('ready');
+  expect(crew.exists('~/ran')).toBe(false);
+  expect(crew.read('~/trace')).not.toContain(`worktree: ${crew.project}`);
+});
+
+test("what a task downloads into the home for a manifest serves the rest of its batch, and not the user's home", async () => {
+  const crew = await startCrew({ files: { 'go.mod': '', 'pom.xml': '' }, config: { idleProcesses: 0 } });
+  // Maven's cache is there, and Go's is yet to be made.
+  crew.write('~/.m2/repository/user', '');
+  const [go, maven] = ['~/go/pkg/mod', '~/.m2/repository'];
+  const downloads = (agent) => runs(`mkdir -p ${go}/${agent}; chmod 555 ${go}/${agent}; touch ${maven}/${agent}`);
+  const lists = (agent) =>
+    runs(`echo $(ls ${go}) - $(ls ${maven}) >> go.mod; test ${agent} = local || exit 0; echo >> pom.xml`);
+  const agents = ['claude', 'local', 'codex'];
+  crew.model.script = byPrompt(
+    Object.fromEntries(agents.map((agent) => [`As ${agent}.`, steps(downloads(agent), lists(agent), 'Done.')])),
+  );
+  const tasks = agents.map((agent, at) => ({
+    id: agent,
+    agent,
+    prompt: `As ${agent}.`,
+    verify: `test -e ${go}/${agent} && mkdir -p ${go}/verify`,
+    after: agents.slice(0, at).slice(-1),
+  }));
+  const verify = `echo $(ls ${go}) - $(ls ${maven}) | grep -x 'claude codex local - local user'`;
+  const reply = await crew.call('ask_batch', { tasks, verify });
+  expect(reply.status, reply.text).toBe('done');
+  expect(crew.read('go.mod')).toBe(
+    'claude - claude user\nclaude local - local user\nclaude codex local - codex local user\n',
+  );
+  expect([crew.exists('~/go'), picture(crew.path(maven))]).toEqual([false, { user: '' }]);
+});
+
+test("a child without a copy of its own sees its parent's as the parent does, with its own rights", async () => {
+  const crew = await startCrew({ files: { '.gitignore': 'node_modules\n' } });
+  for (let at = 0; at < 50; at++) crew.write(`node_modules/dep/${at}.js`, 'user\n');
+  const look = 'echo $PWD $(cat node_modules/dep/[01].js) $(git log --format=%s)';
+  const tasks = [
+    { id: 'reader', agent: 'codex', prompt: 'READER' },
+    { id: 'writer', agent: 'claude', prompt: 'WRITER', writable: true, worktree: false, verify: 'ls node_modules/dep' },
+  ];
+  crew.model.script = byPrompt({
+    PARENT: steps(runs('echo parent > node_modules/dep/0.js'), calls('ask_batch', { tasks }), reportsResult),
+    READER: steps(runs(`touch by-reader; ${look}`), reportsResult),
+    WRITER: steps(runs(`touch node_modules/by-writer && ${look} > by-writer`), 'Done.'),
+  });
+  const reply = await crew.call('ask_local', { prompt: 'PARENT', writable: true, crew_tools: true });
+  const seen = `${crew.project} parent user Start`;
+  expect(reply.text).toContain(seen);
+  expect(reply.text).toContain('done · batch');
+  expect([crew.read('by-writer'), crew.exists('by-reader')]).toEqual([`${seen}\n`, false]);
 });

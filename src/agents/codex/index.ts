@@ -34,7 +34,7 @@ async function inCopy({ folder, copy, rights }: ConversationSetup, launcher: Lau
     upper: scratchFolder(launcher),
     work: scratchFolder(launcher),
   }));
-  const sandbox = await openSandbox({ folder, rights, copy: { ...copy, overlays } });
+  const sandbox = await openSandbox({ folder, rights, copy: { ...copy, overlays, caches: [] } });
   return { ...launcher, start: (command) => launcher.start(sandbox.cli(command)) };
 }
 

@@ -5,7 +5,7 @@ import { advice, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { writeAtomic } from '../../system/files.ts';
 import { oneLine } from '../../system/text.ts';
-import { type Site, siteInPlace } from '../../workspace/index.ts';
+import { type Site, siteOf } from '../../workspace/index.ts';
 import { type FinishLine, finishLineOf } from '../batch/race.ts';
 import type { Prompt } from '../plan/prompt.ts';
 import type { TaskRecord } from '../record.ts';
@@ -83,7 +83,8 @@ class TaskRun implements Driver {
   }
 
   get #site(): Site {
-    return this.#writer?.site ?? this.#reviewer?.copy.site ?? siteInPlace(this.#run.record.folder);
+    const { folder, id } = this.#run.record;
+    return this.#writer?.site ?? this.#reviewer?.copy.site ?? siteOf(folder, id);
   }
 
   /** One worker after another, for as long as each fails and names one to escalate to. */

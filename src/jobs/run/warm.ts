@@ -72,6 +72,8 @@ export class WarmConversations {
   }
 
   mayKeep(agent: Agent, setup: ConversationSetup): boolean {
+    // Another job's copy goes on to the next job, so no CLI may stay in it.
+    if (setup.copy?.isShared) return false;
     return this.#hasHost && agent.startupFiles !== undefined && !setup.crew && this.#mostIdle > 0;
   }
 

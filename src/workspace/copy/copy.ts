@@ -14,6 +14,7 @@ import {
 } from '../../system/files.ts';
 import { copiesFolder } from '../../system/locations.ts';
 import { type Checkout, readJson, type SnapshotStore } from '../snapshots/store.ts';
+import { overlayCaches } from './caches.ts';
 import { type IgnoredPaths, ignoredPathsOf } from './ignored.ts';
 import { type Layer, mirror, type Source } from './mirror.ts';
 import { detachAt, setUpRepos, stageUncommitted, stampOfRepos } from './own-git.ts';
@@ -106,16 +107,17 @@ export class Copy implements Checkout {
 
   holds = ({ root }: Layer): boolean => isInside(this.#home, root);
 
-  /** Deletes what was written over the project's ignored folders. */
+  /** Deletes what was written over the project's ignored folders and the home's caches. */
   async emptyOverlays(): Promise<void> {
-    const written = this.layout.overlays.flatMap(({ upper }) => listFolder(upper).map((name) => join(upper, name)));
+    const { overlays, caches = [] } = this.layout;
+    const written = [...overlays, ...caches].flatMap(({ upper }) => listFolder(upper).map((name) => join(upper, name)));
     await Promise.all(written.map(removeLargeTree));
   }
 
   /** Nothing may be running in it, because it goes to the next job, which gets none of this one's build output. */
   release(): void {
     this.#held = undefined;
-    for (const name of ['upper', 'work']) void throwAway(this.#pool, `${this.folder}.${name}`);
+    for (const name of ['upper', 'work', 'caches', 'shared']) void throwAway(this.#pool, `${this.folder}.${name}`);
     giveBack(this.#pool, this.#home);
   }
 
@@ -132,7 +134,8 @@ export class Copy implements Checkout {
     const ignored = await ignoredPathsOf(version, mounts && overlays, outer);
     const held = this.#held;
     this.#held = undefined;
-    this.layout = { ...this.layout, project: outer?.project ?? this.#store.root, mounted: mounts };
+    const caches = overlays ? overlayCaches(version, `${this.folder}.caches`, outer) : [];
+    this.layout = { ...this.layout, project: outer?.project ?? this.#store.root, mounted: mounts, caches };
 
     const clones = readJson<Clones>(`${this.folder}.clones`) ?? { paths: [], stamps: [] };
     const wanted = new Set(ignored.cloned.map(({ path }) => path));

@@ -8,6 +8,7 @@ import { ownsOverlap, parentsOf, withSlashes } from '../owns.ts';
 import { coveredBy } from '../snapshots/scan.ts';
 import { pathsOf } from '../snapshots/trees.ts';
 import { fromFolder } from '../work.ts';
+import { isCache } from './caches.ts';
 import { type Layer, type Source, statsOfTop } from './mirror.ts';
 import { isRemovedByScript, seenRemoved } from './removed.ts';
 import type { Version } from './version.ts';
@@ -17,7 +18,7 @@ import type { Version } from './version.ts';
 export interface IgnoredPaths {
   cloned: Source[];
   overlaid: Source[];
-  /** Folders whose content is withheld. They are there, but empty, for the code that expects to write to them. */
+  /** Folders that are empty, or whose content is withheld. They are there for the code that expects to write to them. */
   empty: string[];
 }
 
@@ -65,7 +66,8 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
   ]);
   // Snapshots leave dependencies out even where git does not ignore them.
   const dependencies = project.ignored.filter((path) => isDependencyName(basename(path)));
-  const tops = [...new Set([...survey.shown, ...dependencies, ...project.large, ...owned, ...Object.keys(packages)])];
+  const installed = Object.keys(packages).filter((path) => !isCache(path));
+  const tops = [...new Set([...survey.shown, ...dependencies, ...project.large, ...owned, ...installed])];
   const [isShown, isOwned] = [coveredBy(tops), coveredBy(owned)];
   const [files, folders] = [new Set(inTree), new Set(inTree.flatMap(parentsOf))];
   const place = { root: store.root, folder: version.folder };
@@ -75,6 +77,7 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
     const layers = all.filter((layer) => statsOfTop(layer, path));
     const last = layers.at(-1);
     if (!last || files.has(path) || basename(path) === '__pycache__') return [];
+    if (survey.links.includes(path)) return [{ path, layers, staysLink: true }];
     const mayLand = isOwned(path) && ownsOverlap([`${fromFolder(place, path)}/**`], showing.owns ?? []);
     if (!(folders.has(path) || mayLand) || !statsOfTop(last, path)?.isDirectory()) return [{ path, layers }];
     const names = new Set(layers.flatMap(({ root }) => listFolder(join(root, path))));
@@ -88,8 +91,8 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
 
   const removed = seenRemoved(store);
   const output = { ...CLONED_OUTPUT };
-  const isOverlaid = ({ path, layers }: Source): boolean => {
-    if (!canOverlay || !layers.every((layer) => statsOfTop(layer, path)?.isDirectory())) return false;
+  const isOverlaid = ({ path, layers, staysLink }: Source): boolean => {
+    if (!canOverlay || staysLink || !layers.every((layer) => statsOfTop(layer, path)?.isDirectory())) return false;
     const folder = join(layers[0]?.root ?? top, path);
     const isInstalled = isDependencyName(basename(path)) || existsSync(join(folder, 'pyvenv.cfg'));
     if (layers.length > 1) return true;
@@ -102,9 +105,10 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
     return !(isRemoved && fits({ ...CLONED_IF_REMOVED }));
   };
   const overlaid = new Set(sources.filter(isOverlaid));
-  const empty = survey.withheld
+  const emptied = survey.withheld
     .filter(({ why }) => why === 'ignored')
     .map(({ path, isFolder }) => withSlashes(relative(top, isFolder ? path : dirname(path))));
+  const empty = [...survey.empty, ...emptied];
   return { cloned: sources.filter((source) => !overlaid.has(source)), overlaid: [...overlaid], empty };
 }
 

@@ -34,6 +34,8 @@ export interface Layer {
 export interface Source {
   path: string;
   layers: Layer[];
+  /** It is a link, and stays one even if it leads out of the project. */
+  staysLink?: boolean;
 }
 
 /** For each cloned file, how it and its original stood. While neither has changed, it is not cloned again. */
@@ -66,11 +68,11 @@ class Mirror {
   async run(sources: Source[]): Promise<void> {
     const slices = new Slices();
     for (const top of sources) {
-      const isCloned = await this.#cloneWhole(top);
+      const isCloned = !top.staysLink && (await this.#cloneWhole(top));
       const pending = [top];
       for (let source = pending.pop(); source; source = pending.pop()) {
         try {
-          for (const child of this.#visit(source, source === top, isCloned)) pending.push(child);
+          for (const child of this.#visit(source, source === top && !top.staysLink, isCloned)) pending.push(child);
         } catch (error) {
           // What vanished meanwhile, or is not ours to read, is left out.
           if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
@@ -93,10 +95,10 @@ class Mirror {
   #remove = (path: string): void => removeTree(join(this.#copy.root, path));
 
   /** Gives the paths under it that are still to do. */
-  #visit({ path, layers }: Source, isTop: boolean, isCloned: boolean): Source[] {
+  #visit({ path, layers }: Source, followsLink: boolean, isCloned: boolean): Source[] {
     const layer = layers.at(-1) as Layer;
     const [source, target] = [`${layer.root}/${path}`, `${this.#copy.root}/${path}`];
-    const stats = (isTop && statsOfTop(layer, path)) || lstatSync(source);
+    const stats = (followsLink && statsOfTop(layer, path)) || lstatSync(source);
     const present = lstatSync(target, { throwIfNoEntry: false });
     if (stats.isDirectory()) {
       const children = this.#childrenOf({ path, layers });

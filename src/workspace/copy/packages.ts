@@ -5,13 +5,14 @@ import { makePrivateFolder, writeAtomic } from '../../system/files.ts';
 import { readJson, type SnapshotStore } from '../snapshots/store.ts';
 import { type Entry, entriesOf, type Patch, readBlob } from '../snapshots/trees.ts';
 import { readLedger } from '../work.ts';
+import { cachesFilledFor, layersOfCache } from './caches.ts';
 import type { Copy } from './copy.ts';
 import type { Layer } from './mirror.ts';
 import { newCopyName, PACKAGES, poolOf, throwAway } from './pool.ts';
 
 // What a job does to installed packages counts for nothing, unless it also changed the list of what is to be installed.
 
-/** For each folder of dependencies, the layers that make it up. */
+/** For each folder of dependencies in the project, and each cache of them in the home, the layers that make it up. */
 export type Packages = Record<string, Layer[]>;
 
 const ECOSYSTEMS = [
@@ -64,6 +65,9 @@ export async function installedFor(
       if (layers.some(({ root }) => installs(path, root))) packages[path] = layers;
     }
   }
+  const { caches = [] } = copy.layout;
+  const filled = caches.length > 0 ? cachesFilledFor(entries.map(({ path }) => path)) : [];
+  for (const cache of caches) if (filled.includes(cache.path)) packages[cache.path] = layersOfCache(cache);
   return packages;
 }
 
