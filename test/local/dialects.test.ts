@@ -89,6 +89,20 @@ const SERVERS = {
     thoughts: [{ reasoning: 'I should look.' }],
     rules: (body) => [[replies(body).some(({ reasoning }) => reasoning), 'Bad request']],
   },
+  'a server that gives no reasons': {
+    rules: (body) => [
+      [callsOf(body).some(({ id }) => id.includes('_')), 'Bad request'],
+      [follows(body, 'tool', 'user'), 'Bad request'],
+      [replies(body).some(({ content }) => content === ''), 'Bad request'],
+    ],
+  },
+  'older llama.cpp and LM Studio': {
+    status: 500,
+    rules: (body) => [
+      [body.stream, 'Cannot use tools with stream'],
+      [body.messages[0].role === 'system', 'Only user and assistant roles are supported!'],
+    ],
+  },
   'Gemma on vLLM without a tool parser': {
     rules: (body) => [
       [body.tools, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'],

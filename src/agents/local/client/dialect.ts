@@ -100,6 +100,15 @@ const WITHOUT_THOUGHTS: Adjustment = {
   })),
 };
 
+const ALTERNATING: Adjustment = { messages: alternating };
+const PLAIN_IDS: Adjustment = { messages: withPlainIds };
+const NO_EMPTY_TEXT: Adjustment = {
+  messages: eachReply((reply) => (reply.content ? reply : { ...reply, extra: { ...reply.extra, content: null } })),
+};
+
+/** A history is refused in too many wordings to list, so these are tried whatever the words. Few servers mind them. */
+const WORTH_TRYING = [WITHOUT_THOUGHTS, PLAIN_IDS, ALTERNATING, NO_EMPTY_TEXT];
+
 /** What Google documents for a call that has no signature, such as one that was written as text. */
 const UNSIGNED = { extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } } };
 
@@ -111,11 +120,11 @@ const RULES: [refusal: RegExp | undefined, Adjustment][] = [
     TOOLS_IN_PROMPT,
   ],
   [
-    /system (role|message|prompt)s? (is |are )?not supported|developer instruction is not enabled|not support 'system'/i,
+    /system\W* ((role|message|prompt)s? )?(is |are )?not supported|(not|n't) support \W?system|only user and assistant roles|developer instruction is not enabled/i,
     { messages: (all) => alternating(all.map((each) => (each.role === 'system' ? { ...each, role: 'user' } : each))) },
   ],
-  [/must alternate|unexpected role|successive user|consecutive user/i, { messages: alternating }],
-  [/tool.?(call|use).?ids?\b|duplicate\W+(\w+\W+){0,3}ids?\b|ids must be unique/i, { messages: withPlainIds }],
+  [/must alternate|unexpected role|successive user|consecutive user/i, ALTERNATING],
+  [/tool.?(call|use)(s?\W\d+\W)?.?ids?\b|duplicate\W+(\w+\W+){0,3}ids?\b|ids must be unique/i, PLAIN_IDS],
   [/function_?response\.name|name cannot be empty/i, { messages: withNamedResults }],
   [
     /reasoning_content.{0,40}(missing|passed back|required)|missing.{0,20}reasoning_content/i,
@@ -137,12 +146,7 @@ const RULES: [refusal: RegExp | undefined, Adjustment][] = [
       })),
     },
   ],
-  [
-    /(content|text).{0,60}(non-empty|not be empty|is blank|is empty|at least 1 char)/i,
-    {
-      messages: eachReply((reply) => (reply.content ? reply : { ...reply, extra: { ...reply.extra, content: null } })),
-    },
-  ],
+  [/(content|text).{0,60}(non-empty|not be empty|is blank|is empty|at least 1 char)|empty text/i, NO_EMPTY_TEXT],
   [
     /max_tokens.*max_completion_tokens/s,
     { settings: ({ max_tokens, ...rest }) => ({ max_completion_tokens: max_tokens, ...rest }) },
@@ -154,7 +158,7 @@ const RULES: [refusal: RegExp | undefined, Adjustment][] = [
     { settings: without(name) },
   ]),
   [
-    /verified to stream|"param":\s*"stream"|stream(ing)?\W* (is )?not supported/i,
+    /verified to stream|"param":\s*"stream"|stream(ing)?\W* (is )?not supported|tools with stream|in streaming mode/i,
     { settings: (settings) => ({ ...without('stream_options')(settings), stream: false }) },
   ],
 ];
@@ -184,8 +188,7 @@ export function dialectsAfter(dialect: Dialect, { status, message: refusal }: Se
   const changes = RULES.flatMap(([words, adjustment]) => (words?.test(refusal) ? adjustment : []));
   if (isInvalid && /max_?(completion_|new_|output_?)?tokens/i.test(refusal))
     changes.push(shorterReplies(refusal, body));
-  // Thoughts are refused in too many wordings to list, and so are signatures that another model made.
-  if (isInvalid) changes.push(WITHOUT_THOUGHTS);
+  if (isInvalid) changes.push(...WORTH_TRYING);
   return changes
     .filter((change) => !dialect.includes(change))
     .map((change) => [...dialect, change].sort((a, b) => rank(a) - rank(b)));
