@@ -1,4 +1,4 @@
-import { type Advice, ASK_USER, advice, field } from '../system/advice.ts';
+import { type Advice, ASK_USER, advice, field, tool } from '../system/advice.ts';
 import { CrewError, type Outlook } from '../system/errors.ts';
 import { oneLine } from '../system/text.ts';
 
@@ -34,6 +34,13 @@ export function failure(kind: FailureKind, { title, login }: Vendor, detail = ''
   const said = detail && ` (${oneLine(detail, 400)})`;
   return new CrewError(kind, `${title} ${happened}${said}.`, typeof next === 'function' ? next(login) : next, outlook);
 }
+
+export const cutOff = (title: string, reason: string): CrewError =>
+  new CrewError(
+    'agent_failed',
+    `${title}'s answer was cut off (${reason}).`,
+    advice`${tool('message_job')} can ask it to go on.`,
+  );
 
 export const takesNoImages = (title: string): CrewError =>
   new CrewError(

@@ -259,3 +259,21 @@ test("it can read a long output that it saved, but not another job's", async () 
   expect((await ask(crew)).text).toContain('line50000');
   expect((await ask(crew)).text).toMatch(/refused: Read .*RESULT .*is outside/s);
 });
+
+test('takes the efforts that it lists, and a budget in dollars stops it within a turn', async () => {
+  const reads = { calls: [{ name: 'Read', input: { file_path: 'README.md' } }] };
+  const loops = ({ results }) => (results.length < 30 ? reads : 'Ran away.');
+  const crew = await startCrew({ config: { budget: { usd: 0.004 } }, script: steps(reads, 'Read it.') });
+  const call = (task) => crew.call('ask_claude', { prompt: 'Go.', ...task });
+
+  expect((await call({ reasoning_effort: 'minimal' })).text).toMatch(/"minimal".*Use one of: low, .*max/);
+  expect(crew.model.requests).toEqual([]);
+  const { id } = await call();
+  await crew.call('message_job', { job_id: id, message: 'Again.' });
+  // Three requests at the default model's price, each counted once.
+  expect(JSON.parse((await crew.cli(['show', id, '--json'])).stdout).totalUsage.costUsd).toBeCloseTo(0.0024, 6);
+
+  crew.model.script = loops;
+  expect((await call()).status).toBe('over_budget');
+  expect(crew.model.requests.length).toBeLessThan(15);
+});

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { byPrompt, runs, startCrew, steps } from '../rig/index.ts';
+import { byPrompt, reportsResult, runs, startCrew, steps } from '../rig/index.ts';
 
 const ask = (crew, task) => crew.call('ask_codex', { prompt: 'Go.', ...task });
 const call = (name, input) => ({ calls: [{ name, input }] });
@@ -91,6 +91,34 @@ test('fails fast on a first request or a lasting cause, and waits out a fault in
       expect.soft((await ask(crew, { prompt })).text, prompt).toMatch(outcome),
     ),
   );
+});
+
+test('a reply that was cut off fails with its text, and a long wait that a 5xx asks for is not sat out', async () => {
+  const item = { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: 'The first half' }] };
+  const events = [
+    { type: 'response.output_item.done', item },
+    { type: 'response.incomplete', response: { incomplete_details: { reason: 'max_output_tokens' } } },
+  ];
+  const cutOff = {
+    raw: (response) => response.end(events.map((each) => `data: ${JSON.stringify(each)}\n\n`).join('')),
+  };
+  const script = byPrompt({ CUT: steps(runs('true'), cutOff), DOWN: { ...limited('100'), status: 503 } });
+  const crew = await startCrew({ script });
+
+  expect((await ask(crew, { prompt: 'CUT' })).text).toMatch(/ error .*cut off \(max_output_tokens\).*first half$/s);
+  expect((await ask(crew, { prompt: 'DOWN' })).text).toMatch(/ error .*overloaded.*wait of \d+ s/s);
+});
+
+test('is resumed in its conversation after it gave up on a passing fault', async () => {
+  const faults = [{ status: 503 }];
+  const crew = await startCrew({
+    script: steps(runs('echo ran'), (request) => faults.shift() ?? reportsResult(request)),
+  });
+  const config = `${crew.read('~/.codex/config.toml')}request_max_retries = 0\nstream_max_retries = 0\n`;
+  crew.write('~/.codex/config.toml', config);
+
+  expect((await ask(crew)).text).toMatch(/ done .* 1 step.*RESULT .*ran/s);
+  expect(crew.model.requests.at(-1).prompt).toContain('Go on with the task');
 });
 
 test('`doctor` names a version that is too old', async () => {

@@ -76,6 +76,17 @@ test('a follow-up has the history, and a lost one is named', async () => {
   expect(third.text).toContain('has lost this conversation');
 });
 
+test('it is resumed in its conversation after it gave up on a passing fault', async () => {
+  const faults = [{ status: 503 }];
+  const reads = { calls: [{ name: 'read', input: { path: 'README.md' } }] };
+  const crew = await startPi({ script: steps(reads, (request) => faults.shift() ?? reportsResult(request)) });
+  const settings = JSON.parse(crew.read('~/.pi/agent/settings.json'));
+  crew.write('~/.pi/agent/settings.json', { ...settings, retry: { enabled: false, provider: { maxRetries: 0 } } });
+
+  expect((await crew.ask()).text).toMatch(/ done .* 1 step.*RESULT # A project/s);
+  expect(crew.model.requests.at(-1).texts).toEqual(['Go.', expect.stringContaining('Go on with the task')]);
+});
+
 test('its failures are named, although it exits 0', async () => {
   const crew = await startPi({ script: () => ({ status: 401 }) });
 

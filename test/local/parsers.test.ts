@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { holdsCallMarkup } from '../../src/agents/local/call-markup.ts';
+import { holdsCallMarkup } from '../../src/agents/call-markup.ts';
 import { ollamaWire } from '../../src/agents/local/client/ollama-wire.ts';
 import { openaiWire } from '../../src/agents/local/client/openai-wire.ts';
 import { ServerError } from '../../src/agents/local/client/wire.ts';

@@ -5,6 +5,7 @@ import { NO_SHELL_NOTE, shellIsAvailable } from '../../sandbox/shell.ts';
 import type { Child } from '../../system/processes.ts';
 import type { Program } from '../../system/programs.ts';
 import type { ConversationSetup, Image } from '../agent.ts';
+import { requireEffort } from '../effort.ts';
 import { Patience } from '../patience.ts';
 import { endedEarly, readEvents, requireProgram, unsupportedVersion, versionOf } from '../process/cli.ts';
 import { type Connection, type Launcher, scratchFolder } from '../process/conversation.ts';
@@ -15,7 +16,7 @@ import { CLAUDE } from './failures.ts';
 import { unreadInstructions } from './instructions.ts';
 import { userFile } from './settings.ts';
 import { toolsFor } from './tools.ts';
-import { type ClaudeEvent, resultFailure, Turn } from './turn.ts';
+import { type ClaudeEvent, type ListedModel, resultFailure, Turn } from './turn.ts';
 
 const unsupported = async (program: Program, what: string): Promise<Error> =>
   unsupportedVersion(CLAUDE, await versionOf(program), what);
@@ -25,6 +26,8 @@ async function whyEnded(child: Child, program: Program, folder: string): Promise
   const complaint = /^error: (unknown option|option '.*' argument).*/m.exec(child.stderrTail())?.[0];
   return complaint ? unsupported(program, complaint) : ended;
 }
+
+const INITIALIZE = 'initialize';
 
 const SHELL_BRIEFING = 'Each Bash command starts afresh in the working directory, and what it starts ends with it.';
 
@@ -39,6 +42,14 @@ function notesFor({ rights, own }: ConversationSetup, tools: string[]): string[]
     ...(rights.shell && !tools.includes('Bash') ? [NO_SHELL_NOTE] : []),
     ...(lacksFetch ? ['It had no WebFetch: that takes `crewmesh allow network` from the user.'] : []),
   ];
+}
+
+/** Claude Code only warns of an effort that it does not know. Which model its settings choose is not known yet. */
+function checkEffort({ model, profile }: ConversationSetup, effort: string, models: ListedModel[]): void {
+  const name = model ?? profile?.model;
+  const named = models.filter(({ value, resolvedModel }) => name && [value, resolvedModel].includes(name));
+  const choices = (named.length > 0 ? named : models).flatMap((each) => each.supportedEffortLevels ?? []);
+  requireEffort(name ?? CLAUDE.title, effort, [...new Set(choices)]);
 }
 
 /** Starts Claude Code and speaks its stream-json protocol. */
@@ -58,8 +69,17 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   const send = (message: object): void => {
     child.stdin.write(`${JSON.stringify(message)}\n`);
   };
-  const request = { subtype: 'initialize', appendSystemPrompt: sections.join('\n\n') };
-  send({ type: 'control_request', request_id: randomUUID(), request });
+  const ask = (request: object, id: string = randomUUID()): void =>
+    send({ type: 'control_request', request_id: id, request });
+  // Unasked, it names the cost only as a turn ends.
+  const askForCost = (): void => {
+    if (setup.config.budget?.usd) ask({ subtype: 'get_usage', skip_behaviors: true });
+  };
+  let onModels: (models: ListedModel[]) => void;
+  const listed = new Promise<ListedModel[]>((resolve) => {
+    onModels = resolve;
+  });
+  ask({ subtype: 'initialize', appendSystemPrompt: sections.join('\n\n') }, INITIALIZE);
 
   let running: { turn: Turn; sandbox(): Promise<Sandbox>; resolve(answer: string): void } | undefined;
 
@@ -76,7 +96,10 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
           })
         : refused('the turn is over');
       send({ type: 'control_response', response: { subtype: 'success', request_id: event.request_id, response } });
+    } else if (event.type === 'control_response' && event.response.request_id === INITIALIZE) {
+      onModels(event.response.response?.models ?? []);
     } else if (running) {
+      if (event.type === 'stream_event' && event.event?.type === 'message_stop') askForCost();
       const answer = running.turn.read(event);
       if (running.turn.ranUnasked) throw await unsupported(program, 'it ran a command without asking');
       if (answer === undefined) return;
@@ -93,6 +116,8 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
   }
   const ended = readUntilEnd();
   ended.catch(child.stop);
+  const effort = setup.own.reasoning_effort;
+  if (effort) checkEffort(setup, effort, await Promise.race([listed, ended]));
 
   function say(content: string | object[], onRead?: () => void): boolean {
     if (!running || !child.isRunning()) return false;
@@ -111,6 +136,7 @@ export async function connect(setup: ConversationSetup, launcher: Launcher): Pro
         for (const text of notesFor(setup, tools)) emit({ type: 'note', text });
         ended.catch(reject);
         running = { turn: new Turn(emit, patience), sandbox: turnSandbox(setup), resolve };
+        askForCost();
         say(images.length > 0 ? [...images.map(imageBlock), { type: 'text', text: prompt }] : prompt);
       });
       return answered;

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { messageOf } from '../../system/errors.ts';
 import { findProgram } from '../../system/programs.ts';
 import type { Agent, Conversation, ConversationSetup } from '../agent.ts';
+import { effortSchema } from '../effort.ts';
 import { cliConversation } from '../process/conversation.ts';
 import { connect } from './connection.ts';
 import { CLAUDE } from './failures.ts';
@@ -28,7 +29,7 @@ export const claude: Agent = {
   strength: 'Design, hard debugging, changes across many files, writing.',
   ownFields: {
     allowed_tools: z.array(z.string()).describe('Only these, e.g. Read, Grep, Bash, Edit'),
-    reasoning_effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']),
+    reasoning_effort: effortSchema,
   },
   impliedRights: ({ allowed_tools }) => rightsOfTools(allowed_tools),
   open,

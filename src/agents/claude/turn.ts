@@ -7,7 +7,7 @@ import { messageWriter } from '../process/conversation.ts';
 import type { ToolInput } from './approvals.ts';
 import { apiFailure } from './failures.ts';
 import { accessOf } from './tools.ts';
-import { type ModelUsage, type RequestUsage, UsageMeter } from './usage.ts';
+import { type ModelUsage, type RequestUsage, type SessionUsage, UsageMeter } from './usage.ts';
 
 type Block =
   | { type: 'text'; text: string }
@@ -36,9 +36,22 @@ interface Retry {
 }
 
 interface StreamEvent {
+  type?: string;
   message?: { usage?: RequestUsage };
   usage?: RequestUsage;
   delta?: { text?: string; stop_reason?: string };
+}
+
+export interface ListedModel {
+  value: string;
+  resolvedModel?: string;
+  supportedEffortLevels?: string[];
+}
+
+/** The answer to a request of ours. A version that does not know the request gives no `response`. */
+interface ControlResponse {
+  type: 'control_response';
+  response: { request_id: string; response?: { models?: ListedModel[]; session?: SessionUsage } };
 }
 
 /** The events that we read. Any other is passed over. */
@@ -53,6 +66,7 @@ export type ClaudeEvent =
       request: { tool_name?: string; tool_use_id: string; input: ToolInput };
     }
   | { type: 'command_lifecycle'; command_uuid: string; state: string }
+  | ControlResponse
   | Retry
   | Result;
 
@@ -96,6 +110,7 @@ export class Turn {
       this.#emit({ type: 'session', id: event.session_id });
     }
     if (event.type === 'command_lifecycle' && event.state === 'started') this.onRead.get(event.command_uuid)?.();
+    if (event.type === 'control_response') this.#usage.sessionIsAt(event.response.response?.session);
     if (event.type === 'stream_event') this.#readStream(event.event ?? {});
     if (event.type === 'rate_limit_event') {
       const { status, resetsAt } = event.rate_limit_info ?? {};

@@ -27,8 +27,8 @@ const DISABLED = [
   'image_generation',
 ];
 
-/** Only this log tells how long Codex will wait before it retries, which a Retry-After header can make hours. */
-const RUST_LOG = 'error,codex_core::responses_retry=warn';
+/** Only these logs tell how long Codex will wait before it retries, which a Retry-After header can make hours. */
+const RUST_LOG = 'error,codex_core::responses_retry=warn,codex_otel[{retry.delay_ms}]=trace';
 
 /** Codex starts MCP servers only while it may also run programs by itself, which is otherwise turned off. */
 export const startsMcpServers = ({ crew, profile }: ServerSetup): boolean =>

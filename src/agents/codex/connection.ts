@@ -58,6 +58,10 @@ class ThreadConnection implements Connection, ThreadListener {
     server.listeners.set(thread.id, this);
   }
 
+  get turnId(): string | undefined {
+    return this.#running?.turn.id;
+  }
+
   async turn(prompt: string, emit: Emit, images?: Image[]): Promise<string> {
     const { executor, lent } = this.#tools;
     const threadId = this.#thread.id;
@@ -98,7 +102,7 @@ class ThreadConnection implements Connection, ThreadListener {
     const threadId = this.#thread.id;
     this.#isClosing = true;
     await this.#whenStarted;
-    const turnId = this.#running?.turn.id;
+    const { turnId } = this;
     // It may have ended by itself meanwhile.
     if (turnId) await this.#server.request('turn/interrupt', { threadId, turnId }).catch(() => {});
     const unloaded = new Promise<void>((resolve) => {

@@ -1,5 +1,5 @@
 import type { CrewError } from '../../system/errors.ts';
-import { type FailureKind, failure, kindOfStatus } from '../failures.ts';
+import { cutOff, type FailureKind, failure, kindOfStatus } from '../failures.ts';
 import { unsupportedVersion } from '../process/cli.ts';
 
 export const CODEX = {
@@ -46,7 +46,14 @@ function resetTimeIn(detail: string): number | undefined {
   return time && minute ? minute + 60_000 : undefined;
 }
 
-export function turnFailure({ message, codexErrorInfo: info, additionalDetails }: TurnError): CrewError {
+/** Codex takes a reply that the output limit or a filter ended for a lost connection, which no wait would mend. */
+export const cutOffReason = ({ message, additionalDetails }: TurnError): string | undefined =>
+  /Incomplete response returned, reason: (\w+)/.exec(additionalDetails ?? message)?.[1];
+
+export function turnFailure(error: TurnError): CrewError {
+  const reason = cutOffReason(error);
+  if (reason) return cutOff(CODEX.title, reason);
+  const { message, codexErrorInfo: info, additionalDetails } = error;
   const detail = additionalDetails ?? message;
   const name = typeof info === 'string' ? info : (Object.keys(info ?? {})[0] ?? '');
   const reported = typeof info === 'string' ? undefined : info?.[name]?.httpStatusCode;

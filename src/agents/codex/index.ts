@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
-import * as z from 'zod';
 import type { LoadedConfig } from '../../config/load.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
 import { openSandbox, sandboxWorks } from '../../sandbox/sandbox.ts';
@@ -8,6 +7,7 @@ import { messageOf } from '../../system/errors.ts';
 import { stampOf } from '../../system/files.ts';
 import { type Child, startProcess } from '../../system/processes.ts';
 import type { Agent, Conversation, ConversationSetup, Readiness } from '../agent.ts';
+import { effortSchema } from '../effort.ts';
 import { projectInstructions } from '../instructions.ts';
 import { profileVariables, usesProjectSettings } from '../process/cli.ts';
 import { type Launcher, scratchFolder } from '../process/conversation.ts';
@@ -42,13 +42,7 @@ class Codex implements Agent {
   readonly name = 'codex';
   readonly title = CODEX.title;
   readonly strength = 'Code review, precise implementation, tests.';
-  readonly ownFields = {
-    // The choices depend on the model, so they are checked against Codex's own list once that is known.
-    reasoning_effort: z
-      .string()
-      .regex(/^[a-z]+$/)
-      .describe('Such as low, high or max.'),
-  };
+  readonly ownFields = { reasoning_effort: effortSchema };
   readonly #processes = new SharedCli<{ server: Server; socket: ExecutorSocket }>(CODEX.title);
   /** The latest server that ran jobs, for each login. */
   readonly #latest = new Map<string, Server>();

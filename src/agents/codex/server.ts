@@ -40,14 +40,19 @@ export interface Model {
 
 export type RateLimits = Record<'primary' | 'secondary', { usedPercent: number; resetsAt: number | null } | null>;
 
+export const LONGEST_OWN_PAUSE_S = 5;
+
 export interface RetryWait {
-  turnId: string;
+  /** Absent where it cannot be told whose wait it is. */
+  turnId?: string;
   seconds: number;
   status?: number;
 }
 
 /** Gets what the server says about one thread. */
 export interface ThreadListener {
+  /** The id of its running turn. */
+  readonly turnId: string | undefined;
   onNotification(method: string, params: unknown): void;
   onRequest(method: string, params: unknown): unknown;
   /** Gets those of every thread. */
@@ -69,6 +74,14 @@ function retryWaitsIn(log: string): RetryWait[] {
     const status = Number(/status\D{1,8}(\d{3})/.exec(line)?.[1]) || undefined;
     return turnId && seconds ? [{ turnId, seconds, status }] : [];
   });
+}
+
+/** A 5xx answer is retried a layer below, whose log names neither the turn nor the status. */
+function serverWaitsIn(log: string, runningTurns: string[]): RetryWait[] {
+  const turnId = runningTurns.length === 1 ? runningTurns[0] : undefined;
+  return [...plain(log).matchAll(/retry\.delay_ms=(\d+) retry\.layer="http"/g)]
+    .map(([, delay]) => ({ turnId, seconds: Number(delay) / 1000, status: 503 }))
+    .filter(({ seconds }) => seconds >= LONGEST_OWN_PAUSE_S);
 }
 
 /** One `codex app-server`, which holds the threads of any number of jobs. */
@@ -97,7 +110,10 @@ export class Server {
     this.#program = nativeProgram(requireProgram(CODEX));
     this.child = launcher.start(serverCommand(this.#program, setup));
     this.child.stderr.on('data', (log: string) => {
-      for (const wait of retryWaitsIn(log)) for (const listener of this.listeners.values()) listener.onRetryWait(wait);
+      const listeners = [...this.listeners.values()];
+      const runningTurns = listeners.flatMap(({ turnId }) => turnId ?? []);
+      for (const wait of [...retryWaitsIn(log), ...serverWaitsIn(log, runningTurns)])
+        for (const listener of listeners) listener.onRetryWait(wait);
     });
     this.#rpc = connectRpc(this.child, {
       onNotification: (method, params) => {

@@ -1,8 +1,7 @@
 import { join } from 'node:path';
-import { advice, field } from '../../system/advice.ts';
-import { CrewError } from '../../system/errors.ts';
 import { head } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
+import { requireEffort } from '../effort.ts';
 import { asSections, projectInstructions } from '../instructions.ts';
 import { CREW_TOOL_TIMEOUT_MS, unsupportedVersion, usesProjectSettings } from '../process/cli.ts';
 import { INSTRUCTION_NAMES } from './command.ts';
@@ -122,11 +121,8 @@ export async function confineThread(
     throw unsupportedVersion(CODEX, server.version, 'it would run commands outside the sandbox');
 }
 
-/** A model that Codex does not list, such as another provider's, is left to its server. */
 export async function checkEffort(server: Server, model: string, effort: string): Promise<void> {
   const listed = (await server.models()).find((candidate) => candidate.model === model);
   const efforts = listed?.supportedReasoningEfforts.map(({ reasoningEffort }) => reasoningEffort) ?? [];
-  if (efforts.length === 0 || efforts.includes(effort)) return;
-  const happened = advice`${model} takes no ${field('reasoning_effort')} "${effort}".`;
-  throw new CrewError('bad_input', happened, `Use one of: ${efforts.join(', ')}.`);
+  requireEffort(model, effort, efforts);
 }

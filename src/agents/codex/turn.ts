@@ -4,8 +4,8 @@ import { withQuestion } from '../blocked.ts';
 import { refusedWriteIn } from '../failures.ts';
 import type { Patience } from '../patience.ts';
 import { messageWriter } from '../process/conversation.ts';
-import { askedToWait, type TurnError, turnFailure } from './failures.ts';
-import type { RetryWait } from './server.ts';
+import { askedToWait, cutOffReason, type TurnError, turnFailure } from './failures.ts';
+import { LONGEST_OWN_PAUSE_S, type RetryWait } from './server.ts';
 
 interface Item {
   type: string;
@@ -95,7 +95,10 @@ export class Turn {
   /** Throws if the wait is not worth it. */
   readWait({ turnId, seconds, status }: RetryWait): void {
     // Codex's own pauses between tries are shorter, and have no cause but the fault that it reports with them.
-    if (turnId !== this.id || (status === undefined && seconds < 5)) return;
+    if (!this.id || (status === undefined && seconds < LONGEST_OWN_PAUSE_S)) return;
+    // It may be another job's wait, which must not end this one.
+    if (!turnId) this.emit({ type: 'waiting', text: 'its server asked one of the Codex jobs to wait' });
+    if (turnId !== this.id) return;
     const fault = askedToWait(seconds, status);
     if (fault.code !== 'agent_failed') this.#patience.waitOut(fault, seconds * 1000, this.emit);
   }
@@ -116,6 +119,8 @@ export class Turn {
     // Where WebSockets are blocked, Codex goes on over HTTPS once it has used up its tries.
     if (/websocket|wss?:\/\/|timed out/i.test(error.additionalDetails ?? '')) return;
     const fault = turnFailure(error);
+    // What has come stays in its history, so the next try might give only the rest, as if that were the answer.
+    if (cutOffReason(error) && this.#answers.at(-1)) throw fault;
     if (fault.code !== 'agent_failed') this.#patience.waitOut(fault, 0, this.emit);
   }
 

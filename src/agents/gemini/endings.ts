@@ -1,11 +1,10 @@
 import { createReadStream, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { advice, tool } from '../../system/advice.ts';
-import { CrewError } from '../../system/errors.ts';
 import { ifPresent } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import type { Turn } from '../acp/turn.ts';
+import { cutOff } from '../failures.ts';
 import { GEMINI } from './failures.ts';
 import { authTypeOf, hasOwnTelemetry } from './settings.ts';
 
@@ -101,11 +100,7 @@ export class ResponseLog {
       }
       if (!reason) turn.emit({ type: 'note', text: 'It could not be checked whether the answer was cut off.' });
       if (!reason || reason.toUpperCase() === 'STOP') return answer;
-      throw new CrewError(
-        'agent_failed',
-        `${GEMINI.title}'s answer was cut off (${reason}).`,
-        advice`${tool('message_job')} can ask it to go on.`,
-      );
+      throw cutOff(GEMINI.title, reason);
     } finally {
       if (--this.#turns === 0) ifPresent(() => truncateSync(this.#file));
     }

@@ -2,7 +2,7 @@ import { jsonOrUndefined } from '../../system/lines.ts';
 import { argumentsText, type RawCall } from './client/wire.ts';
 
 // Models write their tool calls into the text, and servers pass on those they do not recognise. The common forms are
-// read here. For any other, see call-markup.ts.
+// read here. For any other, see ../call-markup.ts.
 
 const NAME = '[\\w.-]{1,64}';
 /** A namespace before a tag's name, such as `minimax:` or DeepSeek's `｜DSML｜`. */

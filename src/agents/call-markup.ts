@@ -27,7 +27,7 @@ const namingOneOf = (names: string): RegExp =>
 
 /** Markup in backticks is being talked about, unless a reply ends on a block that is nothing else. */
 export function holdsCallMarkup(text: string, tools: string[]): boolean {
-  const patterns = [...ANY_FAMILY, namingOneOf(tools.join('|'))];
+  const patterns = tools.length > 0 ? [...ANY_FAMILY, namingOneOf(tools.join('|'))] : ANY_FAMILY;
   const parts = text.trimEnd().replace(/```$/, '').split('```');
   const prose = parts
     .filter((_, at) => at % 2 === 0)
@@ -38,3 +38,7 @@ export function holdsCallMarkup(text: string, tools: string[]): boolean {
   const [, language = '', code = ''] = /^(\w*)\s*(.*)/s.exec(parts.at(-1) ?? '') ?? [];
   return language.startsWith('tool_') || patterns.some((pattern) => code.search(pattern) === 0);
 }
+
+/** For the answer of any agent, whose tools are not known. One that goes on in words only mentions the markup. */
+export const endsOnCallMarkup = (answer: string): boolean =>
+  (answer.trimEnd().endsWith('>') || /^\[TOOL_CALLS\]/m.test(answer)) && holdsCallMarkup(answer, []);
