@@ -55,6 +55,7 @@ async function tryTask(task: Task, options: Options): Promise<Figures> {
 }
 
 interface Review extends JobRecord {
+  complete?: boolean;
   findings?: { file: string; line: number; verdict: string }[];
 }
 
@@ -65,15 +66,18 @@ function tryReview({ name, file, before, after, bugLine }: Diff, { agent = 'loca
   const {
     id,
     status,
+    complete,
     findings = [],
   } = project.crewmesh<Review>('review', '--diff', 'HEAD', '--agent', worker ?? agent);
   const reported = findings.filter(({ verdict }) => verdict === 'reproduced' || verdict === 'unproved');
   const hits = reported.filter((finding) => finding.file === file && finding.line === bugLine);
   const proved = hits.some(({ verdict }) => verdict === 'reproduced');
-  const result = proved ? 'reproduced' : hits.length > 0 ? 'unproved' : bugLine ? 'missed' : 'no bug';
+  // Silence says nothing of the diff unless the report could be read.
+  const silence = complete ? (bugLine ? 'missed' : 'no bug') : 'no report';
+  const result = proved ? 'reproduced' : hits.length > 0 ? 'unproved' : silence;
   const others = reported.length - hits.length;
   row(name, result, status, others, `${Math.round((Date.now() - started) / 1000)} s`, id);
-  return { [result]: 1, others, unfinished: Number(status !== 'done') };
+  return { [result]: 1, others, unfinished: Number(!complete) };
 }
 
 /** Each task's tests must fail before the work, and pass on its solution. */
@@ -113,7 +117,7 @@ function evaluateReviews(diffs: Diff[], options: Options): void {
   const total = totalOf(diffs.map((diff) => tryReview(diff, options)));
   const bugs = diffs.filter(({ bugLine }) => bugLine).length;
   console.log(`
-Bugs found: ${total('reproduced') + total('unproved')} of ${bugs}, ${total('reproduced')} of them reproduced. Other claims: ${total('others')}. Failed reviews: ${total('unfinished')}.`);
+Bugs found: ${total('reproduced') + total('unproved')} of ${bugs}, ${total('reproduced')} of them reproduced. Other claims: ${total('others')}. Incomplete reviews: ${total('unfinished')}.`);
 }
 
 async function main(): Promise<void> {
