@@ -58,6 +58,18 @@ describe.each(AGENTS)('%s', (agent) => {
 describe.each(VENDORS)('the %s CLI', (agent) => {
   const ask = (crew) => crew.call(`ask_${agent}`, { prompt: 'Go.' });
 
+  test('is asked again after a tool call in text, which is never its answer', async () => {
+    const markup = 'Let me look.\n<minimax:tool_call><invoke name="ls"></invoke></minimax:tool_call>';
+    const answer = 'It writes <tool_call> before each call.';
+    const crew = await startCrew({ script: byPrompt({ 'Go.': markup, 'came as text': answer }) });
+
+    const { id, text } = await ask(crew);
+    expect(text).toMatch(/ done [^\n]*\n\nIt writes <tool_call> before each call\.$/);
+    crew.model.script = () => markup;
+    expect((await crew.call('message_job', { job_id: id, message: 'On.' })).text).toMatch(/ error .*calls as text/s);
+    expect(crew.model.requests).toHaveLength(5);
+  });
+
   test('is not logged in', async () => {
     const crew = await startCrew({ env: { ANTHROPIC_API_KEY: undefined, GEMINI_API_KEY: undefined } });
     crew.write('~/.codex/config.toml', '');

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Conversation, ConversationSetup, Emit, Image } from '../../agents/agent.ts';
+import { endsOnCallMarkup } from '../../agents/call-markup.ts';
 import { Patience } from '../../agents/patience.ts';
 import { tooMuchOutput } from '../../agents/process/cli.ts';
 import { ownFieldsFor, type Worker } from '../../agents/workers.ts';
@@ -24,6 +25,9 @@ const SPARE_AFTER_MS = 2000;
 const FIRST_PAUSE_MS = 2000;
 const LONGEST_PAUSE_MS = 60_000;
 const GO_ON = 'The connection to the model failed and is back. Go on with the task from where you were.';
+const CALL_AGAIN =
+  'Your last tool call came as text, so nothing was run. Make it a real call. If you have finished, give your whole answer again, with any such markup in backticks.';
+const MOST_CALLS_AS_TEXT = 3;
 
 interface Open extends KeyedConversation {
   setup: ConversationSetup;
@@ -81,6 +85,8 @@ export class Turns {
     if (images) this.#images = images;
     let unsent = this.#prompts.length;
     if (prompt) this.#prompts.push(prompt);
+    let callsAsText = 0;
+    let reminder = GO_ON;
     for (;;) {
       stopIfOverBudget(this.#run, this.worker.config);
       this.#run.signal.throwIfAborted();
@@ -88,9 +94,18 @@ export class Turns {
       try {
         const open = await this.#connect(site);
         this.#prompts.push(...this.#inbox.collect().map(site.toCopy).filter(Boolean));
-        const text = this.#prompts.slice(unsent).join('\n\n') || GO_ON;
-        return await this.#exchange(open, text, unsent === 0 ? this.#images : [], site);
+        const text = this.#prompts.slice(unsent).join('\n\n') || reminder;
+        const answer = await this.#exchange(open, text, unsent === 0 ? this.#images : [], site);
+        // Through a gateway, any CLI may have a model whose calls it does not recognise.
+        if (!endsOnCallMarkup(answer)) return answer;
+        if (++callsAsText >= MOST_CALLS_AS_TEXT) {
+          const happened = `${worker.agent.title}'s model keeps writing its tool calls as text.`;
+          throw new CrewError('empty_answer', happened, 'Use another model, or a server that reads its calls.');
+        }
+        unsent = this.#prompts.length;
+        reminder = CALL_AGAIN;
       } catch (error) {
+        reminder = GO_ON;
         if (!(await this.#assignment.reassign(error))) {
           await this.#waitOut(error);
           unsent = this.#prompts.length;
