@@ -12,6 +12,8 @@ import type { Withheld } from './survey.ts';
 export interface Staged {
   path: string;
   id: string;
+  /** The last commit has no such file. */
+  isNew: boolean;
 }
 
 /** The files whose staged content is not the last commit's. */
@@ -20,7 +22,7 @@ export async function stagedIn(top: string): Promise<Staged[]> {
   const records = recordsOf((await tryGit(args, { cwd: top, config: { 'safe.directory': top } })).stdout);
   return records.flatMap((record, index) => {
     const id = index % 2 === 0 && /^:\d+ 100\d+ \w+ (\w+)/.exec(record)?.[1];
-    return id ? [{ path: join(top, records[index + 1] ?? ''), id }] : [];
+    return id ? [{ path: join(top, records[index + 1] ?? ''), id, isNew: record.endsWith('A') }] : [];
   });
 }
 

@@ -85,6 +85,18 @@ test.each(
   }
 });
 
+test("a writer can stash its work beside the user's staged secrets", async () => {
+  const script = steps(runs('echo job >> a.txt && git stash -q && git stash pop -q && git status -s'), reportsResult);
+  const world = await startWorld({ script, files: { 'ci.env': 'A=1\n', 'a.txt': 'a\n' } });
+  for (const path of ['ci.env', 'prod.env']) world.write(path, 'A=hush\n');
+  world.git('add', '.');
+
+  const { text } = await (await world.connect()).call('ask_local', { prompt: 'Go.', writable: true });
+
+  expect(text).toMatch(/Exit code 0.\s+M a.txt\s*$/);
+  expect(['a.txt', 'ci.env'].map(world.read)).toEqual(['a\njob\n', 'A=hush\n']);
+});
+
 test('with no sandbox, nothing that a model wrote runs until the user allows a shell', async () => {
   const world = await startWorld({
     script: steps(runs('touch ~/by-shell'), writes('test.sh', 'touch ~/by-verify\n'), 'Finished.'),

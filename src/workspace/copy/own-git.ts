@@ -1,10 +1,12 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, relative } from 'node:path';
-import { withoutStash } from '../../sandbox/git-secrets.ts';
+import { stagedIn, withoutStash } from '../../sandbox/git-secrets.ts';
 import { isSecretFile } from '../../sandbox/key-files.ts';
+import { looksSecret } from '../../sandbox/private-paths.ts';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import { ifPresent, isInside, listFolder, readText, removeTree, stampOf } from '../../system/files.ts';
 import { asRecords, tryGit } from '../../system/git.ts';
+import { withSlashes } from '../owns.ts';
 import { isAsIndexed, userIndexOf } from '../snapshots/import.ts';
 import { byPath, parseIndex } from '../snapshots/index-file.ts';
 import { objectFolders, type Repo, submodulesOf } from '../snapshots/repos.ts';
@@ -154,6 +156,16 @@ export async function detachAt(tree: string, repo: Repo, commit: string): Promis
 
 const literalRule = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`;
 
+/** `git stash` would stop halfway at a staged file that is hidden. Gives each path, and whether it is now untracked. */
+async function unstageSecrets(tree: string, repo: Repo): Promise<Map<string, boolean>> {
+  const top = join(tree, repo.path);
+  const secrets = (await stagedIn(top)).filter(({ path }) => isSecretFile(path));
+  const unstaged = new Map(secrets.map(({ path, isNew }) => [withSlashes(relative(top, path)), isNew]));
+  const reset = ['--literal-pathspecs', 'reset', '-q', '--pathspec-from-file=-', '--pathspec-file-nul'];
+  if (unstaged.size > 0) await gitInCopy(tree, repo, reset, [...unstaged.keys()]);
+  return unstaged;
+}
+
 /**
  * Stages what the user has not. Then `git diff` shows the agent its own changes, `git restore` puts a file back as it
  * found it, and `git clean` spares the user's new files. Secrets stay out of the repo, whose objects the job can read.
@@ -164,14 +176,16 @@ export async function stageUncommitted(tree: string, { repos, files }: Snapshot)
     repos.findLast((repo) => !repo.path || path.startsWith(`${repo.path}/`));
   for (const repo of repos) {
     const indexed = byPath(userIndexOf(repo));
+    const unstaged = [...indexed.keys()].some(looksSecret) ? await unstageSecrets(tree, repo) : undefined;
     const differing: string[] = [];
     const untracked = new Set<string>();
     for (const file of everything) {
       if (repos.length > 1 && repoOf(file.path) !== repo) continue;
       const path = repo.path ? posix.relative(repo.path, file.path) : file.path;
       const known = indexed.get(path);
-      if (!known) untracked.add(path);
-      if (!known || (known.isPlain && !(isAsIndexed(file, known) && file.mode === known.mode))) differing.push(path);
+      if (!known || unstaged?.get(path)) untracked.add(path);
+      if (!known || unstaged?.has(path) || (known.isPlain && !(isAsIndexed(file, known) && file.mode === known.mode)))
+        differing.push(path);
       indexed.delete(path);
     }
     const deleted = [...indexed.values()].filter(({ isPlain }) => isPlain).map(({ path }) => path);
