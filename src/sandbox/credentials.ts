@@ -32,3 +32,5 @@ export function withoutCredentials(settings: string): string {
     .filter((line) => !holdsCredential(line.replace(/\\\r?\n/g, ' ').trimEnd()))
     .join('');
 }
+
+export const holdsLogin = (settings = ''): boolean => withoutCredentials(settings) !== settings;

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { digest, listFolder, readText, resolveTyped } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
-import { withoutCredentials } from './credentials.ts';
+import { holdsLogin, withoutCredentials } from './credentials.ts';
 import { gitFoldersOf, globalGitConfigs, MOST_INCLUDE_DEPTH, userGitConfigs } from './git-folders.ts';
 import type { Withheld } from './survey.ts';
 import { seenTop, type View } from './view.ts';
@@ -40,7 +40,6 @@ function cleanConfig(file: string, depth = 0): string {
 }
 
 function userConfigStandIn(): string | undefined {
-  const holdsLogin = (text = ''): boolean => withoutCredentials(text) !== text;
   if (!userGitConfigs().map(readText).some(holdsLogin)) return undefined;
   return fileHolding(
     globalGitConfigs()

@@ -1,7 +1,8 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, orNothing } from '../system/files.ts';
+import { entriesOf, orNothing, readText } from '../system/files.ts';
 import { lazy } from '../system/lazy.ts';
+import { holdsLogin } from './credentials.ts';
 import { isDependencyName } from './ignored-paths.ts';
 import { holdsKey } from './key-files.ts';
 import { looksSecret } from './private-paths.ts';
@@ -17,10 +18,23 @@ function isSecret(path: string, name: string): boolean {
   return name === 'credentials' || (looksSecret(name) && !/\.(jks|keystore|p12)$/.test(name));
 }
 
+/** Where virtualenvwrapper, conda and npm keep the variables and logins of one environment. */
+const OF_AN_ENVIRONMENT = ['bin/postactivate', 'etc/conda/activate.d/env_vars.sh', 'conda-meta/state', 'etc/npmrc'];
+
+function loginsOfEnvironments(tools: string): string[] {
+  const holders = /envs$/.test(tools) ? [tools] : [join(tools, 'envs'), join(tools, 'versions', 'node')];
+  return holders
+    .filter((folder) => existsSync(folder))
+    .flatMap((folder) =>
+      entriesOf(folder).flatMap(({ name }) => OF_AN_ENVIRONMENT.map((file) => join(folder, name, file))),
+    )
+    .filter((path) => existsSync(path) && holdsLogin(orNothing(() => readText(path))));
+}
+
 /** A link or a variable can lead to any folder, such as another project. That is searched further than a toolchain. */
 export function secretsAmong(tools: string, isInProject: (path: string) => boolean): string[] {
   const most = isKnownToolchain(tools) ? 1 : MOST_FOLDERS;
-  const [folders, secrets] = [[tools], [] as string[]];
+  const [folders, secrets] = [[tools], loginsOfEnvironments(tools)];
   for (const folder of folders) {
     for (const entry of entriesOf(folder)) {
       const path = join(folder, entry.name);
