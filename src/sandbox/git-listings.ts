@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { orNothing } from '../system/files.ts';
-import { type GitCall, git, recordsOf, tryGit } from '../system/git.ts';
+import { type GitCall, gitFailed, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { findProgram } from '../system/programs.ts';
 import { gitFoldersOf } from './git-folders.ts';
+import { topOf } from './view.ts';
 
 // Which of a folder's files git ignores, has never seen, or has committed.
 
@@ -13,7 +14,8 @@ const MOST_COMPARED_BYTES = 1_000_000;
 
 /** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
 function gitCallIn(top: string): GitCall {
-  if (gitFoldersOf(top)) return { cwd: top, config: { 'safe.directory': top } };
+  const repo = topOf(top);
+  if (gitFoldersOf(repo)) return { cwd: top, config: { 'safe.directory': repo } };
   const empty = ownFolder('empty.git');
   for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
   // Writing it again would empty it under another git that is reading it.
@@ -23,8 +25,10 @@ function gitCallIn(top: string): GitCall {
 
 async function othersIn(top: string, flags: string[]): Promise<string[]> {
   if (!findProgram('git')) return [];
-  const listed = await git(['ls-files', '-z', '--others', '--exclude-standard', ...flags], gitCallIn(top));
-  return recordsOf(listed).map((path) => join(top, path.replace(/\/$/, '')));
+  const listed = await tryGit(['ls-files', '-z', '--others', '--exclude-standard', ...flags], gitCallIn(top));
+  // A task may name a folder that its repo ignores. Git lists that as "./", or further down fails in these words.
+  if (listed.code !== 0 && !listed.stderr.includes('not superset of prefix')) throw gitFailed('ls-files', listed);
+  return recordsOf(listed.stdout).flatMap((path) => (path === './' ? [] : join(top, path.replace(/\/$/, ''))));
 }
 
 export const ignoredIn = (top: string): Promise<string[]> => othersIn(top, ['--ignored', '--directory']);

@@ -13,6 +13,7 @@ import { hiddenObject, hiddenStash, type Staged, stagedIn, stashLog } from './gi
 import { isDependencyName, isNeededFile, isSecretOrData, isSourceName, kindOfFolder } from './ignored-paths.ts';
 import { holdsKey, keysIn, takesSettings } from './key-files.ts';
 import { looksSecret } from './private-paths.ts';
+import { topOf } from './view.ts';
 
 // Sorts the paths of a project into those that a job is shown and those that are withheld from it.
 
@@ -94,7 +95,8 @@ class Surveyor {
       if (entries.length === 0) this.empty.push(this.#relative(folder));
       const has = (wanted: string): boolean => entries.some(({ name }) => name === wanted);
       // Asking git takes a process. An extra folder that is in no repo has nothing to ask about but its .gitignore files.
-      const hasRules = this.#named.isExtra ? has('.gitignore') : folder === this.#top;
+      const isTop = folder === this.#top;
+      const hasRules = this.#named.isExtra ? has('.gitignore') || (isTop && topOf(folder) !== folder) : isTop;
       const isRepo = has('.git') && gitFoldersOf(folder) !== undefined;
       if (isRepo || (hasRules && !this.#asked.some((above) => isInside(above, folder)))) await this.#enterRepo(folder);
       for (const entry of entries)

@@ -66,6 +66,8 @@ test('a folder that shows for its programs keeps its secrets, and so do variable
     '~/code/other/config/master.key': 'hush\n',
     '~/code/other/.git/config': '[remote "a"]\nurl = https://me:hush@example.invalid/a\n',
     '~/.local/bin/kept': '',
+    '~/.virtualenvs/shop/bin/postactivate': 'export STRIPE_KEY=hush\n',
+    '~/.nvm/versions/node/v20/etc/npmrc': '//r/:_authToken=hush\n',
     '~/.local/share/fish/fish_history': 'hush\n',
     '~/.local/share/gem/credentials': ':rubygems_api_key: hush\n',
     '~/.config/mise/config.toml': '[tools]\nnode = "seen-20"\n[env]\nOPENAI_API_KEY = "hush"\n',
@@ -82,4 +84,20 @@ test('a folder that shows for its programs keeps its secrets, and so do variable
   expect(output.match(/.*hush.*/g)).toBeNull();
   for (const shown of ['seen-certificate', 'seen-20', 'PG=seen', 'example.invalid.usehttppath'])
     expect(output).toContain(shown);
+});
+
+test('a part of another repo in `directories` shows without what that repo ignores, unless it is itself ignored', async () => {
+  const machine = startMachine();
+  machine.writeAll({
+    '../api/.gitignore': 'local_settings.py\ndata\n',
+    '../api/src/local_settings.py': 'hush\n',
+    '../api/src/app.py': 'seen-source\n',
+    '../api/data/2024/a.csv': 'seen-data\n',
+  });
+  machine.user('git init -q ../api');
+  const directories = ['../api/src', '../api/data/2024'].map(machine.path);
+
+  const { output } = await machine.sh('grep -rh -e hush -e seen- ../api | sort', { write: false, directories });
+
+  expect(output).toBe('seen-data\nseen-source\n');
 });
