@@ -330,3 +330,13 @@ test("a script that the user's git would run counts as a settings file", async (
   expect(unnamedSettings(project.project, changed, ['tools'])).toEqual([...scripts, 'tools/hooks/new']);
   expect(unnamedSettings(project.project, changed, ['tools/hooks', 'tools/strip.py'])).toEqual(['tools/linked']);
 });
+
+test("a job may settle the user's merge conflict with the last commit's side", async () => {
+  const project = await startProject({ files });
+  project.sh(`git checkout -qb topic; echo topic > b.txt; git commit -qam topic
+    git checkout -q main; echo main > b.txt; git commit -qam main; ! git merge -q topic`);
+  const job = await project.job();
+  await job.inside('git checkout -q --ours b.txt; git add b.txt');
+  await job.measure();
+  expect([await job.land(), project.read('b.txt')]).toEqual([{ status: 'landed' }, 'main\n']);
+});

@@ -64,9 +64,11 @@ export async function discardedByGit(store: SnapshotStore, patch: Patch, own: Ow
   const committed = new Map(
     recordsOf(stdout).map((record) => [record.slice(record.indexOf('\t') + 1), record.split(/\s/)[2]]),
   );
+  const ofUser = byPath(userIndexOf(own.repo));
   const found = suspects.filter(({ path, before }) => {
     const id = committed.get(path);
-    return index.get(path)?.id === id && before?.id !== id;
+    // To settle a conflict of the user's, the agent may well take the last commit's side.
+    return index.get(path)?.id === id && before?.id !== id && !ofUser.get(path)?.isInConflict;
   });
   // `git rm` and `git mv` also remove a new file of the user's, but on purpose. Reset and stash leave ORIG_HEAD.
   const isAccident = found.some(({ after }) => after) || existsSync(join(tree, '.git', 'ORIG_HEAD'));

@@ -58,6 +58,10 @@ export class IndexEntry {
     return (this.#bytes.readUInt16BE(this.#at + FLAGS) & (EXTENDED | STAGE)) === 0 && /^1[02]0/.test(this.mode);
   }
 
+  get isInConflict(): boolean {
+    return (this.#bytes.readUInt16BE(this.#at + FLAGS) & STAGE) !== 0;
+  }
+
   hasContentOf(other: IndexEntry): boolean {
     return this.#bytes.compare(other.#bytes, other.#at + ID, other.#at + FLAGS, this.#at + ID, this.#at + FLAGS) === 0;
   }
