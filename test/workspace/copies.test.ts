@@ -325,3 +325,12 @@ test("a copy has the user's empty folders, and follows an ignored link only to w
     'private\n',
   );
 });
+
+test('output that the user built from other code while the job ran does not pass for current', async () => {
+  const project = await startProject({ files: { source: 'broken\n', '.gitignore': 'dist\n' } });
+  project.sh('touch -d @1000 source');
+  const job = await project.job('echo job > other', { willVerify: true });
+  // As on a visit to another branch.
+  project.sh('mkdir dist; echo sound > dist/out; touch -d @2000 dist/out; touch -d @3000 source');
+  expect(await job.verify('test dist/out -nt source || cp source dist/out; cat dist/out')).toBe('broken\n');
+});

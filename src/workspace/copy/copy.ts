@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { abilities } from '../../sandbox/abilities.ts';
+import { isDependencyName } from '../../sandbox/ignored-paths.ts';
 import { isSettingsPath, looksSecret } from '../../sandbox/private-paths.ts';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import {
@@ -150,8 +151,12 @@ export class Copy implements Checkout {
 
     const { tree, project } = version;
     if (held?.tree !== tree) await this.checkOut(tree);
-    if (held?.tree !== tree || !held.files.equals(project.files)) {
-      const stamped = await matchTimes(this, project.files);
+    // The build output is the user's of this moment, but a command may run on a version from long before.
+    const mayBeStale =
+      purpose === 'command' &&
+      [...ignored.cloned, ...ignored.overlaid].some(({ path }) => !isDependencyName(basename(path)));
+    if (mayBeStale || held?.tree !== tree || !held.files.equals(project.files)) {
+      const stamped = await matchTimes(this, project.files, mayBeStale ? this.#store.root : undefined);
       if (held && stamped.some((path) => looksSecret(path) || isSettingsPath(path))) this.revision++;
     }
     await this.#addIgnored(ignored, clones);

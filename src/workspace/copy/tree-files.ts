@@ -1,7 +1,7 @@
 import { chmodSync, lstatSync, lutimesSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { ifPresent, realPath, writeAtomic } from '../../system/files.ts';
-import { byPath, parseIndex, sealIndex } from '../snapshots/index-file.ts';
+import { byPath, type IndexEntry, parseIndex, sealIndex } from '../snapshots/index-file.ts';
 import type { Checkout } from '../snapshots/store.ts';
 import { throwAway } from './pool.ts';
 import { Slices } from './slices.ts';
@@ -54,22 +54,30 @@ export async function sweep({ folder, index }: Checkout, spared: string[], pool:
 
 /**
  * Build tools go by times. So a file that the user has too gets their time, which fits their build output, and any
- * other is stamped as new. Gives the paths that it stamped.
+ * other is stamped as new. So is one that has been saved in `project`, if that is given, since its index was made: the
+ * output may have been built from that. Gives the paths that it stamped.
  */
-export async function matchTimes({ folder, index }: Checkout, projectIndex: Buffer): Promise<string[]> {
+export async function matchTimes(
+  { folder, index }: Checkout,
+  projectIndex: Buffer,
+  project?: string,
+): Promise<string[]> {
+  const wasSaved = ({ path, mtime }: IndexEntry): boolean =>
+    project !== undefined &&
+    Math.abs((ifPresent(() => lstatSync(`${project}/${path}`).mtimeMs) ?? 0) / 1000 - mtime) >= 1;
   const bytes = readFileSync(index);
   const originals = byPath(parseIndex(projectIndex));
   const stamped: string[] = [];
   const slices = new Slices();
   for (const entry of parseIndex(bytes)) {
     const original = originals.get(entry.path);
-    const time = original?.hasContentOf(entry) ? original.mtime : Date.now() / 1000;
+    if (slices.isOver()) await slices.pause();
+    const time = original?.hasContentOf(entry) && !wasSaved(original) ? original.mtime : Date.now() / 1000;
     if (Math.abs(entry.mtime - time) < TIME_PRECISION) continue;
     const file = `${folder}/${entry.path}`;
     lutimesSync(file, time, time);
     entry.setTimes(lstatSync(file, { bigint: true }));
     stamped.push(entry.path);
-    if (slices.isOver()) await slices.pause();
   }
   if (stamped.length > 0) writeAtomic(index, sealIndex(bytes));
   return stamped;
