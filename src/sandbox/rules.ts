@@ -241,7 +241,13 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
       (path): Rule => ({ path, access: 'read' }),
     ),
     ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
-    ...[...systemSecrets(), ...tools.flatMap((tool) => secretsAmong(tool, isInProject))].map(mountPoint).map(hidden),
+    // On servers and in containers, projects are also kept in these two folders of the system.
+    ...[
+      ...systemSecrets(),
+      ...[...tools, ...present(['/opt', '/usr/src'])].flatMap((tool) => secretsAmong(tool, isInProject)),
+    ]
+      .map(mountPoint)
+      .map(hidden),
     ...settings.map((path) => settingsRule(mountPoint(path))),
   ];
 }

@@ -170,6 +170,20 @@ test("an ordinary user's command is confined by Codex's bubblewrap where the sys
   expect((await world.run(file, args)).stdout).toContain('It passes in a private copy, in the sandbox.');
 });
 
+test('a project that is kept under /opt shows without its secrets', async () => {
+  const world = await startWorld();
+  world.write('../opt/shop/.env', 'hush');
+  world.write('../opt/shop/tool', 'shown');
+  const verify = 'grep shown /opt/shop/tool && ! grep -r hush /opt/shop';
+  const inOpt = ['--dev-bind', '/', '/', '--bind', world.path('../opt'), '/opt'];
+  // Node itself may be under /opt.
+  const node = ['--ro-bind', process.execPath, join(world.bin, 'node'), '--', join(world.bin, 'node')];
+
+  const { stdout } = await world.run('bwrap', [...inOpt, ...node, CREWMESH, 'doctor', '--verify', verify]);
+
+  expect(stdout).toContain('It passes in a private copy, in the sandbox.');
+});
+
 test('a long output keeps its start and its end, without colour codes', async () => {
   const { output, code } = await startMachine().sh(
     String.raw`printf '\e[31mfirst\e[0m\n'; seq 500000; echo last >&2; exit 7`,
