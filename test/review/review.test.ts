@@ -243,6 +243,9 @@ test("`diff` takes a job's id, and `files` need no repo", async () => {
   expect(lastPrompt(crew)).not.toContain('MADE=up');
   expect((await crew.call('review', { agents, diff: reader.id })).text).toContain('wrote nothing');
   expect(listed(await crew.call('review', { agents, files: ['*.md'] }))).toEqual([['unproved', 'PLAN.md:3', 'local']]);
+  crew.write('lib/deep/part.js', 'deepInside();\n');
+  expect((await crew.call('review', { agents, files: ['lib/'] })).status).toBe('done');
+  expect(lastPrompt(crew)).toContain('deepInside');
   expect((await crew.call('review', { agents })).text).toContain('in no git repo');
   expect(crew.read('math.js')).toBe(SOUND);
 });

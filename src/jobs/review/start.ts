@@ -1,3 +1,5 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { forbiddenTo } from '../../agents/lead-rules.ts';
 import { BUILT_IN_AGENTS } from '../../agents/registry.ts';
 import type { Worker } from '../../agents/workers.ts';
@@ -13,7 +15,7 @@ import type { Caller } from '../caller.ts';
 import type { Owner } from '../owners/owner.ts';
 import { configFor } from '../plan/config.ts';
 import { jobNamedBy } from '../plan/job-diff.ts';
-import { requireUserFolder, workingDirectory } from '../plan/paths.ts';
+import { requireUserFolder, resolveFor, workingDirectory } from '../plan/paths.ts';
 import { type Plan, planTask, reviewerNamed } from '../plan/plan.ts';
 import { buildPrompt, section } from '../plan/prompt.ts';
 import type { Review, Task } from '../plan/task.ts';
@@ -132,9 +134,14 @@ export async function startReview(owner: Owner, review: Review, caller: Caller):
     if (!caller.member) requireUserFolder(owner.job(author.id), 'Name');
   }
   const folder = workingDirectory(author?.folder ?? review.working_directory, caller);
+  // A module is often a folder.
+  const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+  const reading = {
+    files: files?.map((entry) => (isFolder(resolveFor(caller, folder, entry)) ? join(entry, '**') : entry)),
+  };
   const reviewers = new Map<string, Plan>();
   for (const name of agents ?? (await defaultReviewers(configFor(folder, caller), caller))) {
-    reviewers.set(name, await planReviewer(name, folder, { files }, caller));
+    reviewers.set(name, await planReviewer(name, folder, reading, caller));
   }
 
   const [{ spec }] = [...reviewers.values()] as [Plan];
