@@ -89,7 +89,9 @@ test('only a review that was finished and read says that there are no findings',
   const crew = await startWithBug({ script: () => report() });
   const review = () => crew.call('review', { agents });
   const exitCode = async ({ id }) => (await crew.cli(['wait', id])).code;
-  expect((await review()).text).toMatch(/^job_\w+ done .*\nNo findings\.\nreviewers: local \(job_\w+\)$/);
+  expect((await review()).text).toMatch(
+    /^job_\w+ done .*\nnote: .*only uncommitted changes were reviewed\.\nNo findings\.\nreviewers: local \(job_\w+\)$/,
+  );
 
   crew.model.script = byPrompt({ 'Review the': 'Sum is wrong.', 'cannot be read': report(DROPS_FIRST) });
   expect(listed(await review())).toEqual([['reproduced', 'math.js:4', 'local']]);
