@@ -59,6 +59,7 @@ ${AFTER.replace(/^(?=.)/gm, '    ')}`);
 const world = await createWorld({ script: review, files: { 'cart.js': BEFORE } });
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => world.close().then(() => process.exit(130)));
 try {
+  world.git('checkout', '-qb', 'discount');
   world.write('cart.js', AFTER);
   const host = await world.connect({ name: 'demo' });
   console.log('> review {}\n');
