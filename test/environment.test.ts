@@ -88,6 +88,8 @@ test.each(['claude', 'codex', 'local'])("%s reaches its model through the user's
 
 test.for([...AGENTS, 'pi', 'opencode'])(
   'a prompt reaches %s unchanged, whatever it looks like',
+  // OpenCode takes seconds to start, and does so for each prompt.
+  { timeout: 300_000 },
   async (agent, context) => {
     if (agent === 'pi') needsPi(context);
     const world = await startWorld({ files: { 'notes.txt': 'file-content' } });

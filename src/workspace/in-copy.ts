@@ -4,7 +4,7 @@ import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
 import { installedFor, keepPackages, type Packages } from './copy/packages.ts';
 import { type Site, siteInPlace } from './copy/site.ts';
-import { withCopy } from './copy/throw-away.ts';
+import { copyAhead, withCopy } from './copy/throw-away.ts';
 import type { Version } from './copy/version.ts';
 import { discardedByGit } from './landing/discarded.ts';
 import { inTurn, type Landing, landWork, type Recheck } from './landing/land-work.ts';
@@ -30,10 +30,11 @@ export class InCopy extends OpenWorkspace implements Workspace {
   private isMeasured = true;
   private isClosed = false;
 
-  async fill({ spare, willVerify }: { spare?: Copy; willVerify?: boolean }): Promise<void> {
+  async fill({ spare, willVerify }: { spare?: { copy: Copy; forVerify?: Copy }; willVerify?: boolean }): Promise<void> {
     const { store, base, changeset } = this;
     const [repo] = base.project.repos;
-    this.copy = spare ?? this.copy;
+    this.copy = spare?.copy ?? this.copy;
+    this.ahead = Promise.resolve(spare?.forVerify);
     try {
       [this.position] = await Promise.all([
         repo && positionIn(store.root, repo),
@@ -45,10 +46,11 @@ export class InCopy extends OpenWorkspace implements Workspace {
       this.turnBegan = Date.now();
     } catch (error) {
       await this.copy.discard();
+      spare?.forVerify?.release();
       this.end();
       throw error;
     }
-    if (willVerify) this.ahead = this.fillAhead();
+    if (willVerify && !spare?.forVerify) this.ahead = copyAhead(base);
   }
 
   async clash(): Promise<Clash | undefined> {
@@ -186,14 +188,6 @@ export class InCopy extends OpenWorkspace implements Workspace {
 
   private withPackages(version: Version): Version {
     return { ...version, packages: { ...this.base.packages, ...this.installed } };
-  }
-
-  private async fillAhead(): Promise<Copy | undefined> {
-    const copy = new Copy(this.store);
-    return copy.show(this.base, 'command').then(
-      () => copy,
-      () => copy.discard().then(() => undefined),
-    );
   }
 
   private takeAhead(): Promise<Copy | undefined> {

@@ -2,6 +2,7 @@ import { ownerId } from '../system/owner.ts';
 import { Copy } from './copy/copy.ts';
 import { packagesOf } from './copy/packages.ts';
 import type { Site } from './copy/site.ts';
+import { copyAhead } from './copy/throw-away.ts';
 import { type Version, versionOf } from './copy/version.ts';
 import { InCopy } from './in-copy.ts';
 import { InPlace } from './in-place.ts';
@@ -18,6 +19,8 @@ import type { Workspace } from './workspace.ts';
 /** A copy that was made before its job came, so that an agent's CLI can be started in it meanwhile. */
 export interface SpareCopy {
   readonly copy: Copy;
+  /** A second one, for verify. */
+  readonly forVerify?: Copy;
   readonly root: string;
   readonly site: Site;
   /** The CLI is still good for the job that takes the copy if this and `site.copy` are then as they were. */
@@ -40,19 +43,27 @@ interface Opening extends VersionOptions {
   willVerify?: boolean;
 }
 
-export async function prepareCopy(folder: string, options: VersionOptions): Promise<SpareCopy> {
+export async function prepareCopy(
+  folder: string,
+  options: VersionOptions & Pick<Opening, 'willVerify'>,
+): Promise<SpareCopy> {
   const version = await projectVersion(folder, options);
   const copy = new Copy(version.store);
   await copy.show(version, 'agent').catch(async (error: unknown) => {
     await copy.discard();
     throw error;
   });
+  const forVerify = options.willVerify ? await copyAhead(version) : undefined;
   return {
     copy,
+    forVerify,
     root: version.store.root,
     site: copy.site(folder),
     revision: () => copy.revision,
-    release: () => copy.release(),
+    release() {
+      copy.release();
+      forVerify?.release();
+    },
   };
 }
 
@@ -106,6 +117,6 @@ export async function openWorkspace(opening: Opening): Promise<Workspace> {
     ? withSnapshot(known, (now) => begin(known, now, opening), signal)
     : inProject(folder, (store, now) => begin(store, now, opening), signal));
   const isTaken = spare !== undefined && workspace.work().copy === spare.copy.name;
-  if (workspace instanceof InCopy) await workspace.fill({ spare: isTaken ? spare.copy : undefined, willVerify });
+  if (workspace instanceof InCopy) await workspace.fill({ spare: isTaken ? spare : undefined, willVerify });
   return workspace;
 }

@@ -151,6 +151,7 @@ class TaskRun implements Driver {
     if (feedback) return { feedback };
     if (this.#inbox.hasMessages) return undefined;
     this.#inbox.close();
+    if (run.record.changes?.length) this.#turns.endEarly();
     return this.#finishLine(async () => {
       run.signal.throwIfAborted();
       return this.#writer?.land(tries) ?? ending.done();

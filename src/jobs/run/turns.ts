@@ -76,7 +76,7 @@ export class Turns {
   async takeSpareCopy(): Promise<SpareCopy | undefined> {
     const { job, record } = this.#run;
     if (!record.spec.isolated || record.work || !this.#mayHaveSpare) return undefined;
-    this.#spare = await job.owner.conversations.takeWriter(this.worker.agent, record.folder);
+    this.#spare = await job.owner.conversations.takeWriter(this.worker.agent, record.folder, this.#run.signal);
     return this.#spare?.copy;
   }
 
@@ -121,6 +121,11 @@ export class Turns {
     }
   }
 
+  /** Has a vendor's CLI end while its work lands, which saves the wait for it. Another turn would resume it. */
+  endEarly(): void {
+    if (this.#run.record.spec.isolated && this.worker.agent.startupFiles) void this.#open?.conversation.close();
+  }
+
   /** Passes the job to its profile's `escalate`, in a new conversation. False if there is none. */
   async escalate(status: string): Promise<boolean> {
     if (!this.#assignment.escalate(status)) return false;
@@ -152,6 +157,8 @@ export class Turns {
       this.#spare?.close(),
       open && !wentWell && conversations.dropSpare(agent, open.setup),
     ]);
+    // No workspace took it over.
+    if (!run.record.work) this.#spare?.copy.release();
     this.#assignment.slot.leave();
   }
 
@@ -163,7 +170,11 @@ export class Turns {
 
   #openSpare(setup: ConversationSetup): void {
     const { job, record } = this.#run;
-    if (this.#mayHaveSpare) job.owner.conversations.openSpare(this.worker.agent, setup, record.spec.rights);
+    const copying = {
+      showing: { ...record.spec.rights, owns: undefined },
+      willVerify: record.spec.verify !== undefined,
+    };
+    if (this.#mayHaveSpare) job.owner.conversations.openSpare(this.worker.agent, setup, copying);
   }
 
   /** Waits before resuming a conversation whose CLI gave up on a passing fault. Throws any other error on. */

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import type { Agent, Conversation, ConversationSetup } from '../../agents/agent.ts';
+import { logIfFault } from '../../system/errors.ts';
 import { stampOf } from '../../system/files.ts';
-import { prepareCopy, type Showing, type SpareCopy } from '../../workspace/index.ts';
+import { prepareCopy, type SpareCopy } from '../../workspace/index.ts';
 
 // Starting a CLI is most of a delegation's overhead. So one conversation is opened ahead for the next ask like the last
 // one, and a finished one stays open for a follow-up. A writer's spare is opened in a copy that is made ahead too.
@@ -14,6 +16,8 @@ export interface KeyedConversation {
   /** The state of the files that it read as it started. */
   stamp: string;
 }
+
+type Copying = Parameters<typeof prepareCopy>[1];
 
 interface Idle extends KeyedConversation {
   /** The job whose conversation it is. A spare has none. */
@@ -52,7 +56,7 @@ export class WarmConversations {
   readonly #idle = new Set<Idle>();
   readonly #closing = new Set<Promise<void>>();
   /** The writers' spares whose copies are being made, by kind. */
-  readonly #preparing = new Map<string, { done: Promise<void>; isWanted: boolean }>();
+  readonly #preparing = new Map<string, { done: Promise<void>; isWanted: boolean; project: string }>();
   #hasHost = false;
   /** From the config of the latest job, so that an earlier one cannot undo a change to it. */
   #mostIdle = 0;
@@ -87,19 +91,21 @@ export class WarmConversations {
   }
 
   /** Opens a conversation for the next ask like the one that `setup` was made for. */
-  openSpare(agent: Agent, setup: ConversationSetup, showing: Showing): void {
+  openSpare(agent: Agent, setup: ConversationSetup, copying: Copying): void {
     const fresh = { ...setup, resume: undefined, jobFolder: undefined };
     if (!this.mayKeep(agent, fresh)) return;
-    if (setup.copy) this.#prepareWriter(agent, fresh, showing);
+    if (setup.copy) this.#prepareWriter(agent, fresh, copying);
     else if (!this.#find(agent, fresh)) this.keep(openCold(agent, fresh));
   }
 
   /** The spare of a writer that had the same agent and working directory, if there is one. */
-  async takeWriter(agent: Agent, project: string): Promise<SpareWriter | undefined> {
+  async takeWriter(agent: Agent, project: string, signal: AbortSignal): Promise<SpareWriter | undefined> {
     const find = (): Idle | undefined =>
       [...this.#idle].findLast(({ ahead }) => ahead?.agent === agent.name && ahead.project === project);
     // One that is under way is ready sooner than a new one would be.
-    if (!find()) await Promise.all([...this.#preparing.values()].map(({ done }) => done));
+    const underWay = [...this.#preparing.values()].flatMap((spare) => (spare.project === project ? spare.done : []));
+    if (!find() && underWay.length > 0) await Promise.race([Promise.all(underWay), once(signal, 'abort')]);
+    signal.throwIfAborted();
     const entry = find();
     if (!entry?.ahead) return undefined;
     this.#remove(entry);
@@ -135,20 +141,20 @@ export class WarmConversations {
     await this.#dropWhere(() => !present);
   }
 
-  #prepareWriter(agent: Agent, setup: ConversationSetup, showing: Showing): void {
+  #prepareWriter(agent: Agent, setup: ConversationSetup, copying: Copying): void {
     const kind = kindOf(agent, setup);
     if (this.#preparing.has(kind) || [...this.#idle].some(({ ahead }) => ahead?.kind === kind)) return;
     const prepare = async (): Promise<void> => {
-      const copy = await prepareCopy(setup.project, { showing: { ...showing, owns: undefined } });
+      const copy = await prepareCopy(setup.project, copying);
       if (!preparing.isWanted || !this.mayKeep(agent, setup)) return copy.release();
       const ahead = { copy, revision: copy.revision(), kind, project: setup.project, agent: agent.name };
       this.keep(openCold(agent, { ...setup, folder: copy.site.folder, copy: copy.site.copy }), undefined, ahead);
     };
     // If it fails, the next writer makes its own copy and reports why it cannot.
     const done = prepare()
-      .catch(() => {})
+      .catch(logIfFault)
       .finally(() => void this.#preparing.delete(kind));
-    const preparing = { done, isWanted: true };
+    const preparing = { done, isWanted: true, project: setup.project };
     this.#preparing.set(kind, preparing);
   }
 
@@ -171,7 +177,7 @@ export class WarmConversations {
     const closed = entry.conversation
       .close()
       .then(() => entry.ahead?.copy.release())
-      .catch(() => {})
+      .catch(logIfFault)
       .finally(() => this.#closing.delete(closed));
     this.#closing.add(closed);
   }

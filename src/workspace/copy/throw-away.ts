@@ -50,3 +50,10 @@ export async function withCopy<T>(
     copy.release();
   }
 }
+
+/** A copy for `withCopy`, filled before it is needed. If that fails, `withCopy` makes its own and reports why it cannot. */
+export const copyAhead = (version: Version, copy = new Copy(version.store)): Promise<Copy | undefined> =>
+  copy.show(version, 'command').then(
+    () => copy,
+    () => copy.discard().then(() => undefined),
+  );
