@@ -14,6 +14,8 @@ export interface LoadedConfig extends Config {
   files: string[];
   /** A project's file that was left out because its content is not trusted. */
   untrustedFile?: string;
+  /** That file seems to set a default `verify`, on which its user may be counting. */
+  hasUntrustedVerify?: boolean;
 }
 
 const MAX_PROJECT_FILE_BYTES = 1_000_000;
@@ -96,8 +98,11 @@ export function loadConfig(folder?: string): LoadedConfig {
   const path = !named && folder && findProjectConfig(folder);
   if (!path) return load(named);
   const bytes = readProjectBytes(path);
-  // Nothing in a file that nobody has trusted may stop a call, not even its encoding.
-  if (!bytes || !isTrusted(path, new TextDecoder().decode(bytes))) return { ...load(), untrustedFile: path };
+  // A file that nobody has trusted is not parsed, so that no mistake in it stops a call, not even its encoding.
+  const text = new TextDecoder().decode(bytes);
+  if (!bytes || !isTrusted(path, text)) {
+    return { ...load(), untrustedFile: path, hasUntrustedVerify: /"verify"\s*:/.test(text) };
+  }
   return load({ path, text: decodeText(bytes, path) });
 }
 

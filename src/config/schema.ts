@@ -42,7 +42,9 @@ const everyWorker = {
   fallback: z
     .string()
     .optional()
-    .describe('The worker that takes over when this one is unreachable, rejects the key or is out of quota.'),
+    .describe(
+      'The worker that takes over when this one is missing, unreachable, overloaded, not logged in or out of quota.',
+    ),
   escalate: z
     .string()
     .optional()
@@ -111,9 +113,14 @@ export const configSchema = z.strictObject({
     .default({})
     .describe('More agents, by name. Each becomes a tool `ask_NAME`.'),
   agentConcurrency: z.record(z.string(), count).default({}).describe('Jobs at once for each CLI agent. Default: 8.'),
-  idleProcesses: z.int().min(0).max(3).default(3).describe('CLIs kept started for the next call. 0 turns this off.'),
+  idleProcesses: z
+    .int()
+    .min(0)
+    .max(3)
+    .default(3)
+    .describe('How many CLIs are kept running for the next call, at most 3. 0 turns this off.'),
   maxDepth: count.default(2).describe('How deep agents with `crew_tools` may delegate.'),
-  maxJobsPerTree: count.default(32).describe('Jobs that one job and its descendants may add up to.'),
+  maxJobsPerTree: count.default(32).describe('The most jobs and follow-ups in one tree of agents that delegate.'),
   budget: z
     .strictObject({ tokens: count.optional(), usd: z.number().positive().optional() })
     .optional()

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { hang, makeGate, startCrew, startModel } from '../rig/index.ts';
+import { hang, makeGate, startCrew, startModel, steps, writes } from '../rig/index.ts';
 
 const FROM_CONFIG = { CREWMESH_BASE_URL: undefined, CREWMESH_MODEL: undefined };
 
@@ -90,6 +90,25 @@ test('an untrusted project file is neither used nor passed over in silence', asy
 
   await crew.cli(['trust', '--yes']);
   expect((await crew.call('ask_local', { prompt: 'hi' })).text).toContain('from theirs');
+});
+
+test('work does not land unchecked because the file that sets its verify is not trusted', async () => {
+  const crew = await startCrew({
+    files: { 'crewmesh.config.json': { verify: 'test -e never', copyIgnored: ['data/**'] } },
+    script: steps(writes('a.txt', 'a\n'), 'wrote'),
+  });
+  const ask = (more) => crew.call('ask_codex', { prompt: 'hi', ...more });
+  expect(await ask({ writable: true })).toMatchObject({
+    id: undefined,
+    text: expect.stringContaining('crewmesh trust'),
+  });
+  expect(crew.exists('a.txt')).toBe(false);
+  expect((await ask()).status).toBe('done');
+  expect((await ask({ verify: 'true', land: false })).status).toBe('ready');
+
+  const { stdout } = await crew.cli(['trust', '--yes']);
+  expect(stdout).toMatch(/It can run 'test -e never' .*\nIt can show jobs .*data\/\*\*/);
+  expect((await ask({ writable: true })).status).toBe('verify_failed');
 });
 
 test('when a server of a pool dies, its running job and the queue go to the other', async () => {

@@ -7,7 +7,8 @@ import { type AddCommand, EXIT, examples } from '../command.ts';
 import { print } from '../output.ts';
 
 /** What a reader must not miss in the file: where code and keys go, and which programs run. */
-function consequences({ providers = {}, workers = {}, agents = {}, allow, boss }: ConfigFile): string[] {
+function consequences(file: ConfigFile): string[] {
+  const { providers = {}, workers = {}, agents = {}, verify, copyIgnored = [], budget, allow, boss } = file;
   return [
     ...Object.values(providers).map(({ baseUrl, apiKeyEnv, headers = {} }) => {
       const variables = [
@@ -27,6 +28,9 @@ function consequences({ providers = {}, workers = {}, agents = {}, allow, boss }
         ...(worker.projectSettings ? [`let ${worker.agent} run this project's own skills and MCP servers`] : []),
       ];
     }),
+    ...(verify ? [`run ${shellQuote(verify)} to decide whether a writer's work lands`] : []),
+    ...(copyIgnored.length > 0 ? [`show jobs these files, though git ignores them: ${copyIgnored.join(', ')}`] : []),
+    ...(budget ? ['replace your own `budget`'] : []),
     ...(allow || boss ? ['not set `allow` or `boss`: these count only in your own config'] : []),
   ];
 }

@@ -2,7 +2,7 @@ import { join, relative } from 'node:path';
 import { usesProjectSettings } from '../../agents/process/cli.ts';
 import { ownFieldsFor, resolveWorker, type Worker } from '../../agents/workers.ts';
 import type { LoadedConfig } from '../../config/load.ts';
-import { advice, field } from '../../system/advice.ts';
+import { ASK_USER, advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import { outputPath } from '../../workspace/answer-files.ts';
@@ -38,6 +38,16 @@ export async function reviewerNamed(name: string, config: LoadedConfig): Promise
   throw new CrewError('refused', `The worker ${name} runs tools outside any sandbox.`, 'Name another reviewer.');
 }
 
+/** Passing over the `verify` of an untrusted file would land work that its user takes for checked. */
+function defaultVerify({ verify, untrustedFile, hasUntrustedVerify }: LoadedConfig): string | undefined {
+  if (!hasUntrustedVerify) return verify;
+  throw new CrewError(
+    'refused',
+    `${untrustedFile} sets the command that checks a writer's work, but it is not trusted, or has changed since it was.`,
+    advice`Pass ${field('verify')}. ${ASK_USER} read the file and run \`crewmesh trust\` if its own command should be used.`,
+  );
+}
+
 export async function planTask(agent: string, task: Task, caller: Caller): Promise<Plan> {
   const folder = workingDirectory(task.working_directory, caller);
   const worker = await resolveWorker(agent, task.worker, configFor(folder, caller));
@@ -45,7 +55,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   await requireReadableBy(caller, folder, rights);
   // A worker that has the project's own tools may write, but that alone does not make its task one of writing.
   const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
-  const verify = task.verify ?? (isAskedToWrite ? worker.config.verify : undefined);
+  const verify = task.verify ?? (isAskedToWrite ? defaultVerify(worker.config) : undefined);
   if (verify) await requireVerifyAllowed(caller, rights.allow);
   if (task.worktree === false && (task.land === false || task.reviewer)) {
     const wait = task.reviewer ? advice`for its ${field('reviewer')}` : advice`to ${field('land')}`;

@@ -31,7 +31,7 @@ function whole(diff: string): string {
   return diff;
 }
 
-const NO_TRUNK = 'There is no main branch or pushed commit to compare with, so only uncommitted changes were reviewed.';
+const NO_TRUNK = 'There is no base branch or pushed commit to compare with, so only uncommitted changes were reviewed.';
 
 const notesOn = (leftOut: string[]): string[] => (leftOut.length > 0 ? [`${leftOutNote(leftOut)}.`] : []);
 
