@@ -76,9 +76,11 @@ export function listProcesses(): ProcessEntry[] {
   return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? fromProc(Number(name)) : []));
 }
 
-/** Whether a process was started with `NAME=value` in its environment. Known on Linux only. */
-export const startedWith = (pid: number, variable: string): boolean =>
-  readProc(`${pid}/environ`).includes(`${variable}\0`);
+const ticksOf = ({ started }: ProcessId): number => Number(started.split('x')[1]);
+
+/** Whether a process was started with `NAME=value` in its environment, and not before `origin`. Known on Linux only. */
+export const inherited = (entry: ProcessId, variable: string, origin: ProcessId): boolean =>
+  !(ticksOf(entry) < ticksOf(origin)) && readProc(`${entry.pid}/environ`).includes(`${variable}\0`);
 
 /** A Node script and its first argument, such as "crewmesh run". Later arguments may hold a prompt. Empty on Windows. */
 export function commandOf(pid: number): string {

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isAlive, listProcesses, type ProcessEntry, type ProcessId, startedWith } from './process-table.ts';
+import { inherited, isAlive, listProcesses, type ProcessEntry, type ProcessId } from './process-table.ts';
 
 /** Every process we start carries this variable, and so do the daemons it leaves behind. */
 export const TREE_VARIABLE = 'CREWMESH_TREE';
@@ -20,7 +20,7 @@ function membersOf(tree: Tree, known: ProcessId[]): ProcessEntry[] {
     (entry) =>
       known.some(({ pid, started }) => pid === entry.pid && started === entry.started) ||
       (entry.group === tree.pid && !pidWasReused && known.length > 0) ||
-      startedWith(entry.pid, `${TREE_VARIABLE}=${tree.mark}`),
+      inherited(entry, `${TREE_VARIABLE}=${tree.mark}`, tree),
   );
   for (const member of members) {
     members.push(...table.filter((entry) => entry.parent === member.pid && !members.includes(entry)));

@@ -10,7 +10,7 @@ import { oneLine, plain, tail } from '../../system/text.ts';
 import type { Binary } from './program.ts';
 
 // Codex sends its commands and file operations to an executor. Ours hands them to `codex exec-server` in the job's
-// sandbox, which starts with the first of them in a turn, and ends with the turn.
+// sandbox, which starts when a turn first needs it, and ends with the turn.
 
 export interface ExecutorMessage {
   id?: number | string;
@@ -86,7 +86,12 @@ export class Executor {
   }
 
   beginTurn(fail: (error: Error) => void): void {
-    this.#turn = { fail, started: [], byProcess: new Map() };
+    const turn: Turn = { fail, started: [], byProcess: new Map() };
+    this.#turn = turn;
+    if (!this.#options.view.rights.write) return;
+    // A writer is sure to need it, so it starts while the model thinks. Its first command reports a failure.
+    turn.latest = this.#start(turn);
+    turn.latest.catch(() => {});
   }
 
   /** Resolves once every command has ended. */
