@@ -3,7 +3,7 @@
 
 const ANY_FAMILY = [
   // A tag or special token that speaks of calls or makes up their results, whatever its namespace and punctuation.
-  /<[^<>\s]{0,24}(?:(?:tool|function|func)[_▁-]?(?:call|use|code|request|response|result)|DSML|python_tag|start_action|action_start)[^<>\n]{0,80}(?:>|$)/im,
+  /<[^<>\s]{0,24}(?:(?:tool|function|func)[_▁-]?(?:call|use(?!_error)|code|request|response|result)|DSML|python_tag|start_action|action_start)[^<>\n]{0,80}(?:>|$)/im,
   /<(?:[\w-]{1,20}:)?(?:invoke name=|function[= ]|tool name=|use_mcp_tool>|tools?>\s*[{[<])/i,
   /\[TOOL_(?:CALLS?|REQUEST)\]|\bto=functions\./,
 ];
