@@ -23,16 +23,19 @@ No config is needed for the vendor CLIs, or for a model server on this machine. 
 | File | Used |
 |---|---|
 | \`~/.config/crewmesh/config.json\` | Always |
-| The file that \`CREWMESH_CONFIG\` names | Over yours, in place of a project's |
-| \`crewmesh.config.json\` or \`.crewmesh/config.json\`, from the working directory up to the top of its repo | Over yours, while trusted |
+| The file that \`CREWMESH_CONFIG\` names | On top of yours. A project's file is then not read |
+| \`crewmesh.config.json\` or \`.crewmesh/config.json\`, from the working directory up to the top of its repo | On top of yours, while you trust it |
 
 Entries of \`providers\`, \`workers\`, \`agents\` and \`agentConcurrency\` replace yours by name; other settings replace yours
 whole. The format is JSON in UTF-8, with comments and trailing commas allowed. A file in another encoding is refused.
-A misspelt or repeated setting, a name that refers to nothing and a circle of fallbacks are errors, which give the file and the line.
+A misspelt or repeated setting, a name that refers to nothing and a circle of fallbacks are errors, which give the file
+and the line.
 
-A project's file came with the repo and could send your code and keys anywhere, so it counts only while its exact
-content is trusted: written by \`init\` or \`setup\`, or accepted with \`crewmesh trust\`, which shows it first. Until then
-\`ask_local\` and every task with a \`worker\` are refused.
+A project's file comes with the repo and could send your code and keys anywhere, so it counts only while you trust its
+exact content. You do so if \`init\` or \`setup\` wrote it, or once you have accepted it with \`crewmesh trust\`, which
+shows it first. **After any edit, run \`crewmesh trust\` again.** Until then none of its settings apply, not even its
+\`budget\`, and these are refused: \`ask_local\`, a task with a \`worker\`, and a writer that would need the file's
+\`verify\`.
 
 A key is never written in a file. Name its variable in \`apiKeyEnv\`, or write \`$NAME\` in \`headers\` and \`env\`. Then run
 \`crewmesh install\` again, since some hosts pass on only the variables they were told of.
@@ -41,15 +44,17 @@ A key is never written in a file. Name its variable in \`apiKeyEnv\`, or write \
 
 | Variable | Meaning |
 |---|---|
-| \`CREWMESH_BASE_URL\` | One endpoint, with no file. It serves every \`ask_local\` that names no \`worker\` |
-| \`CREWMESH_API_KEY\` | That endpoint's key |
-| \`CREWMESH_MODEL\`, \`CREWMESH_MAX_CONCURRENCY\` | The model and jobs at once, for that endpoint or a detected server |
+| \`CREWMESH_BASE_URL\` | The address of a model server, for use without a config file. It serves every \`ask_local\` that names no \`worker\` |
+| \`CREWMESH_API_KEY\` | That server's key |
+| \`CREWMESH_MODEL\`, \`CREWMESH_MAX_CONCURRENCY\` | The model, and how many jobs may run at once, for that server or a detected one |
 | \`CREWMESH_PORTS\` | The ports on which to detect a server. Default: \`8080,11434,1234,8000\` |
 | \`CREWMESH_CONFIG\` | A config file, as above |
-| \`CREWMESH_PROVIDER\` | Who is calling: ${idsOf(AGENT_HOSTS)}. Default: told from the client's name |
+| \`CREWMESH_PROVIDER\` | Who is calling: ${idsOf(AGENT_HOSTS)}. By default this follows from the name that the host gives |
 | \`CREWMESH_TIMEOUT\` | The longest that a call waits before it hands back a job id, in ms. Default: 300000 |
-| \`CREWMESH_MAX_STDOUT\` | The most that an agent may say in one turn, in bytes. Default: 10485760 |
-| \`CREWMESH_BOSS\` | Turns boss mode on or off, whatever the config says |
+| \`CREWMESH_HOST_TIMEOUT\` | When the host gives up on a call, in ms. \`crewmesh install\` sets it where it raises the host's limit |
+| \`CREWMESH_MAX_STDOUT\` | The most that an agent may say in one turn, in bytes. Past it the job fails. Default: 10485760 |
+| \`CREWMESH_PATH\` | More folders in which to look for the agents' programs. \`crewmesh install\` sets it |
+| \`CREWMESH_BOSS\` | \`1\` or \`0\` turns [boss mode](hosts.md#boss-mode) on or off, whatever the config says |
 `;
 
 const SECTIONS: [title: string, schema: z.ZodType][] = [
