@@ -9,13 +9,15 @@ import { figure } from './report.ts';
 const TITLES = { claude: 'Claude Code', codex: 'Codex', gemini: 'Gemini CLI' };
 const READERS = 8;
 
+/** Message ids and Claude Code's billing line differ in every request, and are the vendors' bookkeeping. */
+const withoutBookkeeping = (key, value) =>
+  key === 'id' || (typeof value === 'string' && value.startsWith('x-anthropic-billing-header')) ? undefined : value;
+
 /** What the model reads, in the order in which a vendor's cache takes it. */
-const inputOf = ({ body }) =>
-  JSON.stringify([
-    body.tools,
-    body.system ?? body.instructions ?? body.systemInstruction,
-    body.messages ?? body.input ?? body.contents,
-  ]);
+function inputOf({ body }) {
+  const system = body.system ?? body.instructions ?? body.systemInstruction;
+  return JSON.stringify([body.tools, system, body.messages ?? body.input ?? body.contents], withoutBookkeeping);
+}
 
 async function firstRequests(world, contender, agent) {
   const host = await start(world, contender);

@@ -10,7 +10,8 @@ const AGENTS = [
   { agent: 'codex', title: 'Codex', goal: 1, rounds: 5 },
   { agent: 'gemini', title: 'Gemini CLI', goal: 5, rounds: 3 },
 ];
-const [FIRST, LATER] = ['First writer', 'Later writer'];
+const KINDS = ['First writer', 'Later writer', 'After an edit'];
+const [FIRST, LATER, EDITED] = KINDS;
 
 const files = () => ({
   '.gitignore': 'node_modules\n',
@@ -19,7 +20,7 @@ const files = () => ({
 });
 
 function script(request) {
-  const [file] = /new\d+\.txt/.exec(request.texts.join()) ?? [];
+  const [, file] = /Write (new\d+\.txt)/.exec(request.texts.join()) ?? [];
   return file ? steps(writes(file, 'new\n'), 'Written.')(request) : 'pong';
 }
 
@@ -29,11 +30,11 @@ let written = 0;
 async function session(world, contender, agent, samples) {
   await world.run('rm', ['-rf', world.path('~/.local/share/crewmesh')]);
   const host = await start(world, contender);
-  for (const kind of [FIRST, LATER, LATER, LATER]) {
+  for (const kind of [FIRST, LATER, LATER, EDITED]) {
     const file = `new${++written}.txt`;
-    // The user goes on working between two tasks.
-    appendFileSync(world.path('src/area0/0.js'), `// ${written}\n`);
     await pause(world);
+    // A copy that was made ahead has to catch up with this.
+    if (kind === EDITED) appendFileSync(world.path('src/area0/0.js'), `// ${written}\n`);
     const [ms, reply] = await timed(() => host.call(...contender.write(agent, `Write ${file}.`, world.project, file)));
     check(!reply.isError && world.exists(file), `${contender.name}, ${agent}`, reply.text);
     samples?.add(contender.name, kind, ms);
@@ -52,7 +53,7 @@ export function benchWriters(chosenRounds) {
       '~/.gemini/policies/write.toml',
       '[[rule]]\ntoolName = "write_file"\ndecision = "allow"\npriority = 999\n',
     );
-    const [table, goals] = [[['Agent', 'Through', `${FIRST}, ms`, `${LATER}, ms`]], []];
+    const [table, goals] = [[['Agent', 'Through', ...KINDS.map((kind) => `${kind}, ms`)]], []];
     for (const { agent, title, goal, rounds } of AGENTS) {
       const contenders = CONTENDERS.filter(({ agents, write }) => write && agents.includes(agent));
       const samples = new Samples();
@@ -62,7 +63,7 @@ export function benchWriters(chosenRounds) {
         for (const contender of inTurn(contenders, round)) await session(world, contender, agent, samples);
       }
       for (const { name } of contenders) {
-        table.push([title, name, ...[FIRST, LATER].map((kind) => spread(samples.get(name, kind)))]);
+        table.push([title, name, ...KINDS.map((kind) => spread(samples.get(name, kind)))]);
       }
       goals.push(against(`${title}: first writer`, samples, OURS.name, FIRST, 0.5));
       goals.push(against(`${title}: later writer`, samples, OURS.name, LATER, goal));

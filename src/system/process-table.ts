@@ -71,9 +71,16 @@ export function findProcess(pid: number): ProcessEntry | undefined {
 
 export const isAlive = ({ pid, started }: ProcessId): boolean => findProcess(pid)?.started === started;
 
+/** These are often most of the table, and one read names them all. In a container, process 2 is an ordinary one. */
+const kernelThreads = (): Set<string> =>
+  new Set(readProc('2/stat').startsWith('2 (kthreadd) ') ? readProc('2/task/2/children').split(' ') : []);
+
 export function listProcesses(): ProcessEntry[] {
   if (process.platform !== 'linux') return fromPs(['-ax']);
-  return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? fromProc(Number(name)) : []));
+  const kernel = kernelThreads();
+  return readdirSync('/proc').flatMap((name) =>
+    /^\d+$/.test(name) && !kernel.has(name) ? fromProc(Number(name)) : [],
+  );
 }
 
 const ticksOf = ({ started }: ProcessId): number => Number(started.split('x')[1]);

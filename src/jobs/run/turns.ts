@@ -123,7 +123,9 @@ export class Turns {
 
   /** Has a vendor's CLI end while its work lands, which saves the wait for it. Another turn would resume it. */
   endEarly(): void {
-    if (this.#run.record.spec.isolated && this.worker.agent.startupFiles) void this.#open?.conversation.close();
+    const open = this.#run.record.spec.isolated && this.worker.agent.startupFiles ? this.#open : undefined;
+    // The landing starts its git first, and this runs meanwhile.
+    if (open) setImmediate(() => void open.conversation.close());
   }
 
   /** Passes the job to its profile's `escalate`, in a new conversation. False if there is none. */
