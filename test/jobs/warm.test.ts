@@ -74,8 +74,7 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
   const [spare] = cliPids(crew);
 
   crew.write('note.txt', 'new\n');
-  crew.write('prod.env', 'KEY=created-since\n');
-  const writing = write('second.txt', 'cat note.txt first.txt node_modules/dep/index.js prod.env; true');
+  const writing = write('second.txt', 'cat note.txt first.txt node_modules/dep/index.js');
   const { script } = crew.model;
   let during;
   crew.model.script = (request) => {
@@ -83,10 +82,14 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
     return script(request);
   };
   expect((await writing).status).toBe('done');
-  // Gemini CLI has listed the folder for its model, so a new file there costs it a new start.
+  // Gemini CLI has listed the folder for its model, so a file that is replaced there costs it a new start.
   expect(during.includes(spare)).toBe(agent !== 'gemini');
-  expect(crew.read('second.txt')).toMatch(/^new\nx\ndep one\n/);
-  expect(crew.read('second.txt')).not.toContain('created-since');
+  expect(crew.read('second.txt')).toBe('new\nx\ndep one\n');
+
+  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  crew.write('prod.env', 'KEY=created-since\n');
+  expect((await write('secret.txt', 'cat prod.env; echo end')).status).toBe('done');
+  expect(crew.read('secret.txt')).not.toContain('created-since');
 
   await expect.poll(() => cliPids(crew)).toHaveLength(1);
   rmSync(crew.path('node_modules'), { recursive: true });
@@ -95,4 +98,11 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
   expect(crew.read('third.txt')).toBe('dep two\n');
   await crew.host.close();
   await expect.poll(crew.processes).toEqual([]);
+});
+
+test("a reviewer's CLI does not stay in its copy, which goes to the next job", async () => {
+  const crew = await startCrew({ script: () => '{"findings": []}' });
+  crew.write('README.md', 'changed\n');
+  expect((await crew.call('review', { agents: ['claude'] })).status).toBe('done');
+  expect(cliPids(crew)).toEqual([]);
 });

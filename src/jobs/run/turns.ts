@@ -51,6 +51,7 @@ export class Turns {
   #crew?: OpenCrewLink;
   /** Taken for this run, and not yet used or closed. */
   #spare?: SpareWriter;
+  #spareCopy?: SpareCopy;
 
   constructor(run: Run<TaskRecord>, worker: Worker, inbox: Inbox) {
     this.#run = run;
@@ -77,7 +78,8 @@ export class Turns {
     const { job, record } = this.#run;
     if (!record.spec.isolated || record.work || !this.#mayHaveSpare) return undefined;
     this.#spare = await job.owner.conversations.takeWriter(this.worker.agent, record.folder, this.#run.signal);
-    return this.#spare?.copy;
+    this.#spareCopy = this.#spare?.copy;
+    return this.#spareCopy;
   }
 
   /** Sends the prompt with any waiting messages, and gives the answer. Only a conversation's first takes images. */
@@ -147,7 +149,7 @@ export class Turns {
     const open = this.#open;
     if (open && wentWell && !run.signal.aborted && conversations.mayKeep(agent, open.setup)) {
       // A copy goes to the next job, so no CLI may stay in it.
-      if (!run.record.spec.isolated) {
+      if (!open.setup.copy) {
         this.#open = undefined;
         conversations.keep(open, run.job.id);
       }
@@ -159,8 +161,8 @@ export class Turns {
       this.#spare?.close(),
       open && !wentWell && conversations.dropSpare(agent, open.setup),
     ]);
-    // No workspace took it over.
-    if (!run.record.work) this.#spare?.copy.release();
+    // Unless a workspace took it over.
+    if (run.record.work?.copy !== this.#spareCopy?.copy.name) this.#spareCopy?.release();
     this.#assignment.slot.leave();
   }
 

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Agent, Conversation, ConversationSetup } from '../../agents/agent.ts';
+import { openSandbox } from '../../sandbox/sandbox.ts';
 import { logIfFault } from '../../system/errors.ts';
 import { stampOf } from '../../system/files.ts';
 import { prepareCopy, type SpareCopy } from '../../workspace/index.ts';
@@ -24,7 +25,7 @@ interface Idle extends KeyedConversation {
   jobId?: string;
   timer: NodeJS.Timeout;
   /** For a writer's spare. `kind` is its key without the copy. */
-  ahead?: { copy: SpareCopy; revision: number; kind: string; project: string; agent: string };
+  ahead?: { copy: SpareCopy; revision: number; covers: string; kind: string; project: string; agent: string };
 }
 
 /** A copy with a CLI running in it, which a writer has taken. */
@@ -48,6 +49,10 @@ const stampFor = (agent: Agent, setup: ConversationSetup): string =>
 const isCurrent = (idle: KeyedConversation, agent: Agent, setup: ConversationSetup): boolean =>
   idle.key === keyOf(agent, setup) && idle.conversation.isOpen() && idle.stamp === stampFor(agent, setup);
 
+/** A CLI in a copy keeps what covered the project's secrets when it started. */
+const coversOf = async ({ folder, copy, rights }: ConversationSetup): Promise<string> =>
+  (await openSandbox({ folder, copy, rights })).stamp;
+
 function openCold(agent: Agent, setup: ConversationSetup): KeyedConversation {
   return { key: keyOf(agent, setup), stamp: stampFor(agent, setup), conversation: agent.open(setup) };
 }
@@ -56,7 +61,7 @@ export class WarmConversations {
   readonly #idle = new Set<Idle>();
   readonly #closing = new Set<Promise<void>>();
   /** The writers' spares whose copies are being made, by kind. */
-  readonly #preparing = new Map<string, { done: Promise<void>; isWanted: boolean; project: string }>();
+  readonly #preparing = new Map<string, { done: Promise<void>; isWanted: boolean; project: string; agent: string }>();
   #hasHost = false;
   /** From the config of the latest job, so that an earlier one cannot undo a change to it. */
   #mostIdle = 0;
@@ -103,19 +108,24 @@ export class WarmConversations {
     const find = (): Idle | undefined =>
       [...this.#idle].findLast(({ ahead }) => ahead?.agent === agent.name && ahead.project === project);
     // One that is under way is ready sooner than a new one would be.
-    const underWay = [...this.#preparing.values()].flatMap((spare) => (spare.project === project ? spare.done : []));
+    const underWay = [...this.#preparing.values()].flatMap((spare) =>
+      spare.project === project && spare.agent === agent.name ? spare.done : [],
+    );
     if (!find() && underWay.length > 0) await Promise.race([Promise.all(underWay), once(signal, 'abort')]);
     signal.throwIfAborted();
     const entry = find();
     if (!entry?.ahead) return undefined;
     this.#remove(entry);
-    const { copy, revision } = entry.ahead;
+    const { copy, revision, covers } = entry.ahead;
     const close = (): Promise<void> => entry.conversation.close();
     return {
       copy,
       close,
       conversationFor: async (wanted, setup) =>
-        copy.revision() === revision && !setup.resume && isCurrent(entry, wanted, setup)
+        copy.revision() === revision &&
+        !setup.resume &&
+        isCurrent(entry, wanted, setup) &&
+        covers === (await coversOf(setup))
           ? entry
           : close().then(() => undefined),
     };
@@ -145,16 +155,22 @@ export class WarmConversations {
     const kind = kindOf(agent, setup);
     if (this.#preparing.has(kind) || [...this.#idle].some(({ ahead }) => ahead?.kind === kind)) return;
     const prepare = async (): Promise<void> => {
+      const startup = (): string => stampOf(agent.startupFiles?.(setup) ?? []);
+      const before = startup();
       const copy = await prepareCopy(setup.project, copying);
-      if (!preparing.isWanted || !this.mayKeep(agent, setup)) return copy.release();
-      const ahead = { copy, revision: copy.revision(), kind, project: setup.project, agent: agent.name };
-      this.keep(openCold(agent, { ...setup, folder: copy.site.folder, copy: copy.site.copy }), undefined, ahead);
+      const inCopy = { ...setup, folder: copy.site.folder, copy: copy.site.copy };
+      const covers = await coversOf(inCopy).catch(() => undefined);
+      // A CLI reads its instructions from the copy, which may lack an edit that was saved while it was being made.
+      const isFit = covers !== undefined && startup() === before;
+      if (!isFit || !preparing.isWanted || !this.mayKeep(agent, setup)) return copy.release();
+      const ahead = { copy, revision: copy.revision(), covers, kind, project: setup.project, agent: agent.name };
+      this.keep(openCold(agent, inCopy), undefined, ahead);
     };
     // If it fails, the next writer makes its own copy and reports why it cannot.
     const done = prepare()
       .catch(logIfFault)
       .finally(() => void this.#preparing.delete(kind));
-    const preparing = { done, isWanted: true, project: setup.project };
+    const preparing = { done, isWanted: true, project: setup.project, agent: agent.name };
     this.#preparing.set(kind, preparing);
   }
 
