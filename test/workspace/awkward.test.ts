@@ -40,9 +40,8 @@ function followUp(crew, { id }, script) {
   return crew.call('message_job', { job_id: id, message: 'Again.' });
 }
 
-async function startConflict() {
+async function startConflict(command = 'echo job > b.txt; echo new > new.txt') {
   const crew = await startCrew({ files });
-  const command = 'echo job > b.txt; echo new > new.txt';
   const reply = await interrupted(crew, command, { worktree: true }, () => crew.write('b.txt', 'user\n'));
   expect(reply.status).toBe('conflict');
   return { crew, reply };
@@ -77,6 +76,13 @@ test('a follow-up that leaves its clashing edits out says so', async () => {
     'did not redo its edits that clashed, in b.txt',
   );
   expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n', 'new.txt': 'new\n' });
+});
+
+test('a follow-up that gives up all of its work after a clash is not done', async () => {
+  const { crew, reply } = await startConflict('echo job > b.txt');
+  for (const _ of [1, 2]) expect((await followUp(crew, reply, () => 'Nothing to do.')).status).toBe('unchanged');
+  expect((await followUp(crew, reply, doing('echo job >> b.txt'))).status).toBe('done');
+  expect(crew.read('b.txt')).toBe('user\njob\n');
 });
 
 test.each([

@@ -166,9 +166,11 @@ export class Writer {
 
   /** A verify that failed and now passes shows that something was done, if only to ignored files. */
   #hasDoneNothing(): boolean {
-    const { spec, earlierRuns } = this.#run.record;
+    const { spec, earlierRuns, undone } = this.#run.record;
     const hasFailedVerify = this.#hasFailedVerify || earlierRuns.some(({ verified }) => verified?.passed === false);
-    return !spec.mayChangeNothing && !hasFailedVerify && !this.#workspace.work().runs.some(hasWrites);
+    // Edits that the user took back were made all the same. Those given up after a clash were not.
+    const made = this.#workspace.work().runs.filter(({ state }) => undone || state !== 'undone');
+    return !spec.mayChangeNothing && !hasFailedVerify && !made.some(hasWrites);
   }
 
   async #verify(lend: Lend, tries: number, context: string): Promise<Objection | undefined> {
