@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { AGENTS, byPrompt, startCrew, startWorld, VENDORS } from '../rig/index.ts';
+import { AGENTS, byPrompt, hang, killProcess, startCrew, startWorld, VENDORS } from '../rig/index.ts';
 
 const FAULTS = {
   'a bad key': [{ status: 401 }, /key or login rejected/],
@@ -124,4 +124,12 @@ describe.each(VENDORS)('the %s CLI', (agent) => {
     expect(reply.status, reply.text).toBe('done');
     expect(crew.read('answer.md') === answer).toBe(true);
   });
+});
+
+test('a CLI that is killed in its private copy is reported with the signal', async () => {
+  const crew = await startCrew({ script: () => hang });
+  const asking = crew.call('ask_claude', { prompt: 'Go.', writable: true });
+  await expect.poll(() => crew.model.requests).not.toHaveLength(0);
+  killProcess(crew.processes().find(({ command }) => /^\S*\/claude\S* /.test(command)).pid);
+  expect((await asking).text).toContain('ended (SIGKILL) before its turn was over');
 });

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { devNull, homedir } from 'node:os';
+import { constants, devNull, homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { expandVariables, maxOutput } from '../../config/environment.ts';
 import type { WorkerProfile } from '../../config/schema.ts';
@@ -105,6 +105,10 @@ export const tooMuchOutput = (limit: number): CrewError =>
     'Ask for a shorter answer, or raise that limit.',
   );
 
+/** A CLI in a private copy runs under bubblewrap, which reports a signal as a shell does. */
+const signalBehind = (code: number | null): string | undefined =>
+  Object.entries(constants.signals).find(([, number]) => code === 128 + number)?.[0];
+
 /** Why a CLI's output ended before its end-of-turn event, where the adapter knows no better reason. */
 export async function endedEarly(title: string, child: Child, folder: string): Promise<CrewError> {
   await child.stop();
@@ -114,7 +118,7 @@ export async function endedEarly(title: string, child: Child, folder: string): P
   }
   const how = error
     ? `could not start (${error.message})`
-    : `ended (${signal ?? `exit ${code}`}) before its turn was over`;
+    : `ended (${signal ?? signalBehind(code) ?? `exit ${code}`}) before its turn was over`;
   const said = oneLine(tail(child.stderrTail().trim(), 300), 300);
   return new CrewError(
     'agent_failed',
