@@ -61,7 +61,7 @@ async function loopCost({ use, ask }) {
 
 async function promptSize({ world, use, ask }) {
   use({ scripted: { baseUrl: world.model.url } });
-  await ask({ writable: true });
+  await ask({ writable: true }, 'unchanged');
   const { messages, tools } = world.model.requests[0].body;
   const value = countTokens(messages[0].content + JSON.stringify(tools));
   return [{ name: `local worker, system prompt and ${tools.length} tools`, value, unit: 'tokens' }];
