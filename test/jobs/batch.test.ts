@@ -50,6 +50,8 @@ test('a race lands exactly one, and kills the rest', async () => {
   const runner = (id) => steps(writes(`${id}.txt`, 'ok\n'), meets);
   const crew = await startCrew({
     script: byPrompt({ TASK_a: runner('a'), TASK_b: runner('b'), TASK_c: runner('c'), TASK_slow: hang }),
+    // Otherwise a vendor that wins has a CLI started ahead for its next job.
+    config: COLD,
   });
   const tasks = [task('a', 'claude'), task('b', 'codex'), task('c', 'local'), task('slow', 'gemini')];
   const reply = await crew.call('ask_batch', { race: true, verify: 'cat ?.txt', tasks });
