@@ -82,8 +82,8 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
     return script(request);
   };
   expect((await writing).status).toBe('done');
-  // Gemini CLI has listed the folder for its model, so a file that is replaced there costs it a new start.
-  expect(during.includes(spare)).toBe(agent !== 'gemini');
+  // A replaced file may cost Gemini CLI a new start, as it lists the folder for its model. That list is checked below.
+  if (agent !== 'gemini') expect(during).toContain(spare);
   expect(crew.read('second.txt')).toBe('new\nx\ndep one\n');
 
   await expect.poll(() => cliPids(crew)).toHaveLength(1);
@@ -96,6 +96,14 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
   crew.write('node_modules/dep/index.js', 'dep two\n');
   await write('third.txt', 'cat node_modules/dep/index.js');
   expect(crew.read('third.txt')).toBe('dep two\n');
+
+  if (agent === 'gemini') {
+    await expect.poll(() => cliPids(crew)).toHaveLength(1);
+    crew.write('listed-since.txt', 'x\n');
+    const asked = crew.model.requests.length;
+    await write('fourth.txt', 'echo x');
+    expect(JSON.stringify(crew.model.requests[asked].body)).toContain('listed-since.txt');
+  }
   await crew.host.close();
   await expect.poll(crew.processes).toEqual([]);
 });
