@@ -1,6 +1,6 @@
 import { CrewError } from './errors.ts';
 import { lazy } from './lazy.ts';
-import { type Output, runProcess } from './processes.ts';
+import { type Output, runProcess, withoutHostVariables } from './processes.ts';
 import { findProgram } from './programs.ts';
 import { oneLine } from './text.ts';
 
@@ -24,7 +24,9 @@ const gitFile = lazy(() => {
 
 /** Runs git, whatever its exit code. GIT_* variables are dropped: started from a hook, they name the user's index. */
 export function tryGit(args: string[], { cwd, env, config, input, maxBytes }: GitCall): Promise<Output> {
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('GIT_')));
+  const inherited = Object.fromEntries(
+    Object.entries(withoutHostVariables()).filter(([name]) => !name.startsWith('GIT_')),
+  );
   const settings = Object.entries({ ...RUN_NOTHING, ...config });
   const variables: NodeJS.ProcessEnv = { ...inherited, LC_ALL: 'C', GIT_CONFIG_COUNT: `${settings.length}`, ...env };
   for (const [index, [key, value]] of settings.entries()) {

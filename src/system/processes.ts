@@ -9,11 +9,24 @@ import { findProcess } from './process-table.ts';
 import { endTree, TREE_VARIABLE, type Tree } from './process-tree.ts';
 import { tail } from './text.ts';
 
+/** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
+const HOST_VARIABLES =
+  /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;
+
+/** Windows' `Path` becomes `PATH`, or a caller that sets one would pass on both. */
+export const withoutHostVariables = (env = process.env): NodeJS.ProcessEnv =>
+  Object.fromEntries(
+    Object.entries(env).flatMap(([name, value]) =>
+      HOST_VARIABLES.test(name) ? [] : [[name === 'Path' ? 'PATH' : name, value]],
+    ),
+  );
+
 /** Never goes through a shell. */
 export interface Command {
   file: string;
   args: string[];
   cwd?: string;
+  /** Default: ours, without the host's variables. */
   env?: NodeJS.ProcessEnv;
   /** Asks it to end, before it is forced to. Default: SIGTERM. */
   stopSignal?: NodeJS.Signals;
@@ -52,7 +65,7 @@ function noteTree(tree: Tree): () => void {
 }
 
 /** Starts an agent or a user's command: anything that may run long or start processes of its own. */
-export function startProcess({ file, args, cwd, env = process.env, stopSignal }: Command): Child {
+export function startProcess({ file, args, cwd, env = withoutHostVariables(), stopSignal }: Command): Child {
   const mark = ownedName();
   const child = spawn(file, args, {
     cwd,
@@ -113,7 +126,7 @@ export interface Output {
  * stopped once its stdout has passed `maxBytes`.
  */
 export async function runProcess(
-  { file, args, cwd, env }: Command,
+  { file, args, cwd, env = withoutHostVariables() }: Command,
   {
     input,
     timeoutMs,

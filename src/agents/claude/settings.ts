@@ -5,8 +5,9 @@ import * as z from 'zod';
 import type { WorkerProfile } from '../../config/schema.ts';
 import { projectFolders, readSavedText, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
+import { withoutHostVariables } from '../../system/processes.ts';
 import type { ConversationSetup } from '../agent.ts';
-import { childEnvironment, profileVariables, withoutHostVariables } from '../process/cli.ts';
+import { childEnvironment, profileVariables } from '../process/cli.ts';
 import { anchored, coverRead } from './rules.ts';
 
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.

@@ -7,7 +7,7 @@ import { ASK_USER, advice } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { readText, realPath } from '../../system/files.ts';
 import { jsonOrUndefined, readLines } from '../../system/lines.ts';
-import { type Child, runProcess } from '../../system/processes.ts';
+import { type Child, runProcess, withoutHostVariables } from '../../system/processes.ts';
 import { findProgram, type Program, searchFolders } from '../../system/programs.ts';
 import { oneLine, tail } from '../../system/text.ts';
 import { failure, type Vendor } from '../failures.ts';
@@ -52,20 +52,13 @@ export function requireVersion(cli: VersionedCli, version: string): void {
 export const unsupportedVersion = (cli: VersionedCli & Vendor, version: string, what: string): CrewError =>
   tooOld(cli, version) ?? failure('unsupported_version', cli, `version ${version}: ${what}`);
 
-/** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
-const HOST_VARIABLES =
-  /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;
-
-export const withoutHostVariables = (env: NodeJS.ProcessEnv): NodeJS.ProcessEnv =>
-  Object.fromEntries(Object.entries(env).filter(([name]) => !HOST_VARIABLES.test(name) && name !== 'Path'));
-
 /** A call to a crewmesh tool may wait for another job, or for the lead's answer. */
 export const CREW_TOOL_TIMEOUT_MS = 86_400_000;
 
 /** Our environment without the host's markers, with a PATH that finds node, and with the profile's variables. */
 export function childEnvironment(profile?: WorkerProfile): NodeJS.ProcessEnv {
   return {
-    ...withoutHostVariables(process.env),
+    ...withoutHostVariables(),
     PATH: searchFolders().join(delimiter),
     ...profileVariables(profile),
   };
