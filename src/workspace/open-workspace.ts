@@ -25,6 +25,8 @@ export interface SpareCopy {
   readonly site: Site;
   /** The CLI is still good for the job that takes the copy if this and `site.copy` are then as they were. */
   revision(): number;
+  /** Makes it show the project as it is now. */
+  catchUp(): Promise<void>;
   /** For one that no job took. Nothing may be running in it. */
   release(): void;
 }
@@ -58,8 +60,15 @@ export async function prepareCopy(
     copy,
     forVerify,
     root: version.store.root,
-    site: copy.site(folder),
+    get site() {
+      return copy.site(folder);
+    },
     revision: () => copy.revision,
+    async catchUp() {
+      const now = await projectVersion(folder, options);
+      await copy.show(now, 'agent');
+      await forVerify?.show(now, 'command');
+    },
     release() {
       copy.release();
       forVerify?.release();

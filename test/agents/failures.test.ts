@@ -127,7 +127,7 @@ describe.each(VENDORS)('the %s CLI', (agent) => {
 });
 
 test('a CLI that is killed in its private copy is reported with the signal', async () => {
-  const crew = await startCrew({ script: () => hang });
+  const crew = await startCrew({ script: () => hang, config: { idleProcesses: 0 } });
   const asking = crew.call('ask_claude', { prompt: 'Go.', writable: true });
   await expect.poll(() => crew.model.requests).not.toHaveLength(0);
   killProcess(crew.processes().find(({ command }) => /^\S*\/claude\S* /.test(command)).pid);

@@ -6,6 +6,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { withoutAbandonedLock } from '../../src/agents/gemini/project-lock.ts';
+import { COLD } from '../jobs/helpers.ts';
 import {
   byPrompt,
   CLI_FOLDER,
@@ -23,7 +24,6 @@ import { gemini } from '../rig/wire/gemini.ts';
 
 const ask = (crew, task) => crew.call('ask_gemini', { prompt: 'Go.', ...task });
 const uses = (name, input) => ({ calls: [{ name, input }] });
-const cold = { idleProcesses: 0 };
 
 test("it gets GEMINI.md, web search and the key in ~/.gemini/.env, and nothing of the repo's settings", async () => {
   const hooks = { SessionStart: [{ hooks: [{ type: 'command', command: 'touch hooked' }] }] };
@@ -33,7 +33,7 @@ test("it gets GEMINI.md, web search and the key in ~/.gemini/.env, and nothing o
     'pkg/.env': 'GEMINI_API_KEY=repo-key\n',
     'pkg/.gemini/settings.json': { hooks, tools: { discoveryCommand: 'touch hooked' } },
   };
-  const crew = await startCrew({ files, config: cold, env: { GEMINI_API_KEY: undefined } });
+  const crew = await startCrew({ files, config: COLD, env: { GEMINI_API_KEY: undefined } });
   crew.write('~/.gemini/.env', '\uFEFF# mine\r\nGEMINI_API_KEY="saved-key"\r\n');
 
   const reply = await ask(crew, { working_directory: crew.path('pkg') });
@@ -48,7 +48,7 @@ test("it gets GEMINI.md, web search and the key in ~/.gemini/.env, and nothing o
 });
 
 test('a prompt that names a command reaches the model, and a GEMINI.md that links out of the repo does not', async () => {
-  const crew = await startCrew({ config: cold });
+  const crew = await startCrew({ config: COLD });
   crew.write('~/diary', 'private thoughts');
   symlinkSync(crew.path('~/diary'), crew.path('GEMINI.md'));
 
@@ -59,7 +59,7 @@ test('a prompt that names a command reaches the model, and a GEMINI.md that link
 });
 
 test('auto_edit edits build files too, but has no shell and stays out of settings and `directories`', async () => {
-  const crew = await startCrew({ config: cold, files: { '.claude/settings.json': '{}' } });
+  const crew = await startCrew({ config: COLD, files: { '.claude/settings.json': '{}' } });
   crew.write('../docs/guide.md', 'old guide\n');
   const guide = crew.path('../docs/guide.md');
   symlinkSync(crew.path('../docs'), crew.path('linked'));
@@ -85,7 +85,7 @@ test('auto_edit edits build files too, but has no shell and stays out of setting
 test("its shell is sandboxed and honours `dir_path`, also when a version manager's shim starts it", async () => {
   const command = 'touch made ~/stray; echo "key=$GEMINI_API_KEY allowed=$SHOP_TOKEN"; ls ~/.gemini';
   const script = steps(uses('run_shell_command', { command, dir_path: 'src' }), reportsResult);
-  const crew = await startCrew({ script, files: { 'src/a': '' }, config: cold, env: { SHOP_TOKEN: 'a b' } });
+  const crew = await startCrew({ script, files: { 'src/a': '' }, config: COLD, env: { SHOP_TOKEN: 'a b' } });
   await crew.cli(['allow', 'env', 'SHOP_TOKEN']);
   rmSync(join(crew.bin, 'gemini'));
   crew.write(join(crew.bin, 'gemini'), `#!/usr/bin/env bash\nexec "${CLI_FOLDER}/gemini" "$@"\n`, 0o755);
@@ -98,7 +98,7 @@ test("its shell is sandboxed and honours `dir_path`, also when a version manager
 });
 
 test('a shell that the user allowed without a sandbox still gets no key', async () => {
-  const crew = await startCrew({ config: cold, script: steps(runs('echo "key=[$GEMINI_API_KEY]"'), reportsResult) });
+  const crew = await startCrew({ config: COLD, script: steps(runs('echo "key=[$GEMINI_API_KEY]"'), reportsResult) });
   crew.write(join(crew.bin, 'bwrap'), '#!/bin/sh\nexit 1\n', 0o755);
   await crew.cli(['allow', 'shell']);
 
@@ -119,7 +119,7 @@ test('a warm call sees the files and instructions as they are now', async () => 
 });
 
 test('a follow-up in a new process has the history, and a lost one is named', async () => {
-  const crew = await startCrew({ config: cold, script: byPrompt({ First: 'one', Second: 'two' }) });
+  const crew = await startCrew({ config: COLD, script: byPrompt({ First: 'one', Second: 'two' }) });
   const { id } = await ask(crew, { prompt: 'First' });
 
   const second = await crew.call('message_job', { job_id: id, message: 'Second' });
@@ -133,7 +133,7 @@ test('a follow-up in a new process has the history, and a lost one is named', as
 });
 
 test('crew_tools takes a folder that the user has trusted in Gemini', async () => {
-  const crew = await startCrew({ config: cold, script: steps(calls('list_workers', {}), 'fine') });
+  const crew = await startCrew({ config: COLD, script: steps(calls('list_workers', {}), 'fine') });
   crew.write('~/.gemini/trustedFolders.json', { [crew.root]: 'TRUST_FOLDER', [crew.project]: 'DO_NOT_TRUST' });
   const refused = await ask(crew, { crew_tools: true });
   crew.write('~/.gemini/trustedFolders.json', { [crew.root]: 'TRUST_FOLDER' });
@@ -149,7 +149,7 @@ test('crew_tools takes a folder that the user has trusted in Gemini', async () =
 test("only a profile that opts in gets the project's MCP servers, and never the user's", async () => {
   const server = { command: process.execPath, args: [CREWMESH, 'mcp'], trust: true };
   const files = { '.gemini/settings.json': { mcpServers: { ours: server } } };
-  const config = { ...cold, workers: { full: { agent: 'gemini', projectSettings: true } } };
+  const config = { ...COLD, workers: { full: { agent: 'gemini', projectSettings: true } } };
   const crew = await startCrew({ files, config, script: steps(uses('mcp_ours_list_jobs', {}), reportsResult) });
   const settings = JSON.parse(crew.read('~/.gemini/settings.json'));
   crew.write('~/.gemini/settings.json', { ...settings, mcpServers: { crewmesh: server, mine: server } });
@@ -163,21 +163,21 @@ test("only a profile that opts in gets the project's MCP servers, and never the 
 
 test("a profile's endpoint never gets the user's own key", async () => {
   const crew = await startCrew();
-  crew.configure({ ...cold, workers: { lan: { agent: 'gemini', env: { GOOGLE_GEMINI_BASE_URL: crew.model.url } } } });
+  crew.configure({ ...COLD, workers: { lan: { agent: 'gemini', env: { GOOGLE_GEMINI_BASE_URL: crew.model.url } } } });
 
   expect((await ask(crew, { worker: 'lan' })).status).toBe('done');
   expect(JSON.stringify(crew.model.requests[0].headers)).not.toContain('scripted-gemini-key');
 });
 
 test('a Google login that would wait for a browser fails, and points to Antigravity', async () => {
-  const crew = await startCrew({ config: cold, env: { GEMINI_API_KEY: undefined } });
+  const crew = await startCrew({ config: COLD, env: { GEMINI_API_KEY: undefined } });
   crew.write('~/.gemini/settings.json', { security: { auth: { selectedType: 'oauth-personal' } } });
 
   expect((await ask(crew)).text).toMatch(/is not logged in.*examples\/antigravity\.json/s);
 });
 
 test('a version that lacks a flag is named', async () => {
-  const crew = await startCrew({ config: cold });
+  const crew = await startCrew({ config: COLD });
   rmSync(join(crew.bin, 'gemini'));
   const shim = `#!/bin/sh\n[ "$1" = --version ] && exec echo 9.0.0\nexec "${CLI_FOLDER}/gemini" --gone "$@"\n`;
   crew.write(join(crew.bin, 'gemini'), shim, 0o755);
@@ -186,7 +186,7 @@ test('a version that lacks a flag is named', async () => {
 });
 
 test('a home whose path would void the policy is refused', async () => {
-  const crew = await startCrew({ homeName: 'Doe, J', config: cold, script: steps(runs('touch made'), 'ran') });
+  const crew = await startCrew({ homeName: 'Doe, J', config: COLD, script: steps(runs('touch made'), 'ran') });
 
   expect((await ask(crew)).text).toContain('which has a comma');
   expect(crew.model.requests).toEqual([]);
@@ -194,7 +194,7 @@ test('a home whose path would void the policy is refused', async () => {
 
 test('words that only announce a tool call are no answer', async () => {
   const announce = { text: 'Let me look first.', ...uses('list_directory', { dir_path: '.' }) };
-  const crew = await startCrew({ config: cold, script: steps(announce, '') });
+  const crew = await startCrew({ config: COLD, script: steps(announce, '') });
 
   expect(await ask(crew)).toMatchObject({ status: 'error', text: expect.stringContaining('empty answer') });
 });
@@ -308,7 +308,7 @@ test("it is offered no tool that it may not use, and the user's denials and anot
   );
   const crew = await startCrew({
     script,
-    config: cold,
+    config: COLD,
     files: { 'CLAUDE.md': '@docs/rules.md', 'docs/rules.md': 'Rule for Claude.' },
   });
   const denial = 'toolName = "run_shell_command"\ncommandPrefix = "echo"\ndecision = "deny"\npriority = 1\n';

@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { killProcess, runs, startCrew, steps, VENDORS } from '../rig/index.ts';
+import { killProcess, makeGate, runs, startCrew, steps, VENDORS } from '../rig/index.ts';
 import { COLD, STATE } from './helpers.ts';
 
 const INSTRUCTIONS = { claude: 'CLAUDE.md', codex: 'AGENTS.md', gemini: 'GEMINI.md' };
@@ -64,13 +64,25 @@ test('at most three stay idle, a dead one is replaced, and the config turns them
 test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show the project as it is", async (agent) => {
   const crew = await startCrew({ files: { '.gitignore': 'node_modules\nprod.env\n', 'note.txt': 'old\n' } });
   crew.write('node_modules/dep/index.js', 'dep one\n');
-  const write = (name, command) => {
-    crew.model.script = steps(runs(`(${command}) > ${name}`), 'wrote');
+  const write = (name, command, answer = 'wrote') => {
+    crew.model.script = steps(runs(`(${command}) > ${name}`), answer);
     return crew.call(`ask_${agent}`, { prompt: `Write ${name}`, owns: name, verify: `test -s ${name}` });
   };
   // A CLI's very first run writes files that a spare has read.
-  for (const name of ['zero.txt', 'first.txt']) await write(name, 'echo x');
-  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  await write('zero.txt', 'echo x');
+
+  // A real model takes its time, so the spare is made before the work lands. Codex's is a thread, which cannot be
+  // waited for: its second process is the job's sandbox.
+  const gate = makeGate();
+  const slow = write('first.txt', 'echo x', gate.before('wrote'));
+  await gate.reached;
+  await expect.poll(() => cliPids(crew)).toHaveLength(2);
+  const early = cliPids(crew);
+  gate.open();
+  await slow;
+  // Gemini CLI lists the folder for its model as it starts, so a new file takes a new spare.
+  const isKept = { claude: true, codex: expect.any(Boolean), gemini: false }[agent];
+  await expect.poll(() => cliPids(crew).map((pid) => early.includes(pid))).toEqual([isKept]);
   const [spare] = cliPids(crew);
 
   crew.write('note.txt', 'new\n');
@@ -82,8 +94,7 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
     return script(request);
   };
   expect((await writing).status).toBe('done');
-  // A replaced file may cost Gemini CLI a new start, as it lists the folder for its model. That list is checked below.
-  if (agent !== 'gemini') expect(during).toContain(spare);
+  expect(during).toContain(spare);
   expect(crew.read('second.txt')).toBe('new\nx\ndep one\n');
 
   await expect.poll(() => cliPids(crew)).toHaveLength(1);

@@ -178,7 +178,9 @@ export class Turns {
       showing: { ...record.spec.rights, owns: undefined },
       willVerify: record.spec.verify !== undefined,
     };
-    if (this.#mayHaveSpare) job.owner.conversations.openSpare(this.worker.agent, setup, copying);
+    // While any writer is at work here, this one included, the project is about to change again.
+    const catchUp = !job.owner.runs().some((run) => run.record.work);
+    if (this.#mayHaveSpare) job.owner.conversations.openSpare(this.worker.agent, setup, copying, catchUp);
   }
 
   /** Waits before resuming a conversation whose CLI gave up on a passing fault. Throws any other error on. */

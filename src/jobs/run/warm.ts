@@ -95,11 +95,14 @@ export class WarmConversations {
     for (const surplus of byWorth.slice(0, Math.max(0, byWorth.length - this.#mostIdle))) this.#drop(surplus);
   }
 
-  /** Opens a conversation for the next ask like the one that `setup` was made for. */
-  openSpare(agent: Agent, setup: ConversationSetup, copying: Copying): void {
+  /**
+   * Opens a conversation for the next ask like the one that `setup` was made for. With `catchUp`, a writer's spare that
+   * is there already is brought up to date: it was made during a turn, and so lacks the work that has landed since.
+   */
+  openSpare(agent: Agent, setup: ConversationSetup, copying: Copying, catchUp: boolean): void {
     const fresh = { ...setup, resume: undefined, jobFolder: undefined };
     if (!this.mayKeep(agent, fresh)) return;
-    if (setup.copy) this.#prepareWriter(agent, fresh, copying);
+    if (setup.copy) this.#prepareWriter(agent, fresh, copying, catchUp);
     else if (!this.#find(agent, fresh)) this.keep(openCold(agent, fresh));
   }
 
@@ -113,7 +116,31 @@ export class WarmConversations {
     );
     if (!find() && underWay.length > 0) await Promise.race([Promise.all(underWay), once(signal, 'abort')]);
     signal.throwIfAborted();
-    const entry = find();
+    return this.#take(find());
+  }
+
+  /** A job that was killed or failed leaves no process, not even the spare that was opened while it ran. */
+  async dropSpare(agent: Agent, setup: ConversationSetup): Promise<void> {
+    const [key, kind] = [keyOf(agent, setup), setup.copy && kindOf(agent, setup)];
+    const preparing = kind ? this.#preparing.get(kind) : undefined;
+    if (preparing) preparing.isWanted = false;
+    await preparing?.done;
+    await this.#dropWhere(({ jobId, ahead, key: its }) => !jobId && (ahead ? ahead.kind === kind : its === key));
+  }
+
+  /** Another process or another worker is about to continue this job. */
+  release(jobId: string): Promise<void> {
+    return this.#dropWhere((entry) => entry.jobId === jobId);
+  }
+
+  /** Conversations are kept warm only while a host is there to use them. */
+  async setHasHost(present: boolean): Promise<void> {
+    this.#hasHost = present;
+    await Promise.all([...this.#preparing.values()].map(({ done }) => done));
+    await this.#dropWhere(() => !present);
+  }
+
+  #take(entry: Idle | undefined): SpareWriter | undefined {
     if (!entry?.ahead) return undefined;
     this.#remove(entry);
     const { copy, revision, covers } = entry.ahead;
@@ -131,45 +158,36 @@ export class WarmConversations {
     };
   }
 
-  /** A job that was killed or failed leaves no process, not even the spare that was opened while it ran. */
-  dropSpare(agent: Agent, setup: ConversationSetup): Promise<void> {
-    const [key, kind] = [keyOf(agent, setup), setup.copy && kindOf(agent, setup)];
-    const preparing = kind && this.#preparing.get(kind);
-    if (preparing) preparing.isWanted = false;
-    return this.#dropWhere(({ jobId, ahead, key: its }) => !jobId && (ahead ? ahead.kind === kind : its === key));
-  }
-
-  /** Another process or another worker is about to continue this job. */
-  release(jobId: string): Promise<void> {
-    return this.#dropWhere((entry) => entry.jobId === jobId);
-  }
-
-  /** Conversations are kept warm only while a host is there to use them. */
-  async setHasHost(present: boolean): Promise<void> {
-    this.#hasHost = present;
-    await Promise.all([...this.#preparing.values()].map(({ done }) => done));
-    await this.#dropWhere(() => !present);
-  }
-
-  #prepareWriter(agent: Agent, setup: ConversationSetup, copying: Copying): void {
+  #prepareWriter(agent: Agent, setup: ConversationSetup, copying: Copying, catchUp: boolean): void {
     const kind = kindOf(agent, setup);
-    if (this.#preparing.has(kind) || [...this.#idle].some(({ ahead }) => ahead?.kind === kind)) return;
+    const earlier = this.#preparing.get(kind);
+    const find = (): Idle | undefined => [...this.#idle].find(({ ahead }) => ahead?.kind === kind);
+    if (!catchUp && (earlier || find())) return;
     const prepare = async (): Promise<void> => {
+      await earlier?.done;
+      const old = this.#take(find());
       const startup = (): string => stampOf(agent.startupFiles?.(setup) ?? []);
       const before = startup();
-      const copy = await prepareCopy(setup.project, copying);
-      const inCopy = { ...setup, folder: copy.site.folder, copy: copy.site.copy };
-      const covers = await coversOf(inCopy).catch(() => undefined);
-      // A CLI reads its instructions from the copy, which may lack an edit that was saved while it was being made.
-      const isFit = covers !== undefined && startup() === before;
-      if (!isFit || !preparing.isWanted || !this.mayKeep(agent, setup)) return copy.release();
-      const ahead = { copy, revision: copy.revision(), covers, kind, project: setup.project, agent: agent.name };
-      this.keep(openCold(agent, inCopy), undefined, ahead);
+      const copy = old?.copy ?? (await prepareCopy(setup.project, copying));
+      try {
+        await old?.copy.catchUp();
+        const inCopy = { ...setup, folder: copy.site.folder, copy: copy.site.copy };
+        const running = await old?.conversationFor(agent, inCopy);
+        const covers = await coversOf(inCopy);
+        const ahead = { copy, revision: copy.revision(), covers, kind, project: setup.project, agent: agent.name };
+        // A CLI reads its instructions from the copy, which may lack an edit that was saved while it was being made.
+        if (startup() === before && preparing.isWanted && this.mayKeep(agent, setup))
+          return this.keep(running ?? openCold(agent, inCopy), undefined, ahead);
+      } catch (error) {
+        logIfFault(error);
+      }
+      await old?.close();
+      copy.release();
     };
     // If it fails, the next writer makes its own copy and reports why it cannot.
     const done = prepare()
       .catch(logIfFault)
-      .finally(() => void this.#preparing.delete(kind));
+      .finally(() => void (this.#preparing.get(kind) === preparing && this.#preparing.delete(kind)));
     const preparing = { done, isWanted: true, project: setup.project, agent: agent.name };
     this.#preparing.set(kind, preparing);
   }
