@@ -1,20 +1,24 @@
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { recordsOf } from '../system/git.ts';
 import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
+import { editedPackages } from './copy/edited-packages.ts';
 import { installedFor, keepPackages, type Packages } from './copy/packages.ts';
 import { type Site, siteInPlace } from './copy/site.ts';
 import { copyAhead, withCopy } from './copy/throw-away.ts';
 import type { Version } from './copy/version.ts';
-import { discardedByGit } from './landing/discarded.ts';
+import { discardedByGit, stillDiscarded } from './landing/discarded.ts';
 import { inTurn, type Landing, landWork, type Recheck } from './landing/land-work.ts';
 import { mending } from './landing/landing.ts';
 import { type Position, positionIn, reasonToHold } from './landing/position.ts';
 import { measureChangeset } from './measure.ts';
 import { makeRoom } from './room.ts';
-import { entriesOf, pathsOf, withEntries } from './snapshots/trees.ts';
+import { entriesOf, pathsOf, renamesIn, withEntries } from './snapshots/trees.ts';
 import { type Change, type Changeset, copyNameOf, fromFolder, fromRoot, hasWrites, withLastChangeset } from './work.ts';
 import { type Clash, OpenWorkspace, type Workspace } from './workspace.ts';
+
+const orNone = (paths: string[]): string[] | undefined => (paths.length > 0 ? paths : undefined);
 
 /** A run in a private copy. */
 export class InCopy extends OpenWorkspace implements Workspace {
@@ -25,8 +29,16 @@ export class InCopy extends OpenWorkspace implements Workspace {
   /** The copy for the next verify, which is filled while the agent works. */
   private ahead?: Promise<Copy | undefined>;
   private installed: Packages = {};
-  /** The files in which the measured work takes back what the user had not committed. */
-  private discarded: string[] = [];
+  /** What earlier runs left for this one to put right. `tree` is the work as they left it. */
+  private readonly earlier = {
+    tree: this.changeset.after,
+    discarded: this.work().discarded ?? [],
+    dropped: [...(this.work().dropped ?? [])],
+  };
+  /** The files of installed packages that verify sees edited. */
+  private edited: string[] = [];
+  /** Whether the reason to hold the measured work has been given. */
+  private hasGivenReason = false;
   private isMeasured = true;
   private isClosed = false;
 
@@ -61,14 +73,41 @@ export class InCopy extends OpenWorkspace implements Workspace {
     return { paths, patch: (await Promise.all(patches)).join('') };
   }
 
-  settleClash(): void {
+  async settleClash(): Promise<void> {
+    const { store, changeset } = this;
     const clashing = this.clashing();
     if (clashing.length === 0) return;
+    for (const patch of clashing) {
+      const renamed = await renamesIn(store, { before: patch.before, after: changeset.before });
+      this.earlier.dropped.push(...(await pathsOf(store, [patch])).map((path) => renamed.get(path) ?? path));
+    }
     const runs = this.work().runs.map(
       (each): Changeset => (clashing.includes(each) ? { ...each, state: 'undone' } : each),
     );
-    this.ledger = { ...this.ledger, work: { ...this.work(), runs } };
-    this.save(this.changeset);
+    this.ledger = { ...this.ledger, work: { ...this.work(), runs, dropped: await this.droppedFrom(changeset) } };
+    this.save(changeset);
+  }
+
+  reminder(): string | undefined {
+    const [discarded, dropped] = [this.named(this.earlier.discarded), this.named(this.earlier.dropped)];
+    const parts = [
+      discarded &&
+        `Your use of git took back uncommitted work of the user's in ${discarded}. Unless that was asked of you, \`git restore\` those files and make your own edits to them again.`,
+      dropped && `Your edits to ${dropped} clashed earlier, and you have not made them again.`,
+    ];
+    return parts.filter(Boolean).join('\n') || undefined;
+  }
+
+  reasonToHold(): string | undefined {
+    this.hasGivenReason = true;
+    const work = this.work();
+    const [discarded, dropped, edited] = [work.discarded, work.dropped, this.edited].map((paths) => this.named(paths));
+    const reasons = [
+      discarded && `Its use of git took back uncommitted work of the user's in ${discarded}.`,
+      dropped && `It did not redo its edits that clashed, in ${dropped}.`,
+      edited && `Its checks see edits to installed packages, which do not land: ${edited}.`,
+    ];
+    return reasons.filter(Boolean).join(' ') || undefined;
   }
 
   async filesNamingCopy(): Promise<string[]> {
@@ -95,12 +134,14 @@ export class InCopy extends OpenWorkspace implements Workspace {
 
   /** Work that never came as far as landing can still be applied or followed up. */
   override caveats(): string[] {
-    const warning = this.takeWarning();
+    const warning = this.hasGivenReason ? undefined : this.reasonToHold();
     return [...super.caveats(), ...(warning ? [warning] : [])];
   }
 
   override async result(): Promise<Version> {
-    return this.withPackages(await super.result());
+    const version = await super.result();
+    // The changeset may have taken in large files, which the project's snapshot lacks.
+    return this.withPackages({ ...version, project: { ...version.project, tree: this.changeset.before } });
   }
 
   async verifying<T>(verify: (site: Site) => Promise<T>): Promise<T> {
@@ -113,7 +154,7 @@ export class InCopy extends OpenWorkspace implements Workspace {
     if (!hasWrites(changeset)) return { status: 'landed' };
     const [repo] = base.project.repos;
     const work = this.work();
-    const reason = this.takeWarning();
+    const reason = this.reasonToHold();
     if (reason) return { status: 'held', reason };
     const landing = (): ReturnType<typeof landWork> =>
       landWork(store, {
@@ -161,13 +202,23 @@ export class InCopy extends OpenWorkspace implements Workspace {
 
   protected async look(): Promise<string[]> {
     const { store, copy, position } = this;
-    const [repo] = this.base.project.repos;
+    const { repos } = this.base.project;
     const look = async (): Promise<string[]> => {
       const { changeset, ignored } = await measureChangeset(store, this.ledger, this.changeset);
-      if (changeset.after !== this.changeset.after) this.save(changeset);
+      const own = { tree: copy.folder, repos, commit: position?.commit, since: this.turnBegan };
+      const discarded = new Set([
+        ...(await stillDiscarded(store, changeset, this.earlier, own)),
+        ...(await discardedByGit(store, changeset, own)),
+      ]);
+      const work = { ...this.work(), discarded: orNone([...discarded]), dropped: await this.droppedFrom(changeset) };
+      if (!isDeepStrictEqual(withLastChangeset(work, changeset), this.work())) {
+        this.ledger = { ...this.ledger, work };
+        this.save(changeset);
+      }
       this.installed = await installedFor(store, changeset, copy, ignored);
-      const own = repo && position && { tree: copy.folder, repo, commit: position.commit, since: this.turnBegan };
-      this.discarded = own ? await discardedByGit(store, changeset, own) : [];
+      const packages = hasWrites(changeset) ? this.withPackages(this.base).packages : {};
+      this.edited = await editedPackages(copy.layout.project, packages);
+      this.hasGivenReason = false;
       return [...new Set([...ignored, ...copy.layout.overlays.map(({ path }) => path)])];
     };
     this.isMeasured = false;
@@ -180,10 +231,13 @@ export class InCopy extends OpenWorkspace implements Workspace {
     return ignored;
   }
 
-  /** Gives it once for each measuring. */
-  private takeWarning(): string | undefined {
-    const paths = someOf(this.discarded.splice(0).map((path) => fromFolder(this.work(), path)));
-    return paths ? `Its use of git took back uncommitted work of the user's in ${paths}.` : undefined;
+  private async droppedFrom(changeset: Changeset): Promise<string[] | undefined> {
+    const written = await pathsOf(this.store, [changeset]);
+    return orNone([...new Set(this.earlier.dropped)].filter((path) => !written.includes(path)));
+  }
+
+  private named(paths: string[] = []): string {
+    return someOf(paths.map((path) => (isAbsolute(path) ? path : fromFolder(this.work(), path))));
   }
 
   private withPackages(version: Version): Version {

@@ -42,4 +42,4 @@ export {
   workVersion,
 } from './versions.ts';
 export { type Change, hasUnlandedWork, type Work } from './work.ts';
-export type { Clash, Workspace } from './workspace.ts';
+export type { Workspace } from './workspace.ts';

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { Copy } from './copy/copy.ts';
+import { withOriginals } from './large-files.ts';
 import { skipLandings } from './other-writers.ts';
 import { namedByOwns, ownedFiles } from './owned-ignored.ts';
 import { ignoredByProject } from './snapshots/ignore-rules.ts';
@@ -68,14 +69,27 @@ export async function measureChangeset(
 ): Promise<Measured> {
   const { isolated, jobId } = ledger.work;
   const { folder, index: start } = checkoutOf(store, ledger.work);
-  const before = isolated ? changeset.before : await skipLandings(store, jobId, changeset.before);
+  const { large, ignored } = ledger.session;
+  const clones = new Copy(store, copyNameOf(ledger.work)).compareClones(large);
+  const isLeftOut = (path: string): boolean => !large?.includes(path) || clones.unchanged.includes(path);
+  const session = { ...ledger.session, ignored: ignored.filter(isLeftOut) };
+  const before = await (isolated
+    ? withOriginals(store, changeset.before, clones.changed)
+    : skipLandings(store, jobId, changeset.before));
   return store.withIndex(start, async (index) => {
     const keep = (): void => (isPeek ? undefined : store.keepIndex(index, start));
-    await writeEntries(store, index, await entriesOf(store, { before: changeset.before, after: before }));
+    if (!isolated)
+      await writeEntries(store, index, await entriesOf(store, { before: changeset.before, after: before }));
     const found = await scan(store, { folder, index });
     // The scan refreshed the index, which spares the next one from reading files again.
     keep();
-    const measured = await recordScan(store, ledger, { folder, index }, { ...changeset, before }, found);
+    const measured = await recordScan(
+      store,
+      { ...ledger, session },
+      { folder, index },
+      { ...changeset, before },
+      found,
+    );
     if (isolated) keep();
     return measured;
   });

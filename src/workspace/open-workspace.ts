@@ -93,7 +93,8 @@ async function carryOver(
 
 async function begin(store: SnapshotStore, now: Snapshot, opening: Opening): Promise<InCopy | InPlace> {
   const { jobId, folder, isolated, ancestors, earlier, spare, showing, signal } = opening;
-  const runs = earlier ? (await settledWork(store, earlier)).runs.filter(hasWrites) : [];
+  const settled = earlier && (await settledWork(store, earlier));
+  const runs = settled?.runs.filter(hasWrites) ?? [];
   const session = { owner: ownerId(), ignored: now.ignored, measurable: !isolated };
   const work = { jobId, root: store.root, folder, isolated, ancestors, runs };
   if (!isolated) {
@@ -111,9 +112,9 @@ async function begin(store: SnapshotStore, now: Snapshot, opening: Opening): Pro
   const copy = earlier ? copyNameOf(earlier) : spare?.root === store.root ? spare.copy.name : undefined;
   return new InCopy(
     base,
-    { ...work, copy, runs: carried.runs },
+    { ...work, copy, runs: carried.runs, discarded: settled?.discarded, dropped: settled?.dropped },
     carried.changeset,
-    { ...session, owns: showing.owns },
+    { ...session, large: now.large, owns: showing.owns },
     signal,
   );
 }

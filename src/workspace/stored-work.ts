@@ -5,11 +5,13 @@ import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
 import { forgetPackages, packagesOf } from './copy/packages.ts';
 import type { Showing } from './copy/version.ts';
+import { discardedByGit } from './landing/discarded.ts';
 import { inTurn, landWork, type Recheck } from './landing/land-work.ts';
 import { withProject } from './landing/landing.ts';
 import { checkoutOf, measureChangeset } from './measure.ts';
 import { unregisterWriter } from './other-writers.ts';
 import { isManifest } from './owns.ts';
+import { LAST_SNAPSHOT, type LastSnapshot } from './snapshots/snapshot.ts';
 import { SnapshotStore } from './snapshots/store.ts';
 import { merge, type Patch, reversed } from './snapshots/trees.ts';
 import {
@@ -65,7 +67,11 @@ async function withOpenRun(store: SnapshotStore, { work, session }: Ledger, isPe
   const last = work.runs.at(-1);
   const { folder, index } = checkoutOf(store, work);
   if (!last || !session?.measurable || !existsSync(folder) || !existsSync(index)) return work;
-  return withLastChangeset(work, (await measureChangeset(store, { work, session }, last, { isPeek })).changeset);
+  const { changeset } = await measureChangeset(store, { work, session }, last, { isPeek });
+  if (isPeek || !work.isolated) return withLastChangeset(work, changeset);
+  const repos = store.read<LastSnapshot>(LAST_SNAPSHOT)?.rules.repos ?? [];
+  const discarded = await discardedByGit(store, changeset, { tree: folder, repos, since: 0 });
+  return { ...withLastChangeset(work, changeset), discarded: [...(work.discarded ?? []), ...discarded] };
 }
 
 /** For a job that has ended: closes a run that its process could not. The caller holds the lock. */
@@ -151,7 +157,9 @@ async function move(recorded: Work, state: 'landed' | 'undone', { check, signal 
       patches: state === 'landed' ? changesets : changesets.toReversed().map(reversed),
       showing: check?.showing,
       record: async (patch) => {
-        done = { ...work, runs: [...others, ...(await recordOf(store, changesets, patch, state))] };
+        // Whoever applies the work has accepted what it lacks.
+        const accepted = state === 'landed' && { discarded: undefined, dropped: undefined };
+        done = { ...work, ...accepted, runs: [...others, ...(await recordOf(store, changesets, patch, state))] };
         return done;
       },
       recheck: check && ((merged) => check.recheck({ ...merged, packages: packages ?? {} })),

@@ -105,7 +105,11 @@ export async function workVersion(
 ): Promise<Version> {
   const store = new SnapshotStore(work.root);
   const patch = await patchOf(store, work, signal);
-  const now = await withSnapshot(store, (snapshot) => versionOf(store, snapshot, work.folder, showing), signal);
+  const now = await withSnapshot(
+    store,
+    (snapshot) => versionOf(store, snapshot, work.folder, showing, patch && [patch]),
+    signal,
+  );
   const packages = packagesOf(store, packagesFrom, side === 'after' ? work.jobId : undefined);
   return { ...now, tree: patch?.[side] ?? now.tree, packages };
 }

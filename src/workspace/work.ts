@@ -37,6 +37,10 @@ export interface Work extends Place {
   copy?: string;
   /** Set while the copy may hold work that no changeset has, because measuring it failed. */
   unmeasured?: true;
+  /** Until the work lands: the files from which it takes the user's uncommitted work. These paths are from the top. */
+  discarded?: string[];
+  /** Until the work lands: the files in which its edits clashed, and have not been made again. */
+  dropped?: string[];
   /** The jobs that it was started under. */
   ancestors?: string[];
   /** A changeset for each run. */
@@ -48,6 +52,8 @@ export interface Activity {
   owner: string;
   /** What the project ignored when the run began. */
   ignored: string[];
+  /** Those of them that were left out only for their size. */
+  large?: string[];
   owns?: string[];
   /** False while the folder is no picture of the job's work, as while a copy is filled. */
   measurable: boolean;

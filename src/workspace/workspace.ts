@@ -36,7 +36,11 @@ export interface Workspace {
   /** What the agent has to be told before its first turn. */
   clash?(): Promise<Clash | undefined>;
   /** The agent has had its turn at the clash, so the old edits no longer wait to land. */
-  settleClash?(): void;
+  settleClash?(): Promise<void>;
+  /** Why the measured work should wait for `apply`, however well it has passed. */
+  reasonToHold?(): string | undefined;
+  /** What the agent should know of why its earlier work was held. */
+  reminder?(): string | undefined;
   /** The measured files into which the agent wrote the path of its moved copy. */
   filesNamingCopy?(): Promise<string[]>;
   /** Makes these measured files what they were before the job, in its copy too. Gives the changes that are left. */

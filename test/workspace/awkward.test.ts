@@ -2,22 +2,12 @@
 import { expect, test } from 'vitest';
 import { ownerPid, sleepers } from '../jobs/helpers.ts';
 import { hang, killProcess, makeGate, runs, startCrew, steps, writes } from '../rig/index.ts';
-import { picture, startProject, summary, tenLines } from './project.ts';
+import { doing, picture, startProject, summary, tenLines } from './project.ts';
 
 const files = { 'a.txt': tenLines, 'b.txt': 'b\n' };
 
 const IN_PLACE = { writable: true, worktree: false };
 const MOVED = { CREWMESH_SANDBOX_WITHOUT: 'mounts' };
-
-/** Runs a command once in each turn. */
-function doing(command, answer = 'Done.') {
-  let isBusy = false;
-  return (request) => {
-    isBusy = !isBusy;
-    if (isBusy) return runs(command)(request);
-    return typeof answer === 'function' ? answer(request) : answer;
-  };
-}
 
 /** Asks for a job, and lets `meanwhile` happen between its command and its answer. */
 async function interrupted(crew, command, input, meanwhile) {
@@ -70,12 +60,14 @@ test('a follow-up that is killed loses none of the clashing work', async () => {
   expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'job\n', 'new.txt': 'new\n' });
 });
 
-test('a follow-up that leaves its clashing edits out says so', async () => {
+test('a follow-up that leaves its clashing edits out is ready, and so is the next, until it is applied', async () => {
   const { crew, reply } = await startConflict();
-  expect((await followUp(crew, reply, () => 'Nothing to do.')).text).toContain(
-    'did not redo its edits that clashed, in b.txt',
-  );
-  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n', 'new.txt': 'new\n' });
+  for (const script of [() => 'Nothing to do.', doing('echo more >> new.txt')])
+    expect((await followUp(crew, reply, script)).text).toMatch(/ready.*did not redo its edits that clashed, in b.txt/s);
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n' });
+  await crew.call('apply_job', { job_id: reply.id });
+  expect((await followUp(crew, reply, doing('echo last >> new.txt'))).status).toBe('done');
+  expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n', 'new.txt': 'new\nmore\nlast\n' });
 });
 
 test('a follow-up that gives up all of its work after a clash is not done', async () => {
@@ -99,6 +91,11 @@ test.each([
   const second = await project.job('', { earlier: first.work() });
   expect(picture(second.folder)).toEqual(project.picture());
   expect((await second.clash()).patch).toContain('+job');
+  // The edit counts as made again under the file's new name too.
+  second.sh('echo job >> c.txt');
+  await second.measure();
+  await second.settleClash();
+  expect(second.reasonToHold() === undefined).toBe(user.startsWith('mv'));
 });
 
 test("what lands or is undone beside a job in place is not that job's", async () => {
@@ -244,10 +241,17 @@ test('a verify that fails only because the copy is moved says so, and is not ret
 });
 
 test('verify may remove a folder of build output, however large', async () => {
-  const crew = await startCrew({ files: { '.gitignore': 'dist\n' } });
-  crew.write('dist/app.js', Buffer.alloc(21 * 2 ** 20));
+  const crew = await startCrew({ files: { '.gitignore': 'dist\nout\n' } });
+  for (const path of ['dist/app.js', 'out/app.js']) crew.write(path, Buffer.alloc(21 * 2 ** 20));
+  expect(await crew.cli(['doctor', '--verify', 'rm -r out'])).toMatchObject({ code: 0 });
   const reply = await ask(crew, 'touch new', { verify: 'test -s dist/app.js && rm -r dist' });
   expect([reply.text, crew.exists('dist/app.js')]).toEqual([expect.stringContaining('passed on try 1'), true]);
+});
+
+test("an agent may remove Maven's output, however large", async () => {
+  const project = await startProject({ files: { '.gitignore': 'target\n', 'app/pom.xml': '' } });
+  project.write('app/target/app.jar', Buffer.alloc(21 * 2 ** 20));
+  expect(await (await project.job()).inside('test -s app/target/app.jar; rm -r app/target; ls app')).toBe('pom.xml\n');
 });
 
 test('work is ready when the user has changed branch, and apply verifies it there', async () => {

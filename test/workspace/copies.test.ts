@@ -64,6 +64,7 @@ test('a reused copy has nothing of the last job, and follows the dependencies', 
   const inode = 'stat -c %i%z app/node_modules/same/index.js';
   const first =
     await project.job(`${inode}; git commit -qam x --allow-empty; rm a.txt; mkdir out empty app/.git; touch out/x new
+    chmod 400 app/b.txt; chmod 700 app app/node_modules/two
     cd app/node_modules; echo job > one/index.js; mkdir three; touch three/index.js`);
   await first.close();
   expect(project.read('app/node_modules/one/index.js')).toBe('user\n');
@@ -72,6 +73,8 @@ test('a reused copy has nothing of the last job, and follows the dependencies', 
   const second = await project.job(`${inode}; git status --short -uno`);
   expect(second.output).toBe(first.output);
   expect(picture(second.folder)).toEqual(project.picture());
+  const modes = 'stat -c %a app app/b.txt app/node_modules/two';
+  expect(second.sh(modes)).toBe(project.sh(modes));
   expect(second.sh('ls; ls -A app; git log --format=%s')).toBe('a.txt\napp\nb.txt\nnode_modules\nStart\n');
 });
 

@@ -243,7 +243,7 @@ test('applying checks the work again only if the project has moved', async () =>
 });
 
 test('ignored paths land where `owns` names them, and can be undone', async () => {
-  const ignored = { 'dist/old.js': 'old\n', 'dist/gone.js': '', 'src/a.gen.js': 'old\n', 'out/kept.js': 'old\n' };
+  const ignored = { 'dist/old.js': 'old\n', 'dist/gone.js': 'x', 'src/a.gen.js': 'old\n', 'out/kept.js': 'old\n' };
   const project = await startProject({
     files: { 'src/a.js': '', '.gitignore': 'dist\nout/\n*.log\n*.gen.js\n.env.local\n' },
   });

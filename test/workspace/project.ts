@@ -6,7 +6,7 @@ import { onTestFinished, vi } from 'vitest';
 import { allowancesSchema } from '../../src/config/allowances.ts';
 import { runShell } from '../../src/sandbox/shell.ts';
 import { openWorkspace, withCopy } from '../../src/workspace/index.ts';
-import { startWorld } from '../rig/index.ts';
+import { runs, startWorld } from '../rig/index.ts';
 
 /** Every file and symlink under a folder, with its content and whether it is executable. */
 export function picture(folder, skip = ['.git', '.aidocs'], prefix = '') {
@@ -26,6 +26,16 @@ export function picture(folder, skip = ['.git', '.aidocs'], prefix = '') {
 export const summary = (changes) => changes.map(({ kind, path }) => `${kind} ${path}`);
 
 export const tenLines = 'abcdefghij'.replace(/./g, '$&\n');
+
+/** Runs a command once in each turn. */
+export function doing(command, answer = 'Done.') {
+  let isBusy = false;
+  return (request) => {
+    isBusy = !isBusy;
+    if (isBusy) return runs(command)(request);
+    return typeof answer === 'function' ? answer(request) : answer;
+  };
+}
 
 export const rights = (more) => ({
   write: true,

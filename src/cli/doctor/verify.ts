@@ -32,12 +32,15 @@ async function runTrial(command: string, signal: AbortSignal): Promise<Trial> {
     allow,
     ignored: config.copyIgnored,
   });
-  const runInCopy = async (rights: Rights): Promise<ShellResult> =>
-    withCopy(await projectVersion(folder, { showing: rights, signal }), async (site) => {
+  const runInCopy = async (rights: Rights): Promise<ShellResult> => {
+    const result = await withCopy(await projectVersion(folder, { showing: rights, signal }), async (site) => {
       const view = { folder: site.folder, copy: site.copy, rights };
-      const result = await runShell(site.toCopy(command), { ...view, signal, timeoutMs: config.verifyTimeoutMs });
-      return { ...result, output: site.toProject(result.output) };
+      const ran = await runShell(site.toCopy(command), { ...view, signal, timeoutMs: config.verifyTimeoutMs });
+      // As with a job's verify, a fault of this copy that the next will not have does not count.
+      return ran.code !== 0 && site.learnFrom(ran.output) ? undefined : { ...ran, output: site.toProject(ran.output) };
     });
+    return result ?? runInCopy(rights);
+  };
 
   const allow = allowancesFor(config, folder);
   const result = await runInCopy(rightsWith(allow));

@@ -91,7 +91,7 @@ class TaskRun implements Driver {
   async #tryWorkers(first: Prompt | undefined): Promise<Ending> {
     const run = this.#run;
     let prompt = first;
-    let notes = [this.#start.handover, await this.#writer?.clashNotice()];
+    let notes = [this.#start.handover, await this.#writer?.notice()];
     for (;;) {
       const task = prompt && this.#site.toCopy(prompt.words) + prompt.attached;
       const text = [task, ...notes].flatMap((part) => part?.replace(/^\n\n(?=<handover>)/, '') || []).join('\n\n');

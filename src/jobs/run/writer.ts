@@ -3,7 +3,6 @@ import type { Advice } from '../../system/advice.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
 import {
   type Change,
-  type Clash,
   changesOfWork,
   needsInstall,
   openWorkspace,
@@ -38,7 +37,6 @@ export class Writer {
   readonly #run: Run<TaskRecord>;
   readonly #workspace: Workspace;
   readonly #config: Config;
-  #clash?: Clash;
   #gate?: ReviewGate;
   #hasFailedVerify = false;
   /** Why the last verify that passed may prove nothing. */
@@ -72,21 +70,21 @@ export class Writer {
     return this.#workspace.site;
   }
 
-  /** For a follow-up whose unlanded edits no longer fit the project. */
-  async clashNotice(): Promise<string | undefined> {
-    this.#clash = await this.#workspace.clash?.();
-    if (!this.#clash) return undefined;
-    return (
-      `Your edits to ${someOf(this.#clash.paths, 30)} clashed with changes made meanwhile, so those files now hold the project's version. ` +
-      `Make your edits again on top of it, keeping those changes. They were:\n${clipMiddle(this.#clash.patch, CLASH_SHOWN)}`
-    );
+  /** For a follow-up whose unlanded edits no longer fit the project, or were held for what they lack. */
+  async notice(): Promise<string | undefined> {
+    const clash = await this.#workspace.clash?.();
+    const notice =
+      clash &&
+      `Your edits to ${someOf(clash.paths, 30)} clashed with changes made meanwhile, so those files now hold the project's version. ` +
+        `Make your edits again on top of it, keeping those changes. They were:\n${clipMiddle(clash.patch, CLASH_SHOWN)}`;
+    return [this.#workspace.reminder?.(), notice].filter(Boolean).join('\n\n') || undefined;
   }
 
   /** After a turn: whether it kept to its files, and whether verify passes. */
   async check(tries: number): Promise<Objection | undefined> {
     const run = this.#run;
     const changes = await this.#workspace.measure();
-    this.#workspace.settleClash?.();
+    await this.#workspace.settleClash?.();
     run.progress({ changes, verified: undefined });
     if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
     const objection = objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace));
@@ -129,6 +127,9 @@ export class Writer {
       return this.#doubt ? ending.verifyFailed(this.#doubt) : ending.done();
     }
     if (this.#doubt) return ending.ready(this.#doubt);
+    // This comes before the endings from which a `best` batch picks its winner.
+    const reason = workspace.reasonToHold?.();
+    if (reason) return ending.ready(reason);
     const held = heldByReview(run.record.reviewed);
     if (held) return held;
     if (spec.land === false && run.record.changes?.length) return ending.ready();
@@ -168,8 +169,10 @@ export class Writer {
   #hasDoneNothing(): boolean {
     const { spec, earlierRuns, undone } = this.#run.record;
     const hasFailedVerify = this.#hasFailedVerify || earlierRuns.some(({ verified }) => verified?.passed === false);
+    const { runs, dropped } = this.#workspace.work();
+    if (dropped && !this.#run.record.changes?.length) return true;
     // Edits that the user took back were made all the same. Those given up after a clash were not.
-    const made = this.#workspace.work().runs.filter(({ state }) => undone || state !== 'undone');
+    const made = runs.filter(({ state }) => undone || state !== 'undone');
     return !spec.mayChangeNothing && !hasFailedVerify && !made.some(hasWrites);
   }
 
@@ -201,8 +204,5 @@ export class Writer {
     run.progress({ changes, undone: undefined });
     const manifests = needsInstall(changes);
     if (manifests.length > 0) run.note(`${someOf(manifests)} changed: install the dependencies.`);
-    const written = new Set(changes.map(({ path }) => path));
-    const givenUp = this.#clash?.paths.filter((path) => !written.has(path)) ?? [];
-    if (givenUp.length > 0) run.note(`It did not redo its edits that clashed, in ${someOf(givenUp)}.`);
   }
 }

@@ -17,7 +17,7 @@ import { copiesFolder } from '../../system/locations.ts';
 import { type Checkout, readJson, type SnapshotStore } from '../snapshots/store.ts';
 import { overlayCaches } from './caches.ts';
 import { type IgnoredPaths, ignoredPathsOf } from './ignored.ts';
-import { type Layer, mirror, type Source } from './mirror.ts';
+import { compareClones, type Layer, mirror, type Source } from './mirror.ts';
 import { detachAt, setUpRepos, stageUncommitted, stampOfRepos } from './own-git.ts';
 import { claimIdle, giveBack, newCopyName, poolOf, throwAway } from './pool.ts';
 import { stopOverlaying } from './removed.ts';
@@ -106,6 +106,12 @@ export class Copy implements Checkout {
     return lower ? [...lower, { root: `${this.folder}.upper`, seenAt }] : [{ root: this.folder, seenAt }];
   }
 
+  /** Which of these files, if they were cloned, have been changed here since. */
+  compareClones(paths: string[] = []): ReturnType<typeof compareClones> {
+    const stamps = new Map(paths.length > 0 ? this.#clones().stamps : []);
+    return compareClones({ from: this.#store.root, copy: this.folder }, stamps, paths);
+  }
+
   holds = ({ root }: Layer): boolean => isInside(this.#home, root);
 
   /** Deletes what was written over the project's ignored folders and the home's caches. */
@@ -127,6 +133,8 @@ export class Copy implements Checkout {
     return throwAway(this.#pool, this.#home);
   }
 
+  #clones = (): Clones => readJson(`${this.folder}.clones`) ?? { paths: [], stamps: [] };
+
   #seenAt = (): string => (this.layout.mounted ? this.layout.project : this.folder);
 
   async #update(version: Version, purpose: Purpose, isUsed: boolean): Promise<void> {
@@ -138,7 +146,7 @@ export class Copy implements Checkout {
     const caches = overlays ? overlayCaches(version, `${this.folder}.caches`, outer) : [];
     this.layout = { ...this.layout, project: outer?.project ?? this.#store.root, mounted: mounts, caches };
 
-    const clones = readJson<Clones>(`${this.folder}.clones`) ?? { paths: [], stamps: [] };
+    const clones = this.#clones();
     const wanted = new Set(ignored.cloned.map(({ path }) => path));
     if (isUsed) {
       if (realPath(this.folder) !== this.folder) throw new Error('The copy was replaced by a symlink');

@@ -62,7 +62,11 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
   const top = outer?.project ?? store.root;
   const [survey, inTree] = await Promise.all([
     surveyProject(top, showing, moved(version.folder, store.root, top)),
-    pathsOf(store, [{ before: version.unignored, after: version.tree }]),
+    // An ignored file that a job has deleted is in the first of these only.
+    pathsOf(
+      store,
+      [project.tree, version.tree].map((after) => ({ before: version.unignored, after })),
+    ),
   ]);
   // Snapshots leave dependencies out even where git does not ignore them.
   const dependencies = project.ignored.filter((path) => isDependencyName(basename(path)));

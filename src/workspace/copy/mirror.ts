@@ -20,6 +20,7 @@ import { ifPresent, isInside, realPath, removeTree } from '../../system/files.ts
 import { runProcess } from '../../system/processes.ts';
 import { mayNeedRelocating, relocate } from './relocate.ts';
 import { Slices } from './slices.ts';
+import { resetMode } from './tree-files.ts';
 
 // Files are cloned, never hard-linked: an agent may write anywhere in its copy, and a write goes through a link.
 
@@ -47,6 +48,28 @@ const MAX_REWRITTEN_BYTES = 8 * 2 ** 20;
 const STALE_CACHE = /node_modules\/\.(cache|vite|vite-temp)$|\/_+editable_[^/]*\.pyc$/;
 
 const stamp = (stats: Stats): string => `${stats.ino} ${stats.size} ${stats.ctimeMs}`;
+
+/** A cloned file that was written or removed in the copy. */
+export interface ChangedClone {
+  path: string;
+  /** Whether the file that it was cloned from is still as it was then. */
+  hasOriginal: boolean;
+}
+
+/** Sorts those of `paths` that are clones. `from` is where they came from. */
+export function compareClones(
+  { from, copy }: { from: string; copy: string },
+  stamps: Stamps,
+  paths: string[],
+): { changed: ChangedClone[]; unchanged: string[] } {
+  const stampAt = (root: string, path: string): string => ifPresent(() => stamp(lstatSync(join(root, path)))) ?? 'gone';
+  const clones = paths.filter((path) => stamps.has(path));
+  const unchanged = clones.filter((path) => stamps.get(path)?.endsWith(` ${stampAt(copy, path)}`));
+  const changed = clones
+    .filter((path) => !unchanged.includes(path))
+    .map((path) => ({ path, hasOriginal: stamps.get(path)?.startsWith(`${stampAt(from, path)} `) ?? false }));
+  return { changed, unchanged };
+}
 
 /** A link out of the project, such as a shared node_modules, stands for its content. Any other stays a link. */
 export function statsOfTop({ root }: Layer, path: string): Stats | undefined {
@@ -103,6 +126,7 @@ class Mirror {
     if (stats.isDirectory()) {
       const children = this.#childrenOf({ path, layers });
       if (present && !present.isDirectory()) rmSync(target);
+      else if (present) resetMode(target, present);
       if (!present?.isDirectory()) mkdirSync(target);
       else for (const name of readdirSync(target)) if (!children.has(name)) this.#remove(`${path}/${name}`);
       return [...children.values()];

@@ -9,7 +9,7 @@ import { asRecords, tryGit } from '../../system/git.ts';
 import { withSlashes } from '../owns.ts';
 import { isAsIndexed, userIndexOf } from '../snapshots/import.ts';
 import { byPath, parseIndex } from '../snapshots/index-file.ts';
-import { objectFolders, type Repo, submodulesOf } from '../snapshots/repos.ts';
+import { objectFolders, type Repo, repoOf, submodulesOf } from '../snapshots/repos.ts';
 import type { Snapshot } from '../snapshots/snapshot.ts';
 import { NO_USER_CONFIG } from '../snapshots/store.ts';
 import { makeFolder } from './tree-files.ts';
@@ -36,6 +36,10 @@ const NAMELESS: Repo['config'] = [
   ['user.name', 'crewmesh'],
   ['user.email', 'crewmesh@localhost'],
 ];
+
+/** Is in a repo's folder once git has restored files there. Nothing else shows `git restore --source`. */
+export const CHECKED_OUT = 'CHECKED_OUT';
+const POST_CHECKOUT = `#!/bin/sh\ntest "$3" = 1 || touch "$(dirname "$0")/../${CHECKED_OUT}"\nexit 0\n`;
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
@@ -86,6 +90,7 @@ function copyRepo(repo: Repo, gitDir: string): void {
     'info/exclude': '',
   };
   for (const [name, content] of Object.entries(fixed)) writeFileSync(join(gitDir, name), content);
+  writeFileSync(join(gitDir, 'hooks', 'post-checkout'), POST_CHECKOUT, { mode: 0o755 });
   for (const folder of refFolders(repo)) {
     mkdirSync(join(gitDir, folder), { recursive: true });
     for (const entry of ifPresent(() => readdirSync(join(repo.commonDir, folder), { withFileTypes: true })) ?? []) {
@@ -172,15 +177,13 @@ async function unstageSecrets(tree: string, repo: Repo): Promise<Map<string, boo
  */
 export async function stageUncommitted(tree: string, { repos, files }: Snapshot): Promise<void> {
   const everything = repos.length > 0 ? parseIndex(files) : [];
-  const repoOf = (path: string): Repo | undefined =>
-    repos.findLast((repo) => !repo.path || path.startsWith(`${repo.path}/`));
   for (const repo of repos) {
     const indexed = byPath(userIndexOf(repo));
     const unstaged = [...indexed.keys()].some(looksSecret) ? await unstageSecrets(tree, repo) : undefined;
     const differing: string[] = [];
     const untracked = new Set<string>();
     for (const file of everything) {
-      if (repos.length > 1 && repoOf(file.path) !== repo) continue;
+      if (repos.length > 1 && repoOf(repos, file.path) !== repo) continue;
       const path = repo.path ? posix.relative(repo.path, file.path) : file.path;
       const known = indexed.get(path);
       if (!known || unstaged?.get(path)) untracked.add(path);

@@ -1,5 +1,5 @@
-import { readdirSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import { ifPresent, readText } from '../../system/files.ts';
 import { parentsOf } from '../owns.ts';
@@ -17,8 +17,14 @@ const FAILS_TO_REMOVE = /resource busy|EBUSY|(failed|unable) to (delete|remove|c
 const hasLineOn = (path: string, pattern: RegExp, text: string): boolean =>
   text.split('\n').some((line) => pattern.test(line) && line.split(/[\s/\\'"‘’`:;&,(){}]/).includes(basename(path)));
 
+/** `clean` is a usual first step with these tools, and removes the folder beside their build file. */
+const CLEANED: Record<string, string[]> = { target: ['pom.xml'], build: ['build.gradle', 'build.gradle.kts'] };
+
 /** Whether a build script beside a folder of the project, or above it, removes a folder of that name. */
 export const isRemovedByScript = (root: string, path: string): boolean =>
+  Object.entries(CLEANED).some(
+    ([name, files]) => name === basename(path) && files.some((file) => existsSync(join(root, dirname(path), file))),
+  ) ||
   ['', ...parentsOf(path)]
     .flatMap((parent) => [join(root, parent), join(root, parent, 'scripts')])
     .some((folder) =>

@@ -1,6 +1,17 @@
-import { chmodSync, lstatSync, lutimesSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import {
+  chmodSync,
+  constants,
+  lstatSync,
+  lutimesSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  type Stats,
+} from 'node:fs';
 import { join } from 'node:path';
 import { ifPresent, realPath, writeAtomic } from '../../system/files.ts';
+import { lazy } from '../../system/lazy.ts';
 import { byPath, type IndexEntry, parseIndex, sealIndex } from '../snapshots/index-file.ts';
 import type { Checkout } from '../snapshots/store.ts';
 import { throwAway } from './pool.ts';
@@ -18,9 +29,21 @@ export function makeFolder(path: string): boolean {
   return ifPresent(() => mkdirSync(path, { recursive: true }) ?? path) !== undefined;
 }
 
-/** Removes all that the index does not list, but for `spared`. Unlike `git clean`, it misses no `.git` and no socket. */
+const umask = lazy(() => process.umask());
+
+/** Gives a file or folder the permissions of a new one. Git would reset only the executable bit. */
+export function resetMode(path: string, { mode }: Stats): void {
+  const usual = (mode & (constants.S_IFDIR | 0o100) ? 0o777 : 0o666) & ~umask();
+  if ((mode & 0o777) !== usual) chmodSync(path, usual);
+}
+
+/**
+ * Removes all that the index does not list, but for `spared`, and resets the permissions of the rest. Unlike
+ * `git clean`, it misses no `.git` and no socket.
+ */
 export async function sweep({ folder, index }: Checkout, spared: string[], pool: string): Promise<void> {
-  const files = new Set([...parseIndex(readFileSync(index)).map(({ path }) => path), ...spared]);
+  const listed = new Set(parseIndex(readFileSync(index)).map(({ path }) => path));
+  const files = new Set([...listed, ...spared]);
   const folders = new Set(['']);
   for (const path of files) {
     for (
@@ -32,13 +55,13 @@ export async function sweep({ folder, index }: Checkout, spared: string[], pool:
     }
   }
   const slices = new Slices();
+  chmodSync(folder, 0o700);
   const pending = [''];
   for (const parent of pending) {
-    if ((lstatSync(join(folder, parent)).mode & 0o700) !== 0o700 && process.platform !== 'win32') {
-      throw new Error('The permissions in the copy were changed');
-    }
     for (const entry of readdirSync(join(folder, parent), { withFileTypes: true })) {
       const path = parent ? `${parent}/${entry.name}` : entry.name;
+      if (entry.isFile() ? listed.has(path) : entry.isDirectory() && folders.has(path))
+        resetMode(`${folder}/${path}`, lstatSync(`${folder}/${path}`));
       if (files.has(path)) continue;
       if (!entry.isDirectory()) rmSync(join(folder, path));
       else if (folders.has(path)) pending.push(path);

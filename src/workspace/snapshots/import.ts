@@ -11,7 +11,7 @@ import { type Entry, withEntries } from './trees.ts';
 
 // Takes what the user's git has stored already. The objects are copied, so that no snapshot depends on their repo.
 
-const borrowing = ({ commonDir }: Repo): NodeJS.ProcessEnv => ({
+export const borrowing = ({ commonDir }: Repo): NodeJS.ProcessEnv => ({
   GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(commonDir, 'objects')),
 });
 

@@ -44,6 +44,10 @@ export const settingOf = (config: Repo['config'], key: string): string | undefin
 
 export const usesSha1 = ({ config }: Repo): boolean => settingOf(config, 'extensions.objectformat') !== 'sha256';
 
+/** The innermost of a project's repos that holds `path`. */
+export const repoOf = (repos: Repo[], path: string): Repo | undefined =>
+  repos.findLast((repo) => !repo.path || path.startsWith(`${repo.path}/`));
+
 function gitDirOf(top: string): string | undefined {
   const path = join(top, '.git');
   const target = ifPresent(() => statSync(path))?.isFile() ? /^gitdir: (.+)/.exec(readText(path) ?? '')?.[1] : path;

@@ -56,6 +56,14 @@ export async function pathsOf(store: SnapshotStore, patches: Patch[]): Promise<s
   return entries.flat().map(({ path }) => path);
 }
 
+/** The new path of each file that a patch renames, by its old one. */
+export async function renamesIn(store: SnapshotStore, { before, after }: Patch): Promise<Map<string, string>> {
+  const output = await store.git(['diff-tree', '-r', '-z', '-M', '--diff-filter=R', '--name-status', before, after]);
+  return new Map(
+    [...String(output).matchAll(/R\d+\0([^\0]+)\0([^\0]+)\0/g)].map(([, from = '', to = '']) => [from, to]),
+  );
+}
+
 export const reversed = ({ before, after }: Patch): Patch => ({ before: after, after: before });
 
 /** Sets each path of an index to its `after`. */
