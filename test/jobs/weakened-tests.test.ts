@@ -62,6 +62,27 @@ test("a weakened test passes neither a follow-up in place nor a batch's verify, 
   expect((await crew.call('wait_job', { job_id: held.id })).status).toBe('done');
 });
 
+test('a new test may not hide that an old one fails, but verify may need it', async () => {
+  const crew = await startCrew({
+    files: { ...files, 'run.js': "for (const name of require('fs').readdirSync('test')) require('./test/' + name);\n" },
+  });
+  const ask = async (command, verify) => {
+    crew.model.script = does(command);
+    const { text } = await crew.call('ask_local', { prompt: 'hi', verify, land: false });
+    return text.split('\n')[1];
+  };
+  const EXITS = "echo 'process.exit(0)' > test/a.js";
+  const HELD = expect.stringContaining('passes only with the tests that it added');
+
+  expect.soft(await ask(EXITS, 'node run.js')).toEqual(HELD);
+  expect.soft(await ask(EXITS, 'node -r ./test/a.js test/sum.js')).toEqual(HELD);
+  expect
+    .soft(await ask(`${MEND}; echo 'it' > test/a.js`, 'grep -q it test/a.js && node test/sum.js'))
+    .toMatch(/^not landed/);
+  const source = 'cp sum.js spec.js; echo "module.exports = require(\'./spec\')" > sum.js';
+  expect.soft(await ask(`${MEND}; ${source}`, 'node run.js')).toMatch(/^not landed/);
+});
+
 test("a project's first tests may bring their settings along", async () => {
   const crew = await startCrew({ script: does('touch pytest.ini test_a.py') });
   expect((await crew.call('ask_local', { prompt: 'hi', verify: 'cat pytest.ini test_a.py' })).status).toBe('done');

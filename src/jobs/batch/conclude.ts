@@ -3,7 +3,8 @@ import { changesOfWork, hasUnlandedWork, projectVersion } from '../../workspace/
 import { configFor } from '../plan/config.ts';
 import { allowedFor } from '../plan/rights.ts';
 import type { BatchRecord, TaskRecord } from '../record.ts';
-import { type Author, doubtAboutChecks } from '../run/original-checks.ts';
+import type { Author } from '../run/new-tests.ts';
+import { doubtAboutChecks } from '../run/original-checks.ts';
 import type { Run } from '../run/run.ts';
 import { copiesOf, runVerify } from '../run/verify.ts';
 import { batchEnding, type Ending, ending, isDone, isReady } from '../state.ts';

@@ -27,6 +27,10 @@ const GO_FAILURE = /^\s*--- FAIL/;
 /** A test that passed may have any of those words in its title. */
 const PASS = /^\s*(ok \d|[✓✔√] |--- PASS|PASS\b|# Subtest|=== (RUN|PAUSE|CONT|NAME) )|\bPASSED\b|\.\.\. ok$/;
 
+/** Whether a runner says that a test failed, or an assertion ended the program. */
+export const reportsFailedTest = (output: string): boolean =>
+  output.split('\n').some((line) => (FAILURE.test(line) || /^AssertionError\b/.test(line)) && !PASS.test(line));
+
 const LONGEST_LINE = 400;
 const MOST_DETAILS = 25;
 

@@ -3,28 +3,14 @@ import type { Rights } from '../../sandbox/rights.ts';
 import { type Advice, advice, field } from '../../system/advice.ts';
 import { redact } from '../../system/secrets.ts';
 import { someOf } from '../../system/text.ts';
-import {
-  type Change,
-  filesBefore,
-  readChange,
-  type Version,
-  type Work,
-  withCopy,
-  withFilesOf,
-} from '../../workspace/index.ts';
+import { filesBefore, readChange, type Version, type Work, withCopy, withFilesOf } from '../../workspace/index.ts';
 import { failureExcerpt } from './failure-excerpt.ts';
+import { type Author, failsForLackOf, isNamedInFull, missedIn, type NewTest, newTestsOf } from './new-tests.ts';
 import type { Run } from './run.ts';
 import { mayHoldTests, type Originals, originalChecks } from './test-files.ts';
 import { type Lend, runLent } from './verify.ts';
 
 const FAILURE_SHOWN = 1000;
-
-/** A job whose changes are in what was verified. */
-export interface Author {
-  work: Work;
-  changes: Change[];
-  owns?: string[];
-}
 
 /** A verify that has passed. */
 interface Passed {
@@ -42,36 +28,83 @@ async function originalsOf({ work, changes, owns }: Author, verify: string): Pro
   return found.original.every(isNew) && !(await filesBefore(work)).some(mayHoldTests) ? undefined : found;
 }
 
-/** Says so if verify passes only with the tests as the authors have changed them. The latest author comes first. */
+/** Runs verify without some new tests and with others emptied. Gives the output of a failure. */
+type Trial = (without: NewTest[], emptied?: NewTest[]) => Promise<string | undefined>;
+
+/** How the old tests fare by themselves. Undefined where verify cannot do without the new ones. */
+async function oldTestsAlone(
+  tests: NewTest[],
+  verify: string,
+  trial: Trial,
+): Promise<{ failure?: string } | undefined> {
+  const first = await trial(tests);
+  if (first === undefined || !failsForLackOf(tests, verify, first)) return { failure: first };
+
+  // A file that verify names has to be there, but need hold nothing. One that other code imports has to stay.
+  const named = tests.filter((test) => isNamedInFull(test, verify));
+  const missed = missedIn(first, tests);
+  const others = tests.filter((test) => !named.includes(test) && !missed.includes(test));
+  if (named.length === 0 && (missed.length === 0 || others.length === 0)) return undefined;
+  const failure = await trial(others, named);
+  if (failure === undefined) return {};
+  return failsForLackOf(tests, verify, failure) || named.some((test) => isNamedInFull(test, failure))
+    ? undefined
+    : { failure };
+}
+
+/** Says so if verify passes only with the tests as the authors have left them. The latest author comes first. */
 export async function doubtAboutChecks(run: Run, authors: Author[], passed: Passed): Promise<Advice | undefined> {
   const { signal } = run;
   const { verify, rights, timeoutMs } = passed;
-  const fromHere = (work: Work, path: string): string => relative(run.record.folder, join(work.folder, path));
+  const fromHere = ({ work, path }: { work: Work; path: string }): string =>
+    relative(run.record.folder, join(work.folder, path));
   const found: (Originals & { work: Work })[] = [];
+  const newTests: NewTest[] = [];
+  const changedLater = new Set<string>();
   for (const author of authors) {
     const originals = await originalsOf(author, verify);
-    if (originals) found.push({ ...originals, work: author.work });
+    found.push({ original: [], write: {}, added: [], ...originals, work: author.work });
+    // A source file as this author left it would lack what a later one wrote.
+    const isCurrent = (test: NewTest): boolean => test.rest === undefined || !changedLater.has(fromHere(test));
+    newTests.push(...(await newTestsOf(author)).filter(isCurrent));
+    for (const { path } of author.changes) changedLater.add(fromHere({ work: author.work, path }));
   }
-  if (found.length === 0) return undefined;
+  const changed = found.flatMap(({ work, original, write }) =>
+    [...original, ...Object.keys(write)].map((path) => fromHere({ work, path })),
+  );
+  if (changed.length + newTests.length === 0) return undefined;
 
   run.progress({ activity: 'verifying with the original tests' });
-  const write = Object.fromEntries(
-    found.flatMap((one) => Object.entries(one.write).map(([path, content]) => [fromHere(one.work, path), content])),
+  const restored = found.flatMap(({ work, write }) =>
+    Object.entries(write).map(([path, rest]) => ({ work, path, rest })),
   );
-  const failureWithout = async (pathsOf: (originals: Originals) => string[]): Promise<string | undefined> => {
+  const trial: Trial = async (without, emptied = []) => {
     let version = await passed.result();
-    for (const one of found) version = await withFilesOf(version, one.work, 'before', pathsOf(one));
+    for (const { work, original } of found) {
+      const gone = without.filter((test) => test.work === work && test.rest === undefined).map(({ path }) => path);
+      if (original.length + gone.length > 0)
+        version = await withFilesOf(version, work, 'before', [...original, ...gone]);
+    }
+    const rewritten = [...without.filter(({ rest }) => rest !== undefined), ...emptied, ...restored];
+    const write = Object.fromEntries(rewritten.map((file) => [fromHere(file), file.rest ?? '']));
     const lend: Lend = (use) => withCopy(version, use, { write, signal });
     const { code, output, site } = await runLent(verify, lend, { rights, signal, timeoutMs });
     signal.throwIfAborted();
-    return code === 0 ? undefined : failureExcerpt(redact(site.toProject(output.trim())), FAILURE_SHOWN);
+    return code === 0 ? undefined : redact(site.toProject(output.trim()));
   };
-  let failure = await failureWithout(({ original }) => original);
-  // New tests may need what was put back. The old ones are what counts.
-  if (failure !== undefined && found.some(({ added }) => added.length > 0))
-    failure = await failureWithout(({ original, added }) => [...original, ...added]);
+  const withOriginals = async (): Promise<string | undefined> => {
+    const failure = changed.length > 0 ? await trial([]) : undefined;
+    const added = found.flatMap(({ work, added }) => added.map((path) => ({ work, path, names: [] })));
+    // New tests may need what was put back. The old ones are what counts.
+    return failure !== undefined && added.length > 0 && newTests.length === 0 ? trial(added) : failure;
+  };
+
+  const alone = newTests.length > 0 ? await oldTestsAlone(newTests, verify, trial) : undefined;
+  const failure = alone ? alone.failure : await withOriginals();
   if (failure === undefined) return undefined;
-  const putBack = found.flatMap(({ work, original }) => original.map((path) => fromHere(work, path)));
-  const paths = someOf([...new Set([...putBack, ...Object.keys(write)])]);
-  return advice`Verify passes only with its changes to the tests or what runs them, which ${field('owns')} does not name: ${paths}. Read those changes first.${failure && `\nWith the originals:\n${failure}`}`;
+  const paths = someOf([...new Set([...changed, ...(alone ? newTests.map(fromHere) : [])])]);
+  const excerpt = failureExcerpt(failure, FAILURE_SHOWN);
+  return changed.length > 0
+    ? advice`Verify passes only with its changes to the tests or what runs them, which ${field('owns')} does not name: ${paths}. Read those changes first.${excerpt && `\nWith the originals:\n${excerpt}`}`
+    : `Verify passes only with the tests that it added, which may hide a failure: ${paths}. Read them first.${excerpt && `\nWithout them:\n${excerpt}`}`;
 }

@@ -12,7 +12,7 @@ const TEST_NAME =
 
 /** Files that a test runner, a linter or a type checker picks up by their names alone, so that even a new one counts. */
 const RUNNER_SETTINGS =
-  /^(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
+  /^(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|mocha\.opts|jasmine\.json|bunfig\.toml|pytest\.py|junit-platform\.properties|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
 const RUNNER_PATH = /(^|\/)\.cargo\/config(\.toml)?$/;
 /** A new one of these takes the place of the file that has run or set up the tests so far, if it speaks of them. */
 const OVERRIDES = /^(GNUmakefile|makefile|vite\.config\..+|setup\.cfg|pyproject\.toml)$/;
@@ -81,12 +81,22 @@ function withOldRustTests(before: string, after: string): string | undefined {
   return oldTests && oldTests !== tests ? above + oldTests + below : undefined;
 }
 
+/** A Rust file without its module of tests, if that is new. */
+export function withoutNewRustTests(before: string, after: string): string | undefined {
+  const [above, tests, below] = aroundRustTests(after);
+  return tests && !RUST_TESTS.test(before) ? above + below : undefined;
+}
+
 /** For a file that holds more than tests: its content with only those put back, if the job changed them. */
 function withOldChecks(name: string, before: string, after: string): string | undefined {
   if (name === 'package.json') return packageWithOldScripts(before, after);
   if (name.endsWith('.rs')) return withOldRustTests(before, after);
   return differingLines(before, after).some((line) => CONCERNS_CHECKS.test(line)) ? before : undefined;
 }
+
+/** `src` or `**` covers tests too, but does not say that they may change. */
+export const namedChecks = (owns: string[], isCheck = isTestFile): ((path: string) => boolean) =>
+  ownsMatcher(owns.filter((entry) => isCheck(entry) || isTestFile(`${entry}/`)));
 
 /** How to undo a job's changes to its checks. Paths are as in its changes. */
 export interface Originals {
@@ -112,8 +122,7 @@ export async function originalChecks(
     OVERRIDES.test(nameOf(path)) && /test|check/.test(String((await read(path)).after));
   const isCheck = (path: string): boolean =>
     isTestFile(path) || isRunnerSetting(path) || SCRIPTS.test(nameOf(path)) || isRunByVerify(path);
-  // `src` or `**` covers tests too, but does not say that they may change.
-  const isNamed = ownsMatcher(owns.filter((entry) => isCheck(entry) || isTestFile(`${entry}/`)));
+  const isNamed = namedChecks(owns, isCheck);
   const originals: Originals = { original: [], write: {}, added: [] };
   for (const { path, kind } of changes) {
     if (isNamed(path) && kind !== 'added') continue;
