@@ -1,5 +1,5 @@
 import type { LoadedConfig } from '../config/load.ts';
-import type { WorkerProfile } from '../config/schema.ts';
+import { DEFAULT_SLOTS, type WorkerProfile } from '../config/schema.ts';
 import { ASK_USER, advice, field, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { oneLine, someOf } from '../system/text.ts';
@@ -7,8 +7,6 @@ import type { Agent, Backend, OwnFields } from './agent.ts';
 import { local } from './local/index.ts';
 import { findLocalWorker, withLocalDefaults } from './local/profile.ts';
 import { agentsOf } from './registry.ts';
-
-const DEFAULT_SLOTS = 8;
 
 /** An agent, with the profile that it runs under if there is one. */
 export interface Worker {
@@ -22,6 +20,7 @@ export function findAgent(name: string, config: LoadedConfig): Agent {
   const agents = agentsOf(config);
   const agent = agents.find((candidate) => candidate.name === name);
   if (agent) return agent;
+  if (config.untrustedFile) throw untrusted(config.untrustedFile, `There is no agent "${oneLine(name, 40)}", and `);
   const known = agents.map((candidate) => candidate.name);
   throw new CrewError('bad_input', `There is no agent "${oneLine(name, 40)}".`, `Use one of: ${someOf(known)}.`);
 }
@@ -46,10 +45,10 @@ async function defaultLocalWorker(config: LoadedConfig): Promise<Worker> {
   return { agent: local, config: implied, profile: findLocalWorker(implied) };
 }
 
-export const untrusted = (file: string): CrewError =>
+export const untrusted = (file: string, opening = ''): CrewError =>
   new CrewError(
     'refused',
-    `${file} is not trusted, or has changed since it was.`,
+    `${opening}${file} is not trusted, or has changed since it was.`,
     advice`${ASK_USER} read it and run \`crewmesh trust\`.`,
   );
 

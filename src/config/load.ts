@@ -8,12 +8,15 @@ import { type ConfigFile, configError, parseConfig, type Source } from './parse.
 import { brokenReference } from './problems.ts';
 import { type Allowances, allowancesSchema, type Config, configSchema } from './schema.ts';
 import { isTrusted } from './trust.ts';
+import { withinLimitsOf } from './untrusted.ts';
 
 export interface LoadedConfig extends Config {
   /** The files that were used. */
   files: string[];
   /** A project's file that was left out because its content is not trusted. */
   untrustedFile?: string;
+  /** Its settings that would have changed how a job runs, and did not. */
+  passedOver?: string[];
   /** That file seems to set a default `verify`, on which its user may be counting. */
   hasUntrustedVerify?: boolean;
 }
@@ -98,10 +101,10 @@ export function loadConfig(folder?: string): LoadedConfig {
   const path = !named && folder && findProjectConfig(folder);
   if (!path) return load(named);
   const bytes = readProjectBytes(path);
-  // A file that nobody has trusted is not parsed, so that no mistake in it stops a call, not even its encoding.
+  // No mistake in a file that nobody has trusted may stop a call, not even its encoding.
   const text = new TextDecoder().decode(bytes);
   if (!bytes || !isTrusted(path, text)) {
-    return { ...load(), untrustedFile: path, hasUntrustedVerify: /"verify"\s*:/.test(text) };
+    return { ...withinLimitsOf(text, load()), untrustedFile: path, hasUntrustedVerify: /"verify"\s*:/.test(text) };
   }
   return load({ path, text: decodeText(bytes, path) });
 }

@@ -9,7 +9,7 @@ import { ownerId } from '../system/owner.ts';
 import { oneLine } from '../system/text.ts';
 import type { Caller } from './caller.ts';
 import type { Owner } from './owners/owner.ts';
-import { configFor } from './plan/config.ts';
+import { configFor, notePassedOver } from './plan/config.ts';
 import { LIMITS } from './plan/limits.ts';
 import { projectOf, workingDirectory } from './plan/paths.ts';
 import { type Plan, planTask } from './plan/plan.ts';
@@ -69,6 +69,7 @@ export function beginTask(owner: Owner, plan: Plan, caller: Caller, identity: Pa
   const record = { ...newRecord({ ...who, folder, summary: oneLine(prompt), ...identity }, caller), spec };
   const run = owner.job(record.id).begin<TaskRecord>(record, caller);
   run.log({ type: 'asked', from: caller.name, agent: who.agent, prompt, contract, diff, rights: spec.rights });
+  notePassedOver(run, worker.config);
   return run;
 }
 

@@ -103,12 +103,17 @@ test('work does not land unchecked because the file that sets its verify is not 
     text: expect.stringContaining('crewmesh trust'),
   });
   expect(crew.exists('a.txt')).toBe(false);
-  expect((await ask()).status).toBe('done');
+  const reader = await ask();
+  expect(reader.text).toMatch(/^job_\w+ done .*not trusted, so these settings did not apply: copyIgnored\./s);
   expect((await ask({ verify: 'true', land: false })).status).toBe('ready');
 
   const { stdout } = await crew.cli(['trust', '--yes']);
   expect(stdout).toMatch(/It can run 'test -e never' .*\nIt can show jobs .*data\/\*\*/);
   expect((await ask({ writable: true })).status).toBe('verify_failed');
+
+  // An edit ends the trust, but a limit needs none.
+  crew.write('crewmesh.config.json', { budget: { tokens: 1 } });
+  expect((await crew.call('message_job', { job_id: reader.id, message: 'More.' })).status).toBe('over_budget');
 });
 
 test('when a server of a pool dies, its running job and the queue go to the other', async () => {

@@ -10,7 +10,7 @@ import type { Job } from '../job.ts';
 import { killJob } from '../kill.ts';
 import { askOwnerOnce, tellOwner } from '../owners/client.ts';
 import type { Owner } from '../owners/owner.ts';
-import { configFor } from '../plan/config.ts';
+import { configFor, notePassedOver } from '../plan/config.ts';
 import { workingDirectory } from '../plan/paths.ts';
 import { buildPrompt } from '../plan/prompt.ts';
 import { allowedFor, callerMayWrite, requireVerifyAllowed, requireWrite } from '../plan/rights.ts';
@@ -92,6 +92,7 @@ export async function beginBatch(owner: Owner, start: NewBatch, caller: Caller):
   const record = { ...newRecord(identity, caller), tasks: [...jobIds.values()], batch };
   const run = owner.job(record.id).begin<BatchRecord>(record, caller);
   run.log({ type: 'asked', from: caller.name, agent: record.agent, prompt: record.summary });
+  if (steps[0]) notePassedOver(run, steps[0].worker.config);
   prepare?.(run);
 
   const pace = pacer();
