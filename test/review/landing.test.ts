@@ -72,6 +72,8 @@ test('`best` lands a slow, correct candidate over a quick, shallow one, and the 
       QUICK: candidate(BUGGY, 'quick', 'sum([]) === 0'),
       SLOW: gate.before(candidate(LONG, 'slow', 'sum([1, 2]) === 3')),
       BROKEN: 'BLOCKED: no idea',
+      RIGHT: candidate(LONG, 'right', 'sum([1, 2]) === 3'),
+      WRONG: candidate(BUGGY, 'wrong', 'sum([1, 2]) === 2'),
     }),
   });
   const tasks = Object.entries({ quick: 'local', slow: 'codex', broken: 'local' }).map(([id, agent]) => ({
@@ -95,6 +97,12 @@ test('`best` lands a slow, correct candidate over a quick, shallow one, and the 
   await crew.call('undo_job', { job_id: tasksIn(reply).slow.id });
   await crew.call('apply_job', { job_id: tasksIn(reply).quick.id });
   expect(crew.read('math.js')).toBe(BUGGY);
+
+  await crew.call('undo_job', { job_id: tasksIn(reply).quick.id });
+  const rivals = ['RIGHT', 'WRONG'].map((prompt) => ({ agent: 'local', prompt }));
+  const tied = await crew.call('ask_batch', { tasks: rivals, best: true, verify: VERIFY });
+  expect(tied.text).toMatch(/^job_\w+ ready .*\n.*fail each other's new tests/);
+  expect(crew.git('status', '--short')).toBe('');
 });
 
 test('with equal tests `best` goes by findings and then by size, and lands nothing that has to wait', async () => {

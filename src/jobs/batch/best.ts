@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { advice, tool } from '../../system/advice.ts';
 import { toCrewError } from '../../system/errors.ts';
 import { reasonToHoldSince, withFilesOf, workVersion } from '../../workspace/index.ts';
 import { configFor } from '../plan/config.ts';
@@ -37,6 +38,13 @@ async function passesTestsOf(author: TaskRecord, candidate: TaskRecord, { caller
 const findingsOf = ({ reviewed }: TaskRecord): number | undefined =>
   reviewed && !reviewed.failure ? withVerdict(reviewed.findings, 'reproduced').length : undefined;
 
+/** One of two such candidates has a wrong test or wrong code, and its size does not say which. */
+const contradict = (a: Standing, b: Standing): boolean =>
+  a.passes === b.passes &&
+  a.findings === b.findings &&
+  a.failsTestsOf.includes(b.task) &&
+  b.failsTestsOf.includes(a.task);
+
 /** The best first. Of equals, the one that was listed first. */
 async function rank(run: Run<BatchRecord>, candidates: TaskRecord[]): Promise<Standing[]> {
   run.progress({ activity: "running the candidates' tests on each other" });
@@ -69,8 +77,17 @@ export async function concludeBest(run: Run<BatchRecord>, tasks: TaskRecord[]): 
   if (tasks.some(isDone) || candidates.length === 0) return batchEnding(record, tasks);
   const ranking = await rank(run, candidates);
   run.save({ ranking });
-  const winner = candidates.find(({ id }) => id === ranking[0]?.job) as TaskRecord;
+  const [first, ...rest] = ranking as [Standing, ...Standing[]];
+  const winner = candidates.find(({ id }) => id === first.job) as TaskRecord;
   if (needsLook(winner)) return ending.winnerWaits(winner, winner.advice ?? winner.failure);
+  const rival = rest.find((other) => contradict(first, other));
+  if (rival) {
+    const why = `It and ${rival.task} (${rival.job}) fail each other's new tests, so a test may be wrong.`;
+    return ending.winnerWaits(
+      winner,
+      advice`${why} Compare them with ${tool('diff_job')}, then ${tool('apply_job')} one.`,
+    );
+  }
   if (record.batch?.land === false) return ending.ready();
   try {
     const { position } = record.batch ?? {};
