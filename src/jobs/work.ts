@@ -32,15 +32,23 @@ export interface Moved {
   batch?: string;
 }
 
-function noWork({ id, tasks }: JobRecord): CrewError {
-  if (tasks) return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: ${someOf(tasks)}.`);
+function noWork({ id, tasks, batch }: JobRecord): CrewError {
+  if (tasks && batch?.kind !== 'review')
+    return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: ${someOf(tasks)}.`);
   return new CrewError('bad_input', `${id} wrote nothing.`, advice`${tool('list_jobs')} lists the others.`);
 }
 
 export async function diffJob(job: Job): Promise<Buffer> {
   const record = await currentRecord(job);
-  if (!record.work) throw noWork(record);
-  return diffWork(record.work);
+  if (record.work) return diffWork(record.work);
+  // The tasks of a race or a `best` are rivals, and their patches do not add up.
+  if (!record.tasks || (record.batch && record.batch.kind !== 'all')) throw noWork(record);
+  const tasks = await Promise.all(record.tasks.map((id) => currentRecord(job.owner.job(id))));
+  const patches: Buffer[] = [];
+  // Each task builds on those that landed before it.
+  const endOf = ({ endedAt }: JobRecord): number => endedAt ?? Number.MAX_SAFE_INTEGER;
+  for (const { work } of tasks.sort((a, b) => endOf(a) - endOf(b))) if (work) patches.push(await diffWork(work));
+  return Buffer.concat(patches);
 }
 
 const NOT_APPLIED = 'Not applied: ';
