@@ -4,11 +4,12 @@ import {
   isInconclusive,
   type JobRecord,
   needsLook,
+  outcomeOf,
   totalUsage,
   withVerdict,
 } from '../jobs/index.ts';
 import { currentFolder } from '../mcp/host.ts';
-import { jobsReply, type ReplyOptions } from '../replies/job-reply.ts';
+import { jobsReply, type Reply, type ReplyOptions } from '../replies/job-reply.ts';
 import { EXIT, type JsonOption } from './command.ts';
 import { jobs } from './jobs.ts';
 import { print, printJson } from './output.ts';
@@ -34,18 +35,22 @@ export function jobJson(record: JobRecord): object {
 export function resultJson(record: JobRecord): object {
   const results = record.tasks && jobs.tasksOf(record).map(resultJson);
   const answer = isFinished(record) && !results ? jobs.answerOf(record) : undefined;
-  return { ...jobJson(record), ...jobs.reviewOf(record), answer, results };
+  const review = jobs.reviewOf(record);
+  return { ...jobJson(record), outcome: review && outcomeOf(review), ...review, answer, results };
+}
+
+/** A terminal gets it rendered, and a pipe as it is. */
+export async function printReply(reply: (options: ReplyOptions) => Reply): Promise<void> {
+  const { stdout } = process;
+  if (!stdout.isTTY) return print(reply(replyOptions()).text);
+  const { renderReply } = await import('./render/results.ts');
+  stdout.write(`${renderReply(reply, replyOptions(), stdout.columns || 80)}\n`);
 }
 
 export async function printResults(records: JobRecord[], { json }: JsonOption, asList = false): Promise<void> {
-  const { stdout } = process;
   const results = json ? records.map(resultJson) : undefined;
   if (results) printJson(asList ? results : results[0]);
-  else if (!stdout.isTTY) print(jobsReply(records, { ...replyOptions(), whole: true }).text);
-  else
-    stdout.write(
-      `${(await import('./render/results.ts')).renderResults(records, replyOptions(), stdout.columns || 80)}\n`,
-    );
+  else await printReply((options) => jobsReply(records, { ...options, whole: true }));
 }
 
 export function exitCodeOf(records: JobRecord[]): number {

@@ -1,7 +1,7 @@
 import { hasFailed, isFinished, type JobHandle, type JobRecord } from '../jobs/index.ts';
 import { checkReply } from '../replies/job-reply.ts';
 import { EXIT, type JsonOption } from './command.ts';
-import { exitCodeOf, printResults, replyOptions } from './job-output.ts';
+import { exitCodeOf, printReply, printResults } from './job-output.ts';
 import { cliCaller, jobs } from './jobs.ts';
 import { print } from './output.ts';
 import { showProgress } from './progress.ts';
@@ -49,7 +49,9 @@ export async function stayForJobs(options: JsonOption, report: () => Promise<Job
   // A batch that has resumed. JSON output stays one value, and the batch can be asked for with `wait`.
   for (const id of jobs.running()) {
     const batch = await untilEnded(id);
-    if (!options.json) print(`\n${checkReply(batch, replyOptions()).text}`);
+    if (options.json) continue;
+    print('');
+    await printReply((replyOptions) => checkReply(batch, replyOptions));
   }
   process.exitCode = wasInterrupted ? EXIT.interrupted : exitCodeOf(records);
   await jobs.finish();

@@ -45,6 +45,7 @@ export {
   type Finding,
   isInconclusive,
   MEANING,
+  outcomeOf,
   placeOf,
   type ReviewResult,
   VERDICTS,

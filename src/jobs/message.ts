@@ -1,5 +1,6 @@
 import { advice, tool } from '../system/advice.ts';
 import { CrewError, messageOf } from '../system/errors.ts';
+import { someOf } from '../system/text.ts';
 import { resumeBatch } from './batch/batch.ts';
 import type { Caller } from './caller.ts';
 import { followUp, type Heir, heirOf } from './follow-up.ts';
@@ -35,7 +36,11 @@ const writes = ({ owner }: Job, record: JobRecord | undefined): boolean =>
 
 function requireTask(record: JobRecord, happened: string): TaskRecord {
   if (record.spec) return record;
-  throw new CrewError('bad_input', `The batch ${record.id} ${happened}.`, "Message one of its tasks' jobs.");
+  throw new CrewError(
+    'bad_input',
+    `The batch ${record.id} ${happened}.`,
+    `Message one of its tasks' jobs: ${someOf(record.tasks)}.`,
+  );
 }
 
 /** Steers a job that is running, or starts the next run of one that has ended. With an heir, that one takes it over. */

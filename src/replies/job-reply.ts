@@ -15,7 +15,7 @@ import { clipMiddle, oneLine, plain, plural, someOf, spelledOut } from '../syste
 import type { Change } from '../workspace/index.ts';
 import { headline, spending, whoWorks } from './headline.ts';
 import { fitBytes, preview } from './preview.ts';
-import { rankingLines, reviewedLines, reviewLines, reviewSummary } from './review-reply.ts';
+import { rankingLines, reviewedLines, reviewHeadline, reviewLines, reviewSummary } from './review-reply.ts';
 
 export interface Reply {
   text: string;
@@ -197,7 +197,7 @@ function severalTexts(records: JobRecord[], options: ReplyOptions, render: typeo
 
 /** The checked findings stand in for the reviewers' own answers. */
 function reviewText(record: JobRecord, result: ReviewResult, options: ReplyOptions): string {
-  const status = [headline(record), ...statusLines({ ...record, savedTo: undefined }, options)];
+  const status = [reviewHeadline(record, result), ...statusLines({ ...record, savedTo: undefined }, options)];
   const report = shownPath(record.savedTo ?? options.jobs.file(record.id, 'review.md'), options);
   const room = options.replyBytes - Buffer.byteLength(status.join('\n'));
   return [...status, ...wordLines(reviewLines(result, report, room), options)].join('\n');
@@ -234,7 +234,7 @@ export function jobsReply(records: JobRecord[], options: ReplyOptions): Reply {
 export function checkReply(record: JobRecord, options: ReplyOptions): Reply {
   const review = options.jobs.reviewOf(record);
   const lines = [
-    headline(record),
+    review ? reviewHeadline(record, review) : headline(record),
     ...statusLines(record, options),
     ...wordLines([review && advice`${reviewSummary(review)} ${tool('wait_job')} gives the result.`], options),
     ...severalTexts(options.jobs.tasksOf(record), { ...options, replyBytes: 8000 }, headline),

@@ -1,5 +1,6 @@
 import {
   type Finding,
+  isInconclusive,
   type JobRecord,
   MEANING,
   placeOf,
@@ -10,7 +11,7 @@ import {
 } from '../jobs/index.ts';
 import { type Advice, advice, tool } from '../system/advice.ts';
 import { oneLine, plural, someOf, spelledOut } from '../system/text.ts';
-import { spending } from './headline.ts';
+import { headline, spending } from './headline.ts';
 import { fitBytes } from './preview.ts';
 
 // Findings as text: of a review, of a task's `reviewer`, and the ranking of `best`.
@@ -56,6 +57,12 @@ function findingLines(findings: Finding[], room: number): string[] {
   return [...lines, ...(rest > 0 ? [`${rest} more unproved are in the report.`] : [])];
 }
 
+/** `done` alone would pass for a whole review. */
+export function reviewHeadline(record: JobRecord, result: ReviewResult): string {
+  const isWhole = result.complete && !isInconclusive(result);
+  return headline({ ...record, agent: isWhole ? 'review' : 'incomplete review', steps: 0 });
+}
+
 /** Only a review that every reviewer finished and that found nothing says "No findings". */
 export function reviewSummary({ findings, reviewers, complete }: ReviewResult): string {
   const counts = VERDICTS.flatMap((verdict) => {
@@ -69,14 +76,15 @@ export function reviewSummary({ findings, reviewers, complete }: ReviewResult): 
   return `Incomplete${readable < reviewers.length ? share : ''}. ${found}`.trim();
 }
 
-function reviewerLines({ reviewers }: ReviewResult): string[] {
+/** Where there is a report, that has the jobs of the reviewers that worked. */
+function reviewerLines({ reviewers }: ReviewResult, hasReport: boolean): string[] {
   const named = ({ name, job }: (typeof reviewers)[number]): string => `${name} (${job})`;
   const worked = reviewers.filter(({ status }) => status === 'done');
   const failed = reviewers.filter(({ status }) => status !== 'done');
   return [
     ...failed.slice(0, 10).map((one) => `failed: ${named(one)} ${one.status}: ${oneLine(one.failure ?? '', 300)}`),
     ...(failed.length > 10 ? [`failed too: ${someOf(failed.slice(10).map(named))}`] : []),
-    ...(worked.length > 0 ? [`reviewers: ${someOf(worked.map(named))}`] : []),
+    ...(worked.length > 0 && !hasReport ? [`reviewers: ${someOf(worked.map(named))}`] : []),
   ];
 }
 
@@ -84,10 +92,11 @@ function reviewerLines({ reviewers }: ReviewResult): string[] {
 export function reviewLines(result: ReviewResult, report: string, room: number): string[] {
   const { findings, reviewers } = result;
   const unreadable = reviewers.filter(({ text }) => text !== undefined);
+  const hasReport = findings.length + unreadable.length > 0;
   const around = [
     ...meaningFor(findings),
-    ...reviewerLines(result),
-    ...(findings.length + unreadable.length > 0 ? [`report: ${spelledOut(report)}`] : []),
+    ...reviewerLines(result, hasReport),
+    ...(hasReport ? [`report: ${spelledOut(report)}`] : []),
   ];
   const left = room - sizeOf(around) - 200;
   const listed = findingLines(findings, unreadable.length > 0 ? left / 2 : left);

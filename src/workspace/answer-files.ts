@@ -33,7 +33,10 @@ export function writeOutput(folder: string, named: string, content: string | Uin
 
 export function saveToAidocs(folder: string, agent: string, jobId: string, answer: string): string {
   const local = localTime(Date.now()).replace(/[-:]/g, '');
-  const name = `${agent}-${local.slice(0, 8)}-${local.slice(9, 15)}-${jobId}.md`;
+  return writeToAidocs(folder, `${agent}-${local.slice(0, 8)}-${local.slice(9, 15)}-${jobId}.md`, answer);
+}
+
+export function writeToAidocs(folder: string, name: string, answer: string): string {
   const path = writeOutput(folder, join('.aidocs', 'crewmesh', name), answer);
   const ignoreFile = join(dirname(path), '.gitignore');
   if (!existsSync(ignoreFile)) writeFileSync(ignoreFile, '*\n', { flag: 'wx' });

@@ -1,13 +1,13 @@
 // A review as a job and as a command. The local worker reviews, since it is the quickest to start.
 import { rmSync } from 'node:fs';
+import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import { expect, test } from 'vitest';
-import { sleepers } from '../jobs/helpers.ts';
+import { sleepers, tasksIn } from '../jobs/helpers.ts';
 import { byPrompt, CREWMESH, reportsResult, runs, startCrew, startWorld, steps, writes } from '../rig/index.ts';
 import { BUGGY, DROPS_FIRST, holds, listed, OUTAGE, report, SOUND } from './helpers.ts';
 
 const agents = ['local'];
 const lastPrompt = (world) => world.model.requests.at(-1).texts.join('\n');
-const reviewerOf = ({ text }) => /\((job_\w+)\)/.exec(text)[1];
 
 async function startWithBug(options) {
   const crew = await startCrew({ files: { 'math.js': SOUND }, ...options });
@@ -94,7 +94,21 @@ test('only a review that was finished and read says that there are no findings',
   );
 
   crew.model.script = byPrompt({ 'Review the': 'Sum is wrong.', 'cannot be read': report(DROPS_FIRST) });
-  expect(listed(await review())).toEqual([['reproduced', 'math.js:4', 'local']]);
+  const found = await review();
+  expect(listed(found)).toEqual([['reproduced', 'math.js:4', 'local']]);
+  // Ids are random, and so is what they cost.
+  const ownWords = found.text.replace(/^(reproduced|note:) .*\n/gm, '').replaceAll(found.id, 'job_2omlol86');
+  expect(countTokens(ownWords)).toBeLessThanOrEqual(80);
+
+  crew.configure({
+    providers: { one: { baseUrl: crew.env.CREWMESH_BASE_URL } },
+    workers: { up: { provider: 'one', model: 'up' }, down: { provider: 'one', model: 'down' } },
+  });
+  crew.model.script = ({ model }) => (model === 'down' ? OUTAGE : report());
+  const partial = await crew.call('review', { agents: ['up', 'down'] });
+  expect(partial.text).toMatch(/^job_\w+ done · incomplete review of 2 .*\nIncomplete: 1 of 2 .*\nfailed: down/s);
+  const { code, stdout } = await crew.cli(['wait', partial.id, '--json']);
+  expect([code, JSON.parse(stdout)]).toMatchObject([0, { outcome: 'incomplete', complete: false, findings: [] }]);
 
   crew.model.script = () => 'Sum is wrong, I tell you.';
   crew.model.requests.length = 0;
@@ -131,9 +145,11 @@ test('a reviewer can be asked more from another process, about the code as it wa
   const first = await crew.call('review', { agents: ['claude'] });
   expect(listed(first)).toEqual([['unproved', 'math.js:4', 'claude']]);
   crew.write('math.js', SOUND);
+  const { claude } = tasksIn(await crew.call('check_job', { job_id: first.id }));
+  expect((await crew.call('message_job', { job_id: first.id, message: 'Why?' })).text).toContain(claude.id);
 
-  await crew.cli(['message', reviewerOf(first), 'PROVE it']);
-  const answer = await crew.call('message_job', { job_id: reviewerOf(first), message: 'LOOK again' });
+  await crew.cli(['message', claude.id, 'PROVE it']);
+  const answer = await crew.call('message_job', { job_id: claude.id, message: 'LOOK again' });
 
   expect(answer.text).toContain('xs.slice(1)');
   const again = await crew.call('wait_job', { job_id: first.id });
@@ -210,6 +226,53 @@ test('each proof gets a fresh view and a time limit, and the sandbox proves noth
   expect(crew.exists('../ran')).toBe(false);
 });
 
+test('neither stale build output nor chance decides a verdict', async () => {
+  const lib = 'exports.one = 1;\n';
+  const claim = (problem, more) => ({ ...DROPS_FIRST, problem, fix: `/* ${problem} */ xs.reduce`, ...more });
+  const ofBuild = (condition) => holds(condition).replace('./math', './dist/math');
+  const crew = await startWithBug({
+    files: {
+      'math.js': SOUND,
+      'package.json': { scripts: { build: 'cp math.js dist' } },
+      'lib/one.js': lib,
+      'lib/package.json': { scripts: { build: 'false' } },
+      '.gitignore': 'dist\n',
+    },
+  });
+  crew.write('dist/math.js', SOUND);
+  crew.write('dist/one.js', lib);
+  // These proofs count their runs, so that they are flaky in the same way each time.
+  const counter = `${crew.root}/counter`;
+  crew.write(`${counter}/keep`, '');
+  crew.configure({ allow: { [crew.project]: { write: [counter] } } });
+  crew.model.script = () =>
+    report(
+      claim('true', { proof: ofBuild('m.sum([1, 2]) === 3') }),
+      claim('as built', {
+        proof: ofBuild('m.half(2) === 1'),
+        quote: 'exports.double = (x) => x * 2',
+        fix: 'exports.half = (x) => x / 2',
+      }),
+      claim('false', { proof: ofBuild('m.double(2) === 4') }),
+      claim('of the source', { proof: holds('m.double(2) === 4') }),
+      claim('no build', { file: 'lib/one.js', quote: '1', proof: 'node dist/one.js' }),
+      claim('once', { proof: `! mkdir ${counter}/once` }),
+      claim('random', { proof: `: $RANDOM; echo >> ${counter}/runs; [[ $(wc -l < ${counter}/runs) != [13] ]]` }),
+    );
+
+  const { stdout } = await crew.cli(['review', '--agents', 'local', '--json']);
+
+  expect(Object.fromEntries(JSON.parse(stdout).findings.map(({ problem, verdict }) => [problem, verdict]))).toEqual({
+    true: 'reproduced',
+    'as built': 'reproduced',
+    false: 'refuted',
+    'of the source': 'refuted',
+    'no build': 'unproved',
+    once: 'unproved',
+    random: 'unproved',
+  });
+});
+
 test('a large diff is split by file, and a part that nobody reviewed fails the review', async () => {
   const crew = await startWithBug({
     script: ({ prompt }) =>
@@ -222,6 +285,10 @@ test('a large diff is split by file, and a part that nobody reviewed fails the r
   expect(crew.model.requests.map(({ prompt }) => prompt.match(/^\+\w is a line/gm).length)).toEqual([1200, 1200, 1200]);
   expect(reply).toMatchObject({ isError: true, text: expect.stringContaining('Not reviewed: b.txt.') });
   expect(listed(reply)).toEqual([['reproduced', 'math.js:4', 'local']]);
+
+  crew.model.script = ({ prompt }) => (prompt.includes('b/b.txt') ? OUTAGE : report());
+  const { code, stdout } = await crew.cli(['review', '--agents', 'local', '--json']);
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, { outcome: 'incomplete', unreviewed: ['b.txt'] }]);
 });
 
 test("`diff` takes a job's id, and `files` need no repo", async () => {

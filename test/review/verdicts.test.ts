@@ -92,6 +92,7 @@ test.for(Object.keys(PROJECTS))('in a %s project each finding gets its verdict',
   expect(reply.text).toContain(
     '2 of 3 reports could be checked. Findings: 1 reproduced, 1 unproved, 1 refuted, 1 misquoted.',
   );
+  expect(reply.text).toMatch(/^job_\w+ done · incomplete review of 3 /);
   expect(reply.text).toMatch(/^failed: gemini \(job_\w+\) error: /m);
   const saved = crew.read(/^report: (.*)/m.exec(reply.text)[1]);
   for (const part of [sums, doubles, 'With the fix: exit 0', 'On the base: exit 0', 'xs.pop()'])
@@ -104,6 +105,6 @@ test.for(Object.keys(PROJECTS))('in a %s project each finding gets its verdict',
   expect(seen('codex')).toContain('removed');
   expect(crew.read(file)).toBe(versions[1]);
   expect(crew.git('status', '--short', '--ignored')).toBe(`${before}${build ? '!! target/\n' : ''}`);
-  const reviewer = /claude \((job_\w+)\)/.exec(reply.text)[1];
+  const reviewer = /claude \((job_\w+)\)/.exec(saved)[1];
   expect((await host.call('apply_job', { job_id: reviewer })).text).toContain('wrote nothing');
 });

@@ -5,11 +5,12 @@ import { print, printJson } from '../output.ts';
 async function show(id: string, { json }: JsonOption): Promise<void> {
   const { checkReply } = await import('../../replies/job-reply.ts');
   const { formatLog } = await import('../job-log.ts');
-  const { replyOptions, resultJson } = await import('../job-output.ts');
+  const { printReply, resultJson } = await import('../job-output.ts');
   const record = await jobs.check(id, cliCaller());
   const log = jobs.log(record.id);
   if (json) return printJson({ ...resultJson(record), log });
-  print(`${checkReply({ ...record, lastWords: undefined }, replyOptions()).text}\n\n${formatLog(log)}`);
+  await printReply((options) => checkReply({ ...record, lastWords: undefined }, options));
+  print(`\n${formatLog(log)}`);
 }
 
 export const addShow: AddCommand = (program) => {

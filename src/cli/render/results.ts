@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import wrapAnsi from 'wrap-ansi';
-import type { JobRecord, Status } from '../../jobs/index.ts';
-import { disarmed, jobsReply, type ReplyOptions } from '../../replies/job-reply.ts';
+import type { Status } from '../../jobs/index.ts';
+import { disarmed, type Reply, type ReplyOptions } from '../../replies/job-reply.ts';
 import { plain } from '../../system/text.ts';
 import { colourOf } from '../job-table.ts';
 import { hasColour, paint } from '../output.ts';
@@ -12,10 +12,10 @@ const FINDING = /^(reproduced|unproved) (.+?) ((?:high|medium|low) \(.*?\)): (.*
 /** The table of a `best`, which has no rule under its heading. */
 const RANKING = /^(\| rank \|.*)((?:\n\| \d+ \|.*)+)/gm;
 
-/** The results of jobs for a terminal: statuses in their colours, and answers and findings rendered. */
-export function renderResults(records: JobRecord[], options: ReplyOptions, width: number): string {
+/** A reply for a terminal: statuses in their colours, and answers and findings rendered. */
+export function renderReply(replyOf: (options: ReplyOptions) => Reply, options: ReplyOptions, width: number): string {
   // Without colour, Markdown's own marks are all that sets code and headings apart.
-  if (!hasColour()) return plain(jobsReply(records, { ...options, whole: true }).text);
+  if (!hasColour()) return plain(replyOf(options).text);
   let markdown: Markdown | undefined;
   function render(text: string, room = width): string {
     markdown ??= new Markdown();
@@ -29,7 +29,7 @@ export function renderResults(records: JobRecord[], options: ReplyOptions, width
     aside.set(name, text);
     return name;
   }
-  const reply = plain(jobsReply(records, { ...options, whole: true, showAnswer: setAside }).text).replace(
+  const reply = plain(replyOf({ ...options, showAnswer: setAside }).text).replace(
     RANKING,
     (_, heading: string, rows: string) => setAside(`${heading}\n${heading.replace(/[^|]+/g, '---')}${rows}`),
   );

@@ -59,8 +59,14 @@ function diffPane(id: string): Pane {
 function answerPane(id: string): Pane {
   const pager = new Pager('top', () => undefined);
   const update = async (): Promise<void> => {
-    const { renderResults } = await import('../render/results.ts');
-    const text = renderResults([await jobs.check(id, cliCaller())], replyOptions(), screenSize().width - 2);
+    const { renderReply } = await import('../render/results.ts');
+    const { jobsReply } = await import('../../replies/job-reply.ts');
+    const records = [await jobs.check(id, cliCaller())];
+    const text = renderReply(
+      (options) => jobsReply(records, { ...options, whole: true }),
+      replyOptions(),
+      screenSize().width - 2,
+    );
     // It begins with the headline, which the view shows above every pane.
     pager.writeColoured(text.replace(/^.*(\n {2}.*)*\n*/, '') || 'It gave no answer.');
   };

@@ -1,5 +1,5 @@
 import { readText, writeAtomic } from '../../system/files.ts';
-import { saveToAidocs } from '../../workspace/answer-files.ts';
+import { writeToAidocs } from '../../workspace/answer-files.ts';
 import { pinnedVersion } from '../../workspace/index.ts';
 import { attachmentsOf } from '../plan/attachments.ts';
 import { configFor } from '../plan/config.ts';
@@ -83,7 +83,7 @@ function save(run: Run<BatchRecord>, result: ReviewResult): void {
   const hasNews = result.findings.length > 0 || result.reviewers.some(({ text }) => text);
   if (!hasNews || parent || !callerMayWrite(run.caller, folder)) return;
   try {
-    run.progress({ savedTo: saveToAidocs(folder, 'review', id, run.answer) });
+    run.progress({ savedTo: writeToAidocs(folder, `review-${id}.md`, run.answer) });
   } catch {
     // The reply then points to the job's own copy of the report.
   }

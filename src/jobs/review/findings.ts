@@ -80,5 +80,12 @@ export const isInconclusive = ({ findings, reviewers }: ReviewResult): boolean =
   reviewers.some(({ text }) => text !== undefined) ||
   withVerdict(findings, 'unproved').some(({ runs }) => runs.some(({ code, hindrance }) => hindrance && code === null));
 
-export const MEANING =
-  'Reproduced: the proof fails, and passes with the fix or on the base. What it expects may still be wrong.';
+/** A review in one word. It is `clean` only if all of it was done and nothing is left to read. */
+export function outcomeOf(result: ReviewResult): 'reproduced' | 'incomplete' | 'unproved' | 'clean' {
+  const has = (verdict: Verdict): boolean => withVerdict(result.findings, verdict).length > 0;
+  if (has('reproduced')) return 'reproduced';
+  if (!result.complete || isInconclusive(result)) return 'incomplete';
+  return has('unproved') ? 'unproved' : 'clean';
+}
+
+export const MEANING = 'Reproduced: the proof fails and a fix cures it. Its expectation may be wrong.';

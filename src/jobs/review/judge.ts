@@ -3,12 +3,12 @@ import { relative, resolve } from 'node:path';
 import { ifPresent, isInside } from '../../system/files.ts';
 import { baseVersion, type Pinned, readerOf, type Version } from '../../workspace/index.ts';
 import { withSlashes } from '../../workspace/owns.ts';
-import type { Claim, Finding, ProofRun } from './findings.ts';
+import type { Claim, Finding } from './findings.ts';
 import { type Checked, mergeFindings } from './merge.ts';
 import { filesOf } from './patch.ts';
-import type { Edit, Prover } from './proofs.ts';
-import { findQuote, type Spot } from './quote.ts';
-import { mayOnlySearch, spoiled } from './searching.ts';
+import type { Prover } from './proofs.ts';
+import { findQuote } from './quote.ts';
+import { editOf, type Place, tryProof } from './trial.ts';
 
 // From claims to verdicts.
 
@@ -23,14 +23,6 @@ export interface Evidence {
 }
 
 export type SignedClaim = Claim & { by: string };
-
-interface Place {
-  /** From the working directory. */
-  file: string;
-  spot: Spot;
-  /** Absent for a file that was deleted or lies outside the project. */
-  content?: Buffer;
-}
 
 type Locate = (claim: Claim) => Promise<Place | undefined>;
 
@@ -60,62 +52,6 @@ async function locatorFor({ pinned: { root, folder }, version, diff, files }: Ev
   };
 }
 
-const editOf = (file: string, spot?: Spot): Edit | undefined => spot?.fixed && { file, content: spot.fixed };
-
-type Judgement = Pick<Finding, 'verdict' | 'reason' | 'runs'>;
-
-/** Code to run a proof on: a version, in which the finding's file has this content. */
-interface Code {
-  version: Version;
-  content?: Buffer;
-}
-
-/** Whether a proof tells the two apart even when the finding's file cannot be run in either. */
-async function onlySearches(
-  proof: string,
-  file: string,
-  [failing, passing]: [Code, Code],
-  prover: Prover,
-): Promise<boolean> {
-  const passes = async ({ version, content }: Code): Promise<boolean> =>
-    (await prover.run(proof, version, content && { file, content: spoiled(content) })).code === 0;
-  return (await passes(passing)) && !(await passes(failing));
-}
-
-/** `base` gives undefined where there is none, as before a repo's first commit. */
-async function tryProof(
-  proof: string | undefined,
-  { file, spot, content }: Place,
-  { prover, version, pinned }: Evidence,
-  base: () => Promise<Version | undefined>,
-): Promise<Judgement> {
-  const runs: ProofRun[] = [];
-  const unproved = (reason: string): Judgement => ({ verdict: 'unproved', reason, runs });
-  if (!proof) return unproved('it has no proof');
-  const passes = async (on: ProofRun['on'], code: Version, edit?: Edit): Promise<boolean> => {
-    runs.push({ on, ...(await prover.run(proof, code, edit)) });
-    return runs.at(-1)?.code === 0;
-  };
-  if (await passes('change', version)) return { verdict: 'refuted', reason: 'its proof passes', runs };
-  const [first] = runs as [ProofRun];
-  if (first.hindrance) return unproved(`its proof could not run: ${first.hindrance}`);
-
-  const isCured = spot.fixed !== undefined && (await passes('fix', version, editOf(file, spot)));
-  const sound = isCured ? version : await base();
-  if (!sound || !(isCured || (await passes('base', sound))))
-    return unproved('its proof fails, and nothing that was tried makes it pass');
-  if (first.code === null && prover.cameNearItsLimit(runs.at(-1) as ProofRun))
-    return unproved('its proof ran out of time, and is slow also where it passes');
-  if (mayOnlySearch(proof, file)) {
-    const path = withSlashes(relative(pinned.root, resolve(pinned.folder, file)));
-    const passing = { version: sound, content: isCured ? spot.fixed : await (await readerOf(sound))(path) };
-    if (await onlySearches(proof, file, [{ version, content }, passing], prover))
-      return unproved("its proof searches the file's text, and does not run it");
-  }
-  const reason = isCured ? 'its proof passes only with the fix' : 'its proof passed before the change';
-  return { verdict: 'reproduced', reason, runs };
-}
-
 export async function judge(claims: SignedClaim[], evidence: Evidence): Promise<Finding[]> {
   const { pinned, version, prover, signal } = evidence;
   const locate = await locatorFor(evidence);
@@ -132,7 +68,7 @@ export async function judge(claims: SignedClaim[], evidence: Evidence): Promise<
       return { finding: { verdict: 'misquoted', ...claim, reason, foundBy: [by], runs: [] } };
     }
     const { file, spot } = found;
-    const judgement = await tryProof(claim.proof, found, evidence, base);
+    const judgement = await tryProof(claim.proof, found, { prover, version, base });
     return { finding: { ...claim, file, line: spot.line, foundBy: [by], ...judgement }, spot };
   }
 

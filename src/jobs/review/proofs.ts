@@ -27,11 +27,11 @@ export interface Edit {
   content: Buffer;
 }
 
-/** Runs proofs, each in a fresh copy. The same proof on the same code runs once. */
+/** Runs proofs, each in a fresh copy. The same proof on the same code runs once, and once for each `repeat`. */
 export class Prover {
   readonly #limits: { rights: Rights; timeoutMs: number; signal: AbortSignal };
   readonly #inTurn: LimitFunction;
-  readonly #runs: { proof: string; tree: string; edit?: Edit; outcome: Promise<Outcome> }[] = [];
+  readonly #runs: { proof: string; tree: string; edit?: Edit; repeat: number; outcome: Promise<Outcome> }[] = [];
 
   constructor(rights: Rights, config: Config, signal: AbortSignal) {
     const timeoutMs = Math.min(config.verifyTimeoutMs, LONGEST_PROOF_MS);
@@ -39,13 +39,15 @@ export class Prover {
     this.#inTurn = pLimit(commandsAtOnce(rights));
   }
 
-  run(proof: string, version: Version, edit?: Edit): Promise<Outcome> {
+  run(proof: string, version: Version, edit?: Edit, repeat = 0): Promise<Outcome> {
     const isSameEdit = (other?: Edit): boolean =>
       edit && other ? edit.file === other.file && edit.content.equals(other.content) : edit === other;
-    const known = this.#runs.find((run) => run.proof === proof && run.tree === version.tree && isSameEdit(run.edit));
+    const known = this.#runs.find(
+      (run) => run.proof === proof && run.tree === version.tree && run.repeat === repeat && isSameEdit(run.edit),
+    );
     if (known) return known.outcome;
     const outcome = this.#inTurn(() => this.#run(proof, version, edit));
-    this.#runs.push({ proof, tree: version.tree, edit, outcome });
+    this.#runs.push({ proof, tree: version.tree, edit, repeat, outcome });
     return outcome;
   }
 
