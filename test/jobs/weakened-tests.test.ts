@@ -79,6 +79,8 @@ test('a new test may not hide that an old one fails, but verify may need it', as
   expect
     .soft(await ask(`${MEND}; echo 'it' > test/a.js`, 'grep -q it test/a.js && node test/sum.js'))
     .toMatch(/^not landed/);
+  const selects = 'cat test/* | grep -q testMore';
+  expect.soft(await ask("echo 'def testMore' > test/a.py", selects)).toMatch(/^not landed/);
   const source = 'cp sum.js spec.js; echo "module.exports = require(\'./spec\')" > sum.js';
   expect.soft(await ask(`${MEND}; ${source}`, 'node run.js')).toMatch(/^not landed/);
 });

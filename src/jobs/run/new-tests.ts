@@ -22,14 +22,22 @@ export interface NewTest {
   work: Work;
   /** As in the job's changes. */
   path: string;
-  /** What a command or an error may call it: its name without the ending, and each folder that came with it. */
+  /** What a command or an error may call it: its name without the ending, a folder that came with it, or a test in it. */
   names: string[];
   /** For a source file that has gained tests: its content without them. */
   rest?: string;
 }
 
+const hasWord = (text: string, word: string): boolean =>
+  new RegExp(`(?<![\\w-])${word.replace(/[^\w]/g, '\\$&')}(?![\\w-])`).test(text);
+
+async function functionsNamedBy(verify: string, work: Work, path: string): Promise<string[]> {
+  const defined = String((await readChange(work, path)).after).match(/(?<=\b(fn|func|def|void) )\w+/g) ?? [];
+  return defined.filter((name) => hasWord(verify, name));
+}
+
 /** The tests that a job added, if there are older ones that they could hide. */
-export async function newTestsOf({ work, changes, owns = [] }: Author): Promise<NewTest[]> {
+export async function newTestsOf({ work, changes, owns = [] }: Author, verify: string): Promise<NewTest[]> {
   const isNamed = namedChecks(owns);
   // Old tests that it was allowed to rewrite may have come to depend on the new files in any way.
   if (changes.some(({ path, kind }) => kind !== 'added' && isTestFile(path) && isNamed(path))) return [];
@@ -47,15 +55,15 @@ export async function newTestsOf({ work, changes, owns = [] }: Author): Promise<
   const before = found.length > 0 ? await filesBefore(work) : [];
   if (!before.some(mayHoldTests)) return [];
   const folders = new Set(before.flatMap(parentsOf));
-  return found.map((test) => {
+  const withNames = async (test: (typeof found)[number]): Promise<NewTest> => {
     const newFolders = parentsOf(fromRoot(work, test.path)).filter((folder) => !folders.has(folder));
     const names = [posix.parse(test.path).name, ...newFolders.map((folder) => posix.basename(folder))];
-    return { ...test, work, names: test.rest === undefined ? names : [] };
-  });
+    // A runner says when it finds no such test, but a pipe may swallow that.
+    const selected = verify.includes('|') ? await functionsNamedBy(verify, work, test.path) : [];
+    return { ...test, work, names: [...(test.rest === undefined ? names : []), ...selected] };
+  };
+  return Promise.all(found.map(withNames));
 }
-
-const hasWord = (text: string, word: string): boolean =>
-  new RegExp(`(?<![\\w-])${word.replace(/[^\w]/g, '\\$&')}(?![\\w-])`).test(text);
 
 const isMentioned = ({ names }: NewTest, text: string): boolean => names.some((name) => hasWord(text, name));
 

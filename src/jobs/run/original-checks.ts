@@ -66,7 +66,7 @@ export async function doubtAboutChecks(run: Run, authors: Author[], passed: Pass
     found.push({ original: [], write: {}, added: [], ...originals, work: author.work });
     // A source file as this author left it would lack what a later one wrote.
     const isCurrent = (test: NewTest): boolean => test.rest === undefined || !changedLater.has(fromHere(test));
-    newTests.push(...(await newTestsOf(author)).filter(isCurrent));
+    newTests.push(...(await newTestsOf(author, verify)).filter(isCurrent));
     for (const { path } of author.changes) changedLater.add(fromHere({ work: author.work, path }));
   }
   const changed = found.flatMap(({ work, original, write }) =>
