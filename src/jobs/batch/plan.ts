@@ -87,7 +87,10 @@ async function planStep(task: NamedTask, batch: Batch, folder: string, caller: C
   const after = task.after ?? [];
   if (needsOne(batch) && (after.length > 0 || (plan.spec.rights.write && !plan.spec.isolated))) {
     const who = batch.race ? 'Tasks in a race' : 'Candidates';
-    throw refuse(`${who} start together, each in a private copy.`, 'Drop `after` and `worktree: false`.');
+    throw refuse(
+      `${who} start together, each in a private copy.`,
+      after.length > 0 ? 'Drop `after`.' : 'Let none write in place.',
+    );
   }
   if (batch.best && !plan.spec.verify && !plan.spec.reviewer) {
     const next = advice`Give ${field('verify')}, which runs their tests, or a ${field('reviewer')}.`;

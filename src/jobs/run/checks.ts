@@ -1,3 +1,4 @@
+import { type Advice, field } from '../../system/advice.ts';
 import { someOf } from '../../system/text.ts';
 import { type Change, unnamedSettings, type Workspace } from '../../workspace/index.ts';
 import { ownsMatcher } from '../../workspace/owns.ts';
@@ -42,6 +43,10 @@ export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string
   run.note(`An agent's settings changed, and a host may run what they say. Read them first: ${someOf(settings)}.`);
   return undefined;
 }
+
+/** The first line of what an agent was told to put right, for whoever gave it the task. */
+export const summaryOf = (objection: string): Advice =>
+  (objection.split('\n')[0] ?? '').split(/(`owns`)/).map((part) => (part === '`owns`' ? field('owns') : part));
 
 /** The prompt's paths lead to the copy, so an agent may write one into a file. Landed, it would lead nowhere. */
 export async function objectToCopyPaths(workspace: Workspace): Promise<string | undefined> {

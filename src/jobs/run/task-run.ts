@@ -14,6 +14,7 @@ import { type Ending, ending, hasFailed, mayEscalate } from '../state.ts';
 import { jobFile } from '../store/files.ts';
 import { autoSave, deliverOutput } from './answer-files.ts';
 import { handoverNotes, originalPrompt } from './briefing.ts';
+import { summaryOf } from './checks.ts';
 import { Inbox } from './inbox.ts';
 import { type Driver, endingOf, type Run } from './run.ts';
 import { Turns } from './turns.ts';
@@ -127,7 +128,7 @@ class TaskRun implements Driver {
       if (outcome === undefined) continue;
       if (typeof outcome === 'string') {
         if (tries++ > (this.#turns.worker.profile?.maxVerifyRetries ?? DEFAULT_RETRIES)) {
-          return ending.verifyFailed(advice`${outcome.split('\n')[0]} ${tool('message_job')} lets it try again.`);
+          return ending.verifyFailed(advice`${summaryOf(outcome)} ${tool('message_job')} lets it try again.`);
         }
         prompt = outcome;
       } else if ('feedback' in outcome) prompt = outcome.feedback;
