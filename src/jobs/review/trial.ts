@@ -29,6 +29,7 @@ type Judgement = Pick<Finding, 'verdict' | 'reason' | 'runs' | 'proof'>;
 export const editOf = (file: string, spot?: Spot): Edit | undefined => spot?.fixed && { file, content: spot.fixed };
 
 const CHANCE_IN_CODE = /random|\brand\b|shuffle/i;
+const NEAR_LINES = 20;
 const CHANCE_IN_PROOF = /\b(shuf|date|time|now|pid|uuid\w*|thread\w*|race|setTimeout)\b|\$\$|[^&>]&\s/i;
 
 /** With these a tossed coin is reproduced once in about 10,000 times. Every other proof is repeated once. */
@@ -131,8 +132,11 @@ class Trial {
   }
 
   #involvesChance(): boolean {
-    const texts = [this.#proof, String(this.#place.content ?? '')];
-    return CHANCE_IN_PROOF.test(this.#proof) || texts.some((text) => CHANCE_IN_CODE.test(text));
+    const { content = '', spot } = this.#place;
+    const near = String(content)
+      .split('\n')
+      .slice(Math.max(0, spot.line - NEAR_LINES), spot.lastLine + NEAR_LINES);
+    return CHANCE_IN_PROOF.test(this.#proof) || [this.#proof, ...near].some((text) => CHANCE_IN_CODE.test(text));
   }
 
   /** Repeats `runs` in turn, `count` times in all, and says whether each ended as before. One that did not is recorded. */
