@@ -1,10 +1,12 @@
 import { logIfFault, toCrewError } from '../system/errors.ts';
 import { redact } from '../system/secrets.ts';
 import { resumeBatch } from './batch/batch.ts';
+import { addsUp, applyBatch } from './batch/work.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
+import type { TaskRecord } from './record.ts';
 import { isReady } from './state.ts';
-import { untilAborted } from './wait.ts';
+import { currentRecord, untilAborted } from './wait.ts';
 import { landJob, type Moved, noteNotApplied } from './work.ts';
 
 export interface ApplyOptions {
@@ -16,9 +18,22 @@ export interface ApplyOptions {
 
 async function landAndResume(job: Job, caller: Caller, stopped: AbortSignal): Promise<Moved> {
   const signal = caller.member ? AbortSignal.any([stopped, caller.member.gone]) : stopped;
-  const { before, ...moved } = await landJob(job, caller, signal);
-  const batch = isReady(before) ? await resumeBatch(job, before, caller) : undefined;
-  return { ...moved, batch: batch?.job.id };
+  const released: TaskRecord[] = [];
+  async function land(task: Job): Promise<Moved> {
+    const { before, ...moved } = await landJob(task, caller, signal);
+    if (isReady(before)) released.push(before);
+    return moved;
+  }
+  let batch: string | undefined;
+  // Not before the last has landed, or the batch's verify would run on a part.
+  async function resume(): Promise<void> {
+    for (const before of released) {
+      const run = await resumeBatch(job.owner.job(before.id), before, caller);
+      batch ??= run?.job.id;
+    }
+  }
+  const moved = await (addsUp(await currentRecord(job)) ? applyBatch(job, land) : land(job)).finally(resume);
+  return { ...moved, record: moved.record.tasks ? job.record : moved.record, batch };
 }
 
 /**

@@ -5,6 +5,7 @@ import { isInside } from '../system/files.ts';
 import { redact } from '../system/secrets.ts';
 import { someOf } from '../system/text.ts';
 import { applyWork, type Change, changesOfWork, diffWork, type MoveOptions, undoWork } from '../workspace/index.ts';
+import { addsUp, diffBatch, undoBatch } from './batch/work.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { configFor } from './plan/config.ts';
@@ -34,21 +35,15 @@ export interface Moved {
 
 function noWork({ id, tasks, batch }: JobRecord): CrewError {
   if (tasks && batch?.kind !== 'review')
-    return new CrewError('bad_input', `${id} is a batch.`, `Name a task's job: ${someOf(tasks)}.`);
+    return new CrewError('bad_input', `${id} has no single winner.`, `Name a task's job: ${someOf(tasks)}.`);
   return new CrewError('bad_input', `${id} wrote nothing.`, advice`${tool('list_jobs')} lists the others.`);
 }
 
 export async function diffJob(job: Job): Promise<Buffer> {
   const record = await currentRecord(job);
-  if (record.work) return diffWork(record.work);
-  // The tasks of a race or a `best` are rivals, and their patches do not add up.
-  if (!record.tasks || (record.batch && record.batch.kind !== 'all')) throw noWork(record);
-  const tasks = await Promise.all(record.tasks.map((id) => currentRecord(job.owner.job(id))));
-  const patches: Buffer[] = [];
-  // Each task builds on those that landed before it.
-  const endOf = ({ endedAt }: JobRecord): number => endedAt ?? Number.MAX_SAFE_INTEGER;
-  for (const { work } of tasks.sort((a, b) => endOf(a) - endOf(b))) if (work) patches.push(await diffWork(work));
-  return Buffer.concat(patches);
+  if (addsUp(record)) return diffBatch(job);
+  if (!record.work) throw noWork(record);
+  return diffWork(record.work);
 }
 
 const NOT_APPLIED = 'Not applied: ';
@@ -165,7 +160,7 @@ export async function landWinner(job: Job, ranked: TaskRecord, batch: Run): Prom
 export const landJob = (job: Job, caller: Caller, signal: AbortSignal): ReturnType<typeof moveWork> =>
   moveWork(job, 'apply', caller, applying(job, caller, signal), { signal });
 
-export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
+const undoTask = (job: Job, caller: Caller): Promise<Moved> =>
   moveWork(job, 'undo', caller, async (record) => {
     // It was written last, perhaps over a file of the agent's, so it is taken back first.
     const output = undoOutput(record);
@@ -180,3 +175,6 @@ export const undoJob = (job: Job, caller: Caller): Promise<Moved> =>
     const isUndone = record.undone || changes.length > 0;
     return { record: { ...record, work: undone?.work, outputDigest: undefined, undone: isUndone }, changes };
   });
+
+export const undoJob = async (job: Job, caller: Caller): Promise<Moved> =>
+  addsUp(await currentRecord(job)) ? undoBatch(job, (task) => undoTask(task, caller)) : undoTask(job, caller);

@@ -185,3 +185,31 @@ test('a writer that changes nothing does not win a race', async () => {
   expect(statusesIn(await crew.call('wait_job', { job_id: batch.id })).a).toBe('done');
   expect(crew.exists('a.txt')).toBe(true);
 });
+
+test("diff, apply and undo take a batch's id, and apply leaves failed work to its own id", async () => {
+  const crew = await startCrew({
+    script: byPrompt({
+      TASK_b: steps(runs('echo ok >> a.txt'), 'added'),
+      TASK_a: creates('a.txt'),
+      TASK_c: creates('c.txt'),
+      TASK_d: steps(writes('d.txt', 'd\n'), 'BLOCKED: it is too hard'),
+    }),
+  });
+  const call = (tool, { id }) => crew.call(tool, { job_id: id });
+  const tasks = [writer('a', 'local'), writer('c', 'local'), task('b', 'local', { writable: true, after: ['a'] })];
+  const batch = await crew.call('ask_batch', { tasks, land: false });
+
+  await call('apply_job', batch);
+  expect(statusesIn(await call('wait_job', batch))).toEqual({ a: 'done', c: 'done', b: 'ready' });
+  await call('apply_job', batch);
+  expect((await call('wait_job', batch)).status).toBe('done');
+  crew.write('../work.patch', (await crew.cli(['diff', batch.id])).stdout);
+  await call('undo_job', batch);
+  expect(crew.git('status', '--short')).toBe('');
+  crew.git('apply', '../work.patch');
+  expect([crew.read('a.txt'), crew.read('c.txt')]).toEqual(['ok\nok\n', 'ok\n']);
+
+  const failed = await crew.call('ask_batch', { tasks: [writer('d', 'local'), task('e', 'local', { after: ['d'] })] });
+  expect((await call('apply_job', failed)).text).toContain('has work that did not pass: d (');
+  expect(crew.exists('d.txt')).toBe(false);
+});
