@@ -40,9 +40,9 @@ function signalAll(members: ProcessId[], signal: NodeJS.Signals): void {
 
 /** Only a parent is told of an exit, so the rest of a tree has to be looked at. */
 async function allGone(members: ProcessId[]): Promise<void> {
-  const deadline = Date.now() + GRACE_MS;
-  for (let pause = 2; members.some(isAlive) && Date.now() < deadline; pause = Math.min(pause * 2, 50))
-    await sleep(pause);
+  const start = Date.now();
+  for (let waited = 0; waited < GRACE_MS && members.some(isAlive); waited = Date.now() - start)
+    await sleep(1 + waited / 8);
 }
 
 function taskkill(pid: number): Promise<void> {
