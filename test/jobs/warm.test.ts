@@ -64,6 +64,10 @@ test('at most three stay idle, a dead one is replaced, and the config turns them
 test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show the project as it is", async (agent) => {
   const crew = await startCrew({ files: { '.gitignore': 'node_modules\nprod.env\n', 'note.txt': 'old\n' } });
   crew.write('node_modules/dep/index.js', 'dep one\n');
+  crew.write('~/.npmrc', 'fund=false\n');
+  // Codex's threads share one process, and each has a sandbox of its own.
+  const spareSize = agent === 'codex' ? 2 : 1;
+  const spareIsReady = () => expect.poll(() => cliPids(crew)).toHaveLength(spareSize);
   const write = (name, command, answer = 'wrote') => {
     crew.model.script = steps(runs(`(${command}) > ${name}`), answer);
     return crew.call(`ask_${agent}`, { prompt: `Write ${name}`, owns: name, verify: `test -s ${name}` });
@@ -71,45 +75,51 @@ test.each(VENDORS)("a writer's copy and %s are made ready ahead, and then show t
   // A CLI's very first run writes files that a spare has read.
   await write('zero.txt', 'echo x');
 
-  // A real model takes its time, so the spare is made before the work lands. Codex's is a thread, which cannot be
-  // waited for: its second process is the job's sandbox.
+  // A real model takes its time, so the spare is made before the work lands.
   const gate = makeGate();
   const slow = write('first.txt', 'echo x', gate.before('wrote'));
   await gate.reached;
-  await expect.poll(() => cliPids(crew)).toHaveLength(2);
+  await expect.poll(() => cliPids(crew)).toHaveLength(spareSize + 1);
   const early = cliPids(crew);
   gate.open();
   await slow;
   // Gemini CLI lists the folder for its model as it starts, so a new file takes a new spare.
-  const isKept = { claude: true, codex: expect.any(Boolean), gemini: false }[agent];
-  await expect.poll(() => cliPids(crew).map((pid) => early.includes(pid))).toEqual([isKept]);
-  const [spare] = cliPids(crew);
+  const areKept = Array(spareSize).fill(agent !== 'gemini');
+  await expect.poll(() => cliPids(crew).map((pid) => early.includes(pid))).toEqual(areKept);
+  const spare = cliPids(crew);
 
   crew.write('note.txt', 'new\n');
   const writing = write('second.txt', 'cat note.txt first.txt node_modules/dep/index.js');
   const { script } = crew.model;
   let during;
   crew.model.script = (request) => {
-    during ??= cliPids(crew);
+    during = cliPids(crew);
     return script(request);
   };
   expect((await writing).status).toBe('done');
-  expect(during).toContain(spare);
+  expect(during).toEqual(expect.arrayContaining(spare));
   expect(crew.read('second.txt')).toBe('new\nx\ndep one\n');
 
-  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  if (agent === 'codex') {
+    await spareIsReady();
+    crew.write('~/.npmrc', 'fund=false\n//registry.test/:_authToken=added-since\n');
+    await write('settings.txt', 'cat ~/.npmrc');
+    expect(crew.read('settings.txt').trim()).toBe('fund=false');
+  }
+
+  await spareIsReady();
   crew.write('prod.env', 'KEY=created-since\n');
   expect((await write('secret.txt', 'cat prod.env; echo end')).status).toBe('done');
   expect(crew.read('secret.txt')).not.toContain('created-since');
 
-  await expect.poll(() => cliPids(crew)).toHaveLength(1);
+  await spareIsReady();
   rmSync(crew.path('node_modules'), { recursive: true });
   crew.write('node_modules/dep/index.js', 'dep two\n');
   await write('third.txt', 'cat node_modules/dep/index.js');
   expect(crew.read('third.txt')).toBe('dep two\n');
 
   if (agent === 'gemini') {
-    await expect.poll(() => cliPids(crew)).toHaveLength(1);
+    await spareIsReady();
     crew.write('listed-since.txt', 'x\n');
     const asked = crew.model.requests.length;
     await write('fourth.txt', 'echo x');

@@ -190,9 +190,14 @@ export async function connect(
   let equipment: Equipment;
   let reached: Promise<void> | undefined;
   if (rights.shell && (await sandboxWorks())) {
-    const executor = new Executor({ view, binary: () => server.binary(), hasSkills: usesProjectSettings(profile) });
+    const executor = new Executor({
+      view,
+      binary: () => server.binary(),
+      hasSkills: usesProjectSettings(profile),
+      isSpare: !setup.jobFolder,
+    });
     const address = socket.serve(executor);
-    onClose(() => executor.endTurn().finally(address.close));
+    onClose(() => executor.close().finally(address.close));
     await server.request('environment/add', { environmentId: address.environmentId, execServerUrl: address.url });
     reached = untilConnected(address, server);
     reached.catch(() => {});

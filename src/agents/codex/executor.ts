@@ -4,13 +4,13 @@ import { CrewError, toCrewError } from '../../system/errors.ts';
 import { removeTree } from '../../system/files.ts';
 import { jsonOrUndefined, readLines } from '../../system/lines.ts';
 import { ownFolder } from '../../system/owner.ts';
-import { type Child, startProcess } from '../../system/processes.ts';
+import { type Child, type Command, startProcess } from '../../system/processes.ts';
 import { findProgram } from '../../system/programs.ts';
 import { oneLine, plain, tail } from '../../system/text.ts';
 import type { Binary } from './program.ts';
 
 // Codex sends its commands and file operations to an executor. Ours hands them to `codex exec-server` in the job's
-// sandbox, which starts when a turn first needs it, and ends with the turn.
+// sandbox, which ends with each turn.
 
 export interface ExecutorMessage {
   id?: number | string;
@@ -42,15 +42,32 @@ interface Running {
   sandbox: Sandbox;
   /** Requests that it has yet to answer. */
   unanswered: Set<ExecutorMessage['id']>;
+  /** Whether one that was started now would see the same. */
+  isCurrent(): Promise<boolean>;
 }
 
 async function startExecServer({ file, installedIn }: Binary, view: View): Promise<Running> {
   // It puts the `apply_patch` command there. The real one holds the login.
   const home = ownFolder('scratch', randomUUID().slice(0, 8));
-  const sandbox = await openSandbox({ ...view, own: { readable: [installedIn], writable: [home] } });
-  const command = sandbox.command([file, 'exec-server', '--listen', 'stdio']);
+  const plan = async (): Promise<{ sandbox: Sandbox; command: Command; key: string }> => {
+    const sandbox = await openSandbox({ ...view, own: { readable: [installedIn], writable: [home] } });
+    const command = sandbox.command([file, 'exec-server', '--listen', 'stdio']);
+    return { sandbox, command, key: JSON.stringify([sandbox.stamp, command]) };
+  };
+  const { sandbox, command, key } = await plan();
   const child = startProcess({ ...command, env: { ...command.env, CODEX_HOME: home }, stopSignal: 'SIGKILL' });
-  return { child, home, sandbox, unanswered: new Set() };
+  const greeting = [
+    { id: GREETING, method: 'initialize', params: { clientName: 'crewmesh' } },
+    { method: 'initialized', params: {} },
+  ];
+  child.stdin.write(greeting.map((message) => `${JSON.stringify(message)}\n`).join(''));
+  const isCurrent = async (): Promise<boolean> => key === (await plan()).key && child.isRunning();
+  return { child, home, sandbox, unanswered: new Set(), isCurrent };
+}
+
+async function stop({ child, home }: Running): Promise<void> {
+  await child.stop();
+  removeTree(home);
 }
 
 interface Turn {
@@ -66,6 +83,8 @@ interface Options {
   binary(): Promise<Binary>;
   /** Whether Codex may load the project's skills. */
   hasSkills: boolean;
+  /** No task has come yet. */
+  isSpare: boolean;
 }
 
 /** Runs the commands and patches of one conversation. */
@@ -76,9 +95,13 @@ export class Executor {
   #stopped: Promise<unknown> = Promise.resolve();
   /** Set during a turn. Outside of one, nothing runs. */
   #turn: Turn | undefined;
+  /** For the first turn of a writer whose conversation was opened before its task came. */
+  #ahead: Promise<Running | undefined> | undefined;
 
   constructor(options: Options) {
     this.#options = options;
+    // If it fails, the turn starts another and reports why it cannot.
+    if (options.isSpare && options.view.copy?.mounted) this.#ahead = this.#startServer().catch(() => undefined);
   }
 
   get isRunning(): boolean {
@@ -98,12 +121,12 @@ export class Executor {
   async endTurn(): Promise<void> {
     const turn = this.#turn;
     this.#turn = undefined;
-    const stop = async ({ child, home }: Running): Promise<void> => {
-      await child.stop();
-      removeTree(home);
-    };
     if (turn?.latest) this.#stopped = turn.latest.catch(() => {}).then(() => Promise.all(turn.started.map(stop)));
     await this.#stopped;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.endTurn(), this.#takeAhead()?.then((ahead) => ahead && stop(ahead))]);
   }
 
   receive(message: ExecutorMessage): void {
@@ -161,14 +184,22 @@ export class Executor {
     );
   }
 
+  #takeAhead(): Promise<Running | undefined> | undefined {
+    const ahead = this.#ahead;
+    this.#ahead = undefined;
+    return ahead;
+  }
+
+  async #startServer(): Promise<Running> {
+    return startExecServer(await this.#options.binary(), this.#options.view);
+  }
+
   async #start(turn: Turn): Promise<Running> {
-    const running = await startExecServer(await this.#options.binary(), this.#options.view);
+    const ahead = await this.#takeAhead();
+    const isFit = await ahead?.isCurrent().catch(() => false);
+    if (ahead && !isFit) await stop(ahead);
+    const running = ahead && isFit ? ahead : await this.#startServer();
     turn.started.push(running);
-    const greeting = [
-      { id: GREETING, method: 'initialize', params: { clientName: 'crewmesh' } },
-      { method: 'initialized', params: {} },
-    ];
-    running.child.stdin.write(greeting.map((message) => `${JSON.stringify(message)}\n`).join(''));
     void this.#relay(turn, running);
     return running;
   }
