@@ -1,5 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { listFolder } from '../system/files.ts';
 import { recordsOf } from '../system/git.ts';
 import { someOf } from '../system/text.ts';
 import { Copy } from './copy/copy.ts';
@@ -198,7 +199,11 @@ export class InCopy extends OpenWorkspace implements Workspace {
     this.copy.release();
   }
 
-  protected onDisk = (path: string): string => join(this.copy.layersOf(path).at(-1)?.root ?? '', path);
+  protected wasWritten(path: string): boolean {
+    // Mounting an overlay is enough to change the time of the folder that takes its writes.
+    const overlay = this.copy.layout.overlays.find((each) => each.path === path);
+    return overlay ? listFolder(overlay.upper).length > 0 : this.isRecent(join(this.copy.folder, path));
+  }
 
   protected async look(): Promise<string[]> {
     const { store, copy, position } = this;

@@ -22,7 +22,7 @@ export class InPlace extends OpenWorkspace implements Workspace {
     return [...super.caveats(), ...(others ? [mixed] : [])];
   }
 
-  protected onDisk = (path: string): string => join(this.store.root, path);
+  protected wasWritten = (path: string): boolean => this.isRecent(join(this.store.root, path));
 
   /** It does not heed the job's signal, because what a killed job wrote has to be measured too. */
   protected look(): Promise<string[]> {

@@ -89,13 +89,16 @@ export abstract class OpenWorkspace {
   /** Looks at the folder, saves the changeset, and gives the ignored paths that are there. */
   protected abstract look(): Promise<string[]>;
 
-  /** Where writes to an ignored path go. */
-  protected abstract onDisk(path: string): string;
+  /** Whether an ignored path was written during the turn. */
+  protected abstract wasWritten(path: string): boolean;
+
+  protected isRecent(file: string): boolean {
+    return (ifPresent(() => lstatSync(file).ctimeMs) ?? 0) > this.turnBegan + 1;
+  }
 
   async measure(): Promise<Change[]> {
     if (this.ledger.session.measurable) {
-      const isWritten = (path: string): boolean =>
-        this.written.has(path) || (ifPresent(() => lstatSync(this.onDisk(path)).ctimeMs) ?? 0) > this.turnBegan + 1;
+      const isWritten = (path: string): boolean => this.written.has(path) || this.wasWritten(path);
       this.ignored = await this.look();
       this.written = new Set(this.ignored.filter((path) => !isGenerated(path) && isWritten(path)));
     }

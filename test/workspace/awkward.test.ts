@@ -246,6 +246,7 @@ test('verify may remove a folder of build output, however large', async () => {
   expect(await crew.cli(['doctor', '--verify', 'rm -r out'])).toMatchObject({ code: 0 });
   const reply = await ask(crew, 'touch new', { verify: 'test -s dist/app.js && rm -r dist' });
   expect([reply.text, crew.exists('dist/app.js')]).toEqual([expect.stringContaining('passed on try 1'), true]);
+  expect(reply.text).not.toContain('Files that git ignores changed');
 });
 
 test("an agent may remove Maven's output, however large", async () => {
