@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { failsForLackOf } from '../../src/jobs/run/new-tests.ts';
 import { originalChecks } from '../../src/jobs/run/test-files.ts';
 import { AGENTS, byPrompt, makeGate, runs, startCrew, steps } from '../rig/index.ts';
 import { statusesIn, tasksIn } from './helpers.ts';
@@ -99,6 +100,21 @@ test.each(AGENTS)("%s can have work outside `owns` put back, and the user's unco
   const { text } = await crew.call(`ask_${agent}`, { prompt: 'hi', owns: 'a.txt' });
   expect(text).toMatch(/ done .*\nchanged: a\.txt \(\+1\)\nnote: .*put back: README\.md, b\.txt\.\n\nwrote$/);
   expect([crew.read('README.md'), crew.exists('b.txt')]).toEqual(['uncommitted\n', false]);
+});
+
+test('a failure for lack of the new tests is told from that of an old one', () => {
+  const forLack = (output) => failsForLackOf([{ path: 'test_new.py', names: ['test_new'] }], 'make test', output);
+  for (const output of [
+    'ERROR: file or directory not found: test_new.py',
+    '3 passed\nFAIL Required test coverage of 90% not reached.',
+    '> Task :test FAILED\n> No tests found for given includes: [*Parser*]',
+    'No test files found, exiting with code 1',
+  ]) {
+    expect(forLack(output), output).toBe(true);
+  }
+  for (const output of ['', '? cmd [no test files]\n--- FAIL: TestOld', 'FAILED test_old.py\nTotal coverage: 50%']) {
+    expect(forLack(output), output).toBe(false);
+  }
 });
 
 const json = JSON.stringify;

@@ -76,6 +76,11 @@ const NOT_FOUND =
 
 const NO_TESTS = /\b(no|0) (\w+ )?(tests?|specs?|examples)\b|deselected|coverage/i;
 
+/** Gradle and Maven fail a build that selects no test in the same words as one with a failed test. */
+const NONE_SELECTED = /No tests (found for given includes|matching pattern|were executed)/;
+/** pytest-cov starts its line with FAIL. */
+const ABOUT_COVERAGE = /^.*\bcoverage\b.*/gim;
+
 /** Those of the tests that a failed command looked for and did not find. */
 export function missedIn(output: string, tests: NewTest[]): NewTest[] {
   const complaints = output.match(NOT_FOUND)?.join('\n') ?? '';
@@ -85,4 +90,6 @@ export function missedIn(output: string, tests: NewTest[]): NewTest[] {
 /** Whether verify may have failed for lack of these tests, and not because an old one fails. */
 export const failsForLackOf = (tests: NewTest[], verify: string, output: string): boolean =>
   missedIn(output, tests).length > 0 ||
-  (!reportsFailedTest(output) && (NO_TESTS.test(output) || tests.some((test) => isMentioned(test, verify))));
+  NONE_SELECTED.test(output) ||
+  (!reportsFailedTest(output.replace(ABOUT_COVERAGE, '')) &&
+    (NO_TESTS.test(output) || tests.some((test) => isMentioned(test, verify))));
