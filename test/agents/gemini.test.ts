@@ -221,18 +221,28 @@ async function googleLogin({ url }) {
   };
 }
 
-test.each(['gemini-api-key', 'gateway', 'oauth-personal'])(
-  'on a %s login a cut-off answer is kept but not done, beside a whole one',
-  async (selectedType) => {
+test.each([
+  ['gemini-api-key', true],
+  ['gateway', true],
+  ['oauth-personal', true],
+  ['oauth-personal', false],
+])(
+  'on a %s login a cut-off answer is kept but not done, beside a whole one (logPrompts: %s)',
+  async (selectedType, logPrompts) => {
     const script = byPrompt({
       'Go on.': 'The rest.',
       Long: steps(uses('list_directory', { dir_path: '.' }), cutOff('The first half', 'MAX_TOKENS')),
       Rude: cutOff('The first word', 'SAFETY'),
+      Broken: steps(uses('list_directory', { dir_path: '.' }), cutOff('The first line', null)),
       Short: 'All of it.',
     });
     const world = await startWorld({ script });
     const settings = JSON.parse(world.read('~/.gemini/settings.json'));
-    world.write('~/.gemini/settings.json', { ...settings, security: { auth: { selectedType } } });
+    world.write('~/.gemini/settings.json', {
+      ...settings,
+      security: { auth: { selectedType } },
+      ...(!logPrompts && { telemetry: { logPrompts } }),
+    });
     const host = await world.connect({ env: selectedType === 'oauth-personal' ? await googleLogin(world.model) : {} });
 
     const [long, rude, short] = await Promise.all(['Long', 'Rude', 'Short'].map((prompt) => ask(host, { prompt })));
@@ -241,6 +251,8 @@ test.each(['gemini-api-key', 'gateway', 'oauth-personal'])(
     expect(rude.text).toMatch(/ error .*cut off \((SAFETY|content_filter)\).*The first word$/s);
     expect(short.text).toMatch(/ done [^\n]*\n\nAll of it\.$/);
     expect((await host.call('message_job', { job_id: long.id, message: 'Go on.' })).status).toBe('done');
+    if (logPrompts)
+      expect((await ask(host, { prompt: 'Broken' })).text).toMatch(/ error .*broke off.*The first line$/s);
   },
 );
 

@@ -1,8 +1,7 @@
 import { createReadStream, statSync, truncateSync, writeFileSync } from 'node:fs';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ifPresent } from '../../system/files.ts';
-import { jsonOrUndefined } from '../../system/lines.ts';
+import { jsonOrUndefined, readLines } from '../../system/lines.ts';
 import type { Turn } from '../acp/turn.ts';
 import { cutOff } from '../failures.ts';
 import { GEMINI } from './failures.ts';
@@ -22,38 +21,50 @@ interface Candidate {
   content?: { parts?: { text?: string; thought?: boolean }[] };
 }
 
+type Chunk = { candidates?: Candidate[] };
+
+const candidatesIn = (response: Chunk[]): Candidate[] => response.flatMap((chunk) => chunk.candidates?.[0] ?? []);
+
+const reasonOf = (response: Chunk[]): string =>
+  candidatesIn(response).findLast(({ finishReason }) => finishReason)?.finishReason ?? BROKE_OFF;
+
+const textOf = (response: Chunk[]): string =>
+  candidatesIn(response)
+    .flatMap(({ content }) => content?.parts ?? [])
+    .map((part) => (part.thought ? '' : (part.text ?? '')))
+    .join('');
+
 /** The recording names no session, so the response is known by its text. */
-function reasonInRecording(log: string, lastText: string): string | undefined {
-  for (const line of log.split('\n').reverse()) {
+async function reasonInRecording(log: AsyncIterable<string>, lastText: string): Promise<string | undefined> {
+  let reason: string | undefined;
+  for await (const line of log) {
     if (!line.startsWith('{"method":"generateContentStream"')) continue;
-    const { response = [] } = (jsonOrUndefined(line) ?? {}) as { response?: { candidates?: Candidate[] }[] };
-    const candidates = response.flatMap((chunk) => chunk.candidates?.[0] ?? []);
-    const parts = candidates.flatMap(({ content }) => content?.parts ?? []).filter(({ thought }) => !thought);
-    if (
-      parts
-        .map((part) => part.text ?? '')
-        .join('')
-        .trim() !== lastText.trim()
-    )
-      continue;
-    return candidates.findLast(({ finishReason }) => finishReason)?.finishReason ?? BROKE_OFF;
+    const { response = [] } = (jsonOrUndefined(line) ?? {}) as { response?: Chunk[] };
+    if (textOf(response).trim() === lastText.trim()) reason = reasonOf(response);
   }
-  return undefined;
+  return reason;
 }
 
 interface TelemetryRecord {
-  attributes?: Record<string, unknown> & { finish_reasons?: string[] };
+  attributes?: Record<string, unknown> & { finish_reasons?: string[]; response_text?: string };
 }
 
 /** The reason of each response that a session's own model has given, in order. */
-const reasonsInTelemetry = (log: string, sessionId: string, since: number): string[] =>
-  log.split(/^(?=\{$)/m).flatMap((entry) => {
-    if (!entry.includes('"gemini_cli.api_response"')) return [];
+async function reasonsInTelemetry(log: AsyncIterable<string>, sessionId: string, since: number): Promise<string[]> {
+  const reasons: string[] = [];
+  let entry = '';
+  for await (const line of log) {
+    entry = line === '{' ? line : entry + line;
+    if (line !== '}' || !entry.includes('"gemini_cli.api_response"')) continue;
     const { attributes = {} } = (jsonOrUndefined(entry) ?? {}) as TelemetryRecord;
     const isOurs = attributes['session.id'] === sessionId && attributes.role === 'main';
-    const isNew = Date.parse(String(attributes['event.timestamp'])) >= since;
-    return isOurs && isNew ? (attributes.finish_reasons?.at(-1) ?? BROKE_OFF) : [];
-  });
+    if (!isOurs || Date.parse(String(attributes['event.timestamp'])) < since) continue;
+    // Its list of reasons says "stop" for a missing one. The response itself is there unless `logPrompts` is off.
+    const response = jsonOrUndefined(attributes.response_text ?? '');
+    reasons.push(Array.isArray(response) ? reasonOf(response) : (attributes.finish_reasons?.at(-1) ?? BROKE_OFF));
+  }
+  return reasons;
+}
 
 /** The log of one process's responses. */
 export class ResponseLog {
@@ -74,7 +85,6 @@ export class ResponseLog {
         GEMINI_TELEMETRY_ENABLED: 'true',
         GEMINI_TELEMETRY_TARGET: 'local',
         GEMINI_TELEMETRY_OUTFILE: file,
-        GEMINI_TELEMETRY_LOG_PROMPTS: 'false',
       };
     }
   }
@@ -83,21 +93,23 @@ export class ResponseLog {
   async requireWhole(run: () => Promise<string>, sessionId: string, turn: Turn): Promise<string> {
     const began = Date.now();
     const start = statSync(this.#file).size;
-    const read = (): Promise<string> => text(createReadStream(this.#file, { start }));
+    const read = (): AsyncIterable<string> => readLines(createReadStream(this.#file, { start }));
+    const awaitTelemetry = async (): Promise<string | undefined> => {
+      for (let seen = start, limit = Date.now() + TELEMETRY_LIMIT_MS; Date.now() < limit; await sleep(25)) {
+        const { size } = statSync(this.#file);
+        const reasons = size > seen ? await reasonsInTelemetry(read(), sessionId, began) : [];
+        if (reasons.length >= Math.max(1, turn.requests)) return reasons.at(-1);
+        seen = size;
+      }
+      return undefined;
+    };
     this.#turns++;
     try {
       const answer = await run();
       if (!turn.latest.trim()) return answer;
-      let reason = this.#kind === 'recording' ? reasonInRecording(await read(), turn.latest) : undefined;
-      for (
-        const limit = Date.now() + TELEMETRY_LIMIT_MS;
-        this.#kind === 'telemetry' && !reason && Date.now() < limit;
-      ) {
-        await sleep(50);
-        reason = reasonsInTelemetry(await read(), sessionId, began)
-          .slice(Math.max(0, turn.requests - 1))
-          .at(-1);
-      }
+      let reason: string | undefined;
+      if (this.#kind === 'recording') reason = await reasonInRecording(read(), turn.latest);
+      if (this.#kind === 'telemetry') reason = await awaitTelemetry();
       if (!reason) turn.emit({ type: 'note', text: 'It could not be checked whether the answer was cut off.' });
       if (!reason || reason.toUpperCase() === 'STOP') return answer;
       throw cutOff(GEMINI.title, reason);
