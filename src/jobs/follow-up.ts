@@ -8,7 +8,7 @@ import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { askOwnerOnce } from './owners/client.ts';
 import { configFor } from './plan/config.ts';
-import { requireKind, requireUserFolder } from './plan/paths.ts';
+import { deniedTo, requireKind, requireUserFolder } from './plan/paths.ts';
 import { allowedFor, requireVerifyAllowed } from './plan/rights.ts';
 import type { TaskRecord, Update } from './record.ts';
 import { handedTo } from './run/assignment.ts';
@@ -70,12 +70,14 @@ export async function followUp(
 ): Promise<Run<TaskRecord>> {
   const worker = await heirOf(before, heir, caller);
   const inbox = [...before.inbox, text];
-  const handed = heir && { ...handedTo(before, worker, heir.model), spec: { ...before.spec, model: heir.model } };
+  const { rights, userFolder } = before.spec;
+  const spec = { ...before.spec, rights: { ...rights, denied: await deniedTo(caller, userFolder, rights.denied) } };
+  const handed = heir && { ...handedTo(before, worker, heir.model), spec: { ...spec, model: heir.model } };
   const isNewConversation = heir !== undefined || !before.session;
   const handover = isNewConversation ? handoverNotes(before, job.allAnswers(before)) : undefined;
   if (heir) await job.owner.conversations.release(job.id);
 
-  const run = await beginNextRun(job, before, { inbox, ...handed }, caller);
+  const run = await beginNextRun(job, before, { inbox, spec, ...handed }, caller);
   run.log({ type: 'message', from: caller.name, text });
   if (!heir && !before.session) {
     run.note('There was no conversation to continue, so the task was sent again with the message.');

@@ -34,8 +34,6 @@ export interface TaskSpec {
   rights: Rights;
   /** What goes into the prompt, where some entry ends in lines, as `:10-20`. Otherwise that is `rights.files`. */
   files?: string[];
-  /** The host that asked, whose own deny rules also hold for what a glob finds later. */
-  lead?: { host: string; project: string };
   own: OwnFields;
   /** The model that the task named. */
   model?: string;

@@ -16,6 +16,9 @@ export function briefing(view: View, hasShell: boolean): string {
   return [
     rights.write ? writes : 'The project is read-only for you.',
     'Secrets, most of the home folder, and ignored files other than dependencies and build output are hidden.',
+    ...(rights.denied
+      ? ['So is what the deny rules of whoever asked name. It is still there, and you may not change it.']
+      : []),
     hasShell ? `Commands run in a sandbox and end with your turn. ${networkOf(view)}` : 'You cannot run commands.',
     'Do not try to get round these limits. If one stops you, say so.',
   ].join('\n');

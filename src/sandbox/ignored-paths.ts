@@ -25,6 +25,12 @@ const SOURCE_OR_BUILT = oneOf(String.raw`.+\.([cm]?[jt]sx?|vue|svelte|s?css|map|
   configure config\.status libtool stamp-h1 compile_commands\.json VERSION py\.typed \.(python|node|ruby)-version
   (AGENTS|CLAUDE|GEMINI)(\.\w+)?\.md`);
 
+/** What tools write and builds read, as against what people write. */
+const BUILD_FILE =
+  oneOf(String.raw`.+\.(lock|lockb|lockfile|tsbuildinfo|min\.(js|css)|(js|css)\.map|py[cd]|class|jar|wasm|node)
+  .+\.([oad]|l[oa]|so(\.\d+)*|dylib|dll) .+[.-](gen|generated|lock)\.\w+ .+(\.pb|_pb2|\.g|\.freezed)\.\w+ \.pnp\..+
+  npm-shrinkwrap\.json go\.(work\.)?sum Package\.resolved`);
+
 /** Source that is ignored because it holds one person's settings, such as local_settings.py or wp-config.php. */
 const PERSONAL_SOURCE =
   /(^|[._-])(secrets?|credentials?|creds|(api_?)?keys?|tokens?|passwords?|private|local|settings|config|env|environment)([._-].*)?(?<!\.d)\.([cm]?[jt]s|py|rb|php|exs|lua|dart|swift|kt)$|secret|credential/i;
@@ -35,6 +41,8 @@ const BESIDE_SOURCE = /^(\.gitignore|\.gitkeep|package\.json|tsconfig.*\.json|RE
 const MOST_SAMPLED = 200;
 
 export const isSourceName = (name: string): boolean => SOURCE_OR_BUILT.test(name);
+
+export const isBuildFile = (name: string): boolean => BUILD_FILE.test(name);
 
 const isSourceOrBuilt = (name: string): boolean => isSourceName(name) && !PERSONAL_SOURCE.test(name);
 
@@ -59,12 +67,12 @@ export const isDependencyName = (name: string): boolean => DEPENDENCIES.test(nam
 /** A folder in which a build system, such as Cargo or CMake, keeps its state from one build to the next. */
 export const isBuildTree = (path: string): boolean => hasAny(path, BUILD_MARKS);
 
-/** What an ignored folder holds, if a build needs it. */
-export function kindOfFolder(path: string): 'dependencies' | 'output' | undefined {
+/** What an ignored folder holds, if a build needs it. `source` is a guess that a generator wrote it. */
+export function kindOfFolder(path: string): 'dependencies' | 'output' | 'source' | undefined {
   const name = basename(path);
   if (isDependencyName(name) || hasAny(path, DEPENDENCY_MARKS)) return 'dependencies';
   if (BUILD_OUTPUT.test(name) || isBuildTree(path)) return 'output';
-  return !PERSONAL_FOLDER.test(name) && holdsOnlySource(path) ? 'output' : undefined;
+  return !PERSONAL_FOLDER.test(name) && holdsOnlySource(path) ? 'source' : undefined;
 }
 
 export function isNeededFile(path: string): boolean {

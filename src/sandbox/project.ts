@@ -1,10 +1,11 @@
 import { posix, relative, sep } from 'node:path';
 import { isInside } from '../system/files.ts';
 import type { Rights } from './rights.ts';
-import { type Named, type Survey, surveyFolder } from './survey.ts';
+import type { Named } from './survey.ts';
+import { type Survey, surveyFolder } from './surveys.ts';
 import { topOf } from './view.ts';
 
-type Naming = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow'>;
+type Naming = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow' | 'denied'>;
 
 /**
  * Which ignored paths of the user's project a job is shown, and what is withheld from it. `folder` is where in the
@@ -22,7 +23,8 @@ export function surveyProject(top: string, rights: Naming, folder = top): Promis
 export const surveyDirectory = (top: string, rights: Naming): Promise<Survey> =>
   surveyFor(top, rights, top, { globs: [], isExtra: true });
 
-async function surveyFor(top: string, rights: Naming, folder: string, named: Omit<Named, 'paths'>): Promise<Survey> {
+async function surveyFor(top: string, rights: Naming, folder: string, more: Omit<Named, 'paths'>): Promise<Survey> {
+  const named = { ...more, denied: rights.denied };
   const inside = (paths: string[]): string[] =>
     paths.filter((path) => path !== top && path.startsWith(top) && isInside(top, path));
   const paths = [[folder], rights.directories, rights.allow.read ?? []].flatMap(inside);

@@ -1,12 +1,14 @@
-import { existsSync, lstatSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside, listFolder, readText, realPath } from '../system/files.ts';
 import { withoutCredentials } from './credentials.ts';
 import { alternatesOf, gitFoldersOf, valuesIn } from './git-folders.ts';
+import { sortSystem } from './installations.ts';
+import { maskKeys } from './key-files.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
-import { fileHolding, NOTICE } from './stand-ins.ts';
+import { DENIED_NOTICE, fileHolding, NOTICE } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
 import { secretsAmong, systemSecrets } from './tool-secrets.ts';
 import { cachePaths, SYSTEM, settingsFiles, toolchainPaths } from './toolchains.ts';
@@ -77,7 +79,7 @@ export function coverRules(view: View, withheld: Withheld[]): Rule[] {
     process.platform !== 'darwin' && !view.copy && (!view.rights.write || withheld.length > MOST_COVERED);
   const rules = [...byFolder].flatMap(([folder, entries]): Rule[] => {
     if (!mayEmpty || entries.length < MANY_IN_A_FOLDER) return coverEach(view, entries);
-    const ignored = new Set(entries.filter(({ why }) => why === 'ignored').map(({ path }) => path));
+    const ignored = new Set(entries.filter(({ why }) => why === 'ignored' || why === 'denied').map(({ path }) => path));
     const rest = listFolder(folder)
       .map((name) => join(folder, name))
       .filter((path) => !ignored.has(path));
@@ -101,7 +103,9 @@ export function coverRules(view: View, withheld: Withheld[]): Rule[] {
   throw new CrewError(
     'too_large',
     `${seenTop(view)} has ${rules.length} scattered files to hide from a job, such as ${rules.at(-1)?.path}; the most is ${MOST_COVERED}.`,
-    'List those that a job may see in `copyIgnored`, or move them into one ignored folder.',
+    withheld.filter(({ why }) => why === 'denied').length > MOST_COVERED / 2
+      ? 'Your own deny rules name most of them. Have those rules name whole folders, or fewer files.'
+      : 'List those that a job may see in `copyIgnored`, or move them into one ignored folder.',
   );
 }
 
@@ -109,12 +113,19 @@ export function coverRules(view: View, withheld: Withheld[]): Rule[] {
 function coverEach(view: View, withheld: Withheld[]): Rule[] {
   const { copy } = view;
   const overlaid = copy?.overlays.map(({ path }) => join(copy.project, path)) ?? [];
-  return withheld.flatMap(({ path, isFolder, standIn }): Rule[] => {
+  return withheld.flatMap(({ path, isFolder, why, standIn, source }): Rule[] => {
     const lent = copy?.borrowed?.find(({ target }) => isUnder(target, path));
     const inTree = overlaid.some((folder) => isUnder(folder, path)) ? path : onDisk(view, path);
     const stats = ifPresent(() => lstatSync(lent ? moved(path, lent.target, lent.source) : inTree));
     if (!stats || stats.isSymbolicLink() || stats.isDirectory() !== isFolder) return [];
     if (isFolder) return [{ path, access: 'empty' }];
+    if (source) return [{ path, access: 'replaced', source }];
+    if (why === 'denied') return [replaced(path, DENIED_NOTICE)];
+    if (why === 'key') {
+      // A copy may hold another version than the project does.
+      const text = readFileSync(inTree, 'latin1');
+      return maskKeys(text) === text ? [] : [replaced(path, Buffer.from(maskKeys(text), 'latin1'))];
+    }
     // The registry that it names is needed to install anything.
     const settings = basename(path) === '.npmrc' ? withoutCredentials(readText(onDisk(view, path)) ?? '') : undefined;
     return [replaced(path, standIn ?? settings)];
@@ -223,7 +234,10 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
   const present = (paths: string[]): string[] =>
     paths.filter((path) => existsSync(path) && !isInProject(path) && !isInProject(realPath(path)));
   const secrets = existing(privatePaths());
-  const tools = outermost(present(toolchainPaths(venvs))).filter((path) => !secrets.includes(realPath(path)));
+  const { closed, installed } = sortSystem();
+  const tools = outermost(present([...installed, ...toolchainPaths(venvs, closed)])).filter(
+    (path) => !secrets.includes(realPath(path)),
+  );
   const shown = [...present(SYSTEM), ...tools];
   const caches = outermost(present(cachePaths()));
   // Inside a folder that shows, a link is still a link, and a mount has to go where it leads.
@@ -240,12 +254,11 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
     ...[...shown, ...existing(['/etc/resolv.conf']).filter((path) => !isUnder('/etc', path))].map(
       (path): Rule => ({ path, access: 'read' }),
     ),
+    ...existing(present(closed))
+      .filter((path) => !tools.includes(path))
+      .map((path): Rule => ({ path, access: 'empty' })),
     ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
-    // On servers and in containers, projects are also kept in these two folders of the system.
-    ...[
-      ...systemSecrets(),
-      ...[...tools, ...present(['/opt', '/usr/src'])].flatMap((tool) => secretsAmong(tool, isInProject)),
-    ]
+    ...[...systemSecrets(), ...tools.flatMap((tool) => secretsAmong(tool, isInProject, installed.includes(tool)))]
       .map(mountPoint)
       .map(hidden),
     ...settings.map((path) => settingsRule(mountPoint(path))),

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, lstatSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, relative, resolve } from 'node:path';
-import pLimit from 'p-limit';
+import { basename, join, relative, resolve } from 'node:path';
 import { type Advice, ASK_USER, advice } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside } from '../system/files.ts';
@@ -11,22 +10,27 @@ import { findProgram } from '../system/programs.ts';
 import { type Abilities, abilities } from './abilities.ts';
 import { remounting } from './bubblewrap.ts';
 import { ENDS_ITS_GROUP } from './confinement.ts';
+import { type DenyTest, denyTest } from './denied.ts';
 import { commandEnvironment, offlineVariables } from './environment.ts';
+import { attributeVariables } from './git-index.ts';
+import { isSecretFile, KEY_FOLDER } from './key-files.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
-import { surveyDirectory, surveyProject } from './project.ts';
 import { cacheVariables, goCacheFor, gradleRules } from './read-only-caches.ts';
 import { commandRules, copyRules, coverRules, heldCacheRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
-import type { Survey, Withheld } from './survey.ts';
+import type { Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
-import { type CopyLayout, moved, seenTop, topOf, type View } from './view.ts';
+import { moved, seenTop, type View } from './view.ts';
+import { type Withholding, withholdingOf } from './withholding.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
 export type { View };
 
 const isMac = process.platform === 'darwin';
+
+const DENIED = 'the deny rules of whoever asked for this task name it';
 
 export interface CommandOptions {
   /** It is started by a CLI that `cli` started. */
@@ -53,32 +57,47 @@ export class Sandbox {
   readonly ofProject: Withheld[];
   readonly openings: Openings | undefined;
   readonly #abilities: Abilities;
+  readonly #withholding: Withholding;
   readonly #shown: string[];
+  /** What the job's file tools have written, which is its own whatever its name. */
+  readonly #written: Set<string>;
   #temporary: string | undefined;
   #isPrivate: ((path: string) => boolean) | undefined;
+  #denyTest: DenyTest | undefined;
 
-  constructor(view: View, able: Abilities, openings: Openings | undefined, project: Survey, others: Survey[]) {
-    const { copy } = view;
+  constructor(
+    view: View,
+    able: Abilities,
+    openings: Openings | undefined,
+    withholding: Withholding,
+    written = new Set<string>(),
+  ) {
     this.view = view;
     this.#abilities = able;
     this.openings = openings;
-    this.ofProject = project.withheld;
+    this.#withholding = withholding;
+    this.#written = written;
+    this.ofProject = withholding.project.withheld;
     this.confines = able.problem === undefined;
     this.coversCli = able.mounts;
-    this.#shown = project.shown.map((path) => join(copy?.project ?? seenTop(view), path));
-    const inProject = copy ? project.withheld.flatMap((entry) => inCopy(entry, copy, seenTop(view))) : project.withheld;
-    this.withheld = [...inProject, ...others.flatMap(({ withheld }) => withheld)];
-    this.stamp = [project, ...others].map(({ key }) => key).join();
+    this.#shown = withholding.project.shown.map((path) => join(view.copy?.project ?? seenTop(view), path));
+    this.withheld = withholding.withheld;
+    this.stamp = withholding.stamp;
   }
 
-  /**
-   * Itself, or a new one if the user has since made something that is to be hidden. Nothing new reaches a copy. A writer
-   * in the project keeps its sandbox, or the ignored files that it makes would vanish.
-   */
+  /** Itself, or a new one if the user has since made something that is to be hidden. Nothing new reaches a copy. */
   async current(): Promise<Sandbox> {
-    if (this.view.copy || this.view.rights.write) return this;
-    const latest = await openSandbox(this.view);
-    return latest.stamp === this.stamp ? this : latest;
+    const { view } = this;
+    if (view.copy) return this;
+    const withholding = await withholdingOf(view);
+    if (withholding.stamp === this.stamp) return this;
+    const withheld = view.rights.write ? this.#withoutOwnFiles(withholding.withheld) : withholding.withheld;
+    if (
+      JSON.stringify([withheld, withholding.attributes]) ===
+      JSON.stringify([this.withheld, this.#withholding.attributes])
+    )
+      return this;
+    return new Sandbox(view, this.#abilities, this.openings, { ...withholding, withheld }, this.#written);
   }
 
   /** The variables of a command. */
@@ -96,6 +115,7 @@ export class Sandbox {
       ...(!this.#abilities.overlays && cacheVariables(this.view, this.#temporary)),
       ...(!rights.allow.network && !rights.allow.host?.length && offlineVariables(this.#abilities.overlays)),
       ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
+      ...attributeVariables(this.#withholding.attributes),
       ...(isMac && standInVariables(this.view, this.withheld)),
       TMPDIR: this.#temporary,
     };
@@ -146,7 +166,7 @@ export class Sandbox {
   cli(command: Command): Command {
     // With `projectSettings` it starts the project's MCP servers, whose keys it needs.
     const withheld = this.withheld.filter(
-      ({ path, why }) => why !== 'secret' || !isSettingsPath(relative(seenTop(this.view), path)),
+      ({ path, why }) => (why !== 'secret' && why !== 'denied') || !isSettingsPath(relative(seenTop(this.view), path)),
     );
     const rules = this.coversCli
       ? [...copyRules(this.view), ...heldCacheRules(this.view), ...coverRules(this.view, withheld)]
@@ -176,7 +196,9 @@ export class Sandbox {
     // Resolving leaves only a link that leads nowhere, and a write would follow it.
     if (ifPresent(() => lstatSync(real))?.isSymbolicLink()) return { path, refusal: 'it is a link to a missing file' };
     const refusal = this.whyHidden(path);
-    return refusal ? { path, refusal } : { path, real };
+    if (refusal) return { path, refusal };
+    this.#written.add(path);
+    return { path, real };
   }
 
   /** The names that show in a folder, given by the `path` of an `Access`. */
@@ -185,23 +207,47 @@ export class Sandbox {
   /** Why a path without links may not be seen, if it may not. It touches no file, so a search can ask about each. */
   whyHidden(path: string): string | undefined {
     const { rights } = this.view;
+    if (this.#isDenied(path)) return DENIED;
     if (rights.files.includes(path)) return undefined;
     const roots = [seenTop(this.view), ...rights.directories, ...(rights.allow.read ?? [])];
     const root = roots.find((folder) => isInside(folder, path));
     if (!root) return 'it is outside the working directory';
     this.#isPrivate ??= privatePathTest();
     const found = this.withheld.find((entry) => path.startsWith(entry.path) && isInside(entry.path, path));
+    if (found?.why === 'denied') return DENIED;
+    if (found?.why === 'key')
+      return 'it holds a key, and the task did not name it in `files`; a command can read it without the key';
     if (found?.why === 'ignored' && !looksSecret(path))
       return 'git ignores it, and the task did not name it in `files`';
     if (found || this.#isPrivate(path)) return 'it may hold secrets, and the task did not name it in `files`';
     return undefined;
   }
 
-  /** What the variables lead to, where a cache cannot be overlaid or a file replaced. */
-  #substitutes({ GIT_COMMON_DIR }: Record<string, string>): Rule[] {
-    if (this.#abilities.overlays) return [];
-    const ofGit: Rule[] = GIT_COMMON_DIR ? [{ path: GIT_COMMON_DIR, access: 'read' }] : [];
-    return [{ path: goCacheFor(this.view), access: 'write' }, ...(isMac ? ofGit : gradleRules('/tmp'))];
+  #isDenied(path: string, isFolder?: boolean): boolean {
+    const { copy, rights, seesTrueFiles } = this.view;
+    if (!rights.denied || seesTrueFiles) return false;
+    this.#denyTest ??= denyTest(rights.denied);
+    return this.#denyTest(copy ? moved(path, copy.tree, copy.project) : path, isFolder);
+  }
+
+  /** A writer in the project makes ignored files and sockets, which must not vanish. Of what is new, only secrets do. */
+  #withoutOwnFiles(withheld: Withheld[]): Withheld[] {
+    const known = new Set(this.withheld.map(({ path }) => path));
+    const isSecret = ({ path, isFolder, why }: Withheld): boolean =>
+      why === 'ignored'
+        ? this.#isDenied(path, isFolder) || (isFolder ? KEY_FOLDER.test(basename(path)) : isSecretFile(path))
+        : why !== 'socket';
+    return withheld.filter((entry) => known.has(entry.path) || (!this.#written.has(entry.path) && isSecret(entry)));
+  }
+
+  /** What our own variables lead to. */
+  #substitutes({ GIT_COMMON_DIR, GIT_CONFIG_VALUE_0 }: Record<string, string>): Rule[] {
+    const attributes = this.#withholding.attributes.length > 0 ? GIT_CONFIG_VALUE_0 : undefined;
+    const ofGit = [isMac && GIT_COMMON_DIR, attributes].flatMap((path): Rule[] =>
+      path ? [{ path, access: 'read' }] : [],
+    );
+    if (this.#abilities.overlays) return ofGit;
+    return [...ofGit, { path: goCacheFor(this.view), access: 'write' }, ...(isMac ? [] : gradleRules('/tmp'))];
   }
 
   #resolve(typed: string): string {
@@ -211,13 +257,6 @@ export class Sandbox {
     );
     return resolveLinks(this.view, absolute);
   }
-}
-
-/** A copy never had the user's ignored files or git settings. What it has under those names is the job's own. */
-function inCopy(entry: Withheld, copy: CopyLayout, top: string): Withheld[] {
-  if (entry.why === 'secret') return [{ ...entry, path: moved(entry.path, copy.project, top) }];
-  const lent = entry.why === 'staged' && copy.borrowed?.find(({ source }) => isInside(source, entry.path));
-  return lent ? [{ ...entry, path: moved(entry.path, lent.source, lent.target) }] : [];
 }
 
 /** Replaces a folder's path in a text, but not where it is only a part of another path. */
@@ -233,21 +272,8 @@ export const noSandbox = (problem: string | undefined, outcome: Advice = "a mode
     advice`${ASK_USER} run \`crewmesh doctor\`, which says how to get one, or \`crewmesh allow shell\` to do without.`,
   );
 
-/** Each may start git. */
-const MOST_SURVEYS_AT_ONCE = 8;
-
 /** A view's sandbox as of now. While the project's folders are unchanged, this reads none and starts no process. */
 export async function openSandbox(view: View): Promise<Sandbox> {
-  const { copy, folder, rights } = view;
-  const top = copy?.project ?? topOf(folder);
-  const others = rights.directories.filter(
-    (path) => !isInside(top, path) && !isInside(seenTop(view), path) && existsSync(path),
-  );
-  const inTurn = pLimit(MOST_SURVEYS_AT_ONCE);
-  const [able, project, ...surveys] = await Promise.all([
-    abilities(),
-    surveyProject(top, rights, copy ? moved(folder, copy.tree, top) : folder),
-    ...others.map((path) => inTurn(surveyDirectory, path, rights)),
-  ]);
-  return new Sandbox(view, able, able.confine && (await openingsFor(rights.allow)), project, surveys);
+  const [able, withholding] = await Promise.all([abilities(), withholdingOf(view)]);
+  return new Sandbox(view, able, able.confine && (await openingsFor(view.rights.allow)), withholding);
 }

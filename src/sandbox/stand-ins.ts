@@ -13,6 +13,8 @@ import { seenTop, type View } from './view.ts';
 /** A comment, so that a program that loads it as settings finds none. Git would not list a device such as /dev/null. */
 export const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
 
+export const DENIED_NOTICE = '# Hidden: the deny rules of whoever asked for this task name it.\n';
+
 export function fileHolding(content: string | Buffer, folder = ownFolder('stand-ins')): string {
   const file = join(folder, digest(content));
   if (!existsSync(file)) writeFileSync(file, content);

@@ -1,18 +1,19 @@
-import { type Dirent, lstatSync, statSync } from 'node:fs';
+import { type Dirent, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { CrewError } from '../system/errors.ts';
-import { digest, entriesOf, isInside, orNothing, readText, realPath, stampOf } from '../system/files.ts';
-import { git } from '../system/git.ts';
-import { findProgram } from '../system/programs.ts';
-import { withoutCredentials } from './credentials.ts';
-import { configsIn, gitFoldersOf } from './git-folders.ts';
-import { blobIdsOf, committedIn, ignoredIn, untrackedIn } from './git-listings.ts';
-import { hiddenObject, hiddenStash, type Staged, stagedIn, stashLog } from './git-secrets.ts';
+import { entriesOf, isInside, orNothing, realPath } from '../system/files.ts';
+import { type DenyTest, deniedUnder, denyTest } from './denied.ts';
+import { gitFoldersOf } from './git-folders.ts';
+import { deniedAsBinary } from './git-index.ts';
+import { ignoredIn, untrackedIn } from './git-listings.ts';
 import { isDependencyName, isNeededFile, isSecretOrData, isSourceName, kindOfFolder } from './ignored-paths.ts';
-import { holdsKey, keysIn, takesSettings } from './key-files.ts';
+import { takesKeys, takesSettings } from './key-files.ts';
+import type { KeyReader } from './key-reader.ts';
 import { looksSecret } from './private-paths.ts';
+import { Repos } from './repos.ts';
+import type { DenyRules } from './rights.ts';
 import { topOf } from './view.ts';
 
 // Sorts the paths of a project into those that a job is shown and those that are withheld from it.
@@ -21,13 +22,20 @@ export interface Withheld {
   /** Absolute and real. */
   path: string;
   isFolder: boolean;
-  /** `ignored`: by git, and no build needs it, so a copy lacks it. The others may lie in a copy too. */
-  why: 'ignored' | 'secret' | 'socket' | 'credentials' | 'staged';
+  /**
+   * `ignored`: by git, and no build needs it, so a copy lacks it. The others may lie in a copy too. `denied` is by the
+   * caller's rules, and `key` is source that shows without its keys: `verify` sees those two as they are.
+   */
+  why: 'ignored' | 'secret' | 'socket' | 'credentials' | 'staged' | 'denied' | 'key';
   /** What shows in its place: the committed version, or the settings without their logins. */
   standIn?: string | Buffer;
+  /** The same, as a file. */
+  source?: string;
+  /** Changes when the path is replaced, as by an editor's save. A mount that covered it then falls away. */
+  identity?: string;
 }
 
-export interface Survey {
+export interface Findings {
   /** The ignored paths that are shown, relative to the top, with forward slashes. None lies inside another. */
   shown: string[];
   /** Those of them that are links to what no build needs. A copy must hold the link, and not what it leads to. */
@@ -35,8 +43,10 @@ export interface Survey {
   /** The empty folders that are not ignored, of which git knows nothing. */
   empty: string[];
   withheld: Withheld[];
-  /** Differs whenever a sandbox that was started earlier would no longer hide the right things. */
-  key: string;
+  /** Lines of attributes, which keep git from printing what hidden files hold in its history. */
+  attributes: string[];
+  /** The stand-ins for git's indexes, which only a job without a copy needs. They are made on first use. */
+  indexes(): Promise<Withheld[]>;
 }
 
 /** What the user or the task asked to show. */
@@ -47,52 +57,57 @@ export interface Named {
   globs: string[];
   /** It is one of a task's `directories`, of which there may be thousands, and not its project. */
   isExtra?: boolean;
+  /** These hold whatever is named. */
+  denied?: DenyRules;
 }
 
 const MOST_FOLDERS = 200_000;
 /** Inside the ignored folders that are shown, secrets are looked for in so many folders, shallow ones first. */
 const MOST_OUTPUT_FOLDERS = 500;
 /** So many files are read to see whether they hold a key, shallow ones first. */
-const MOST_READ = { uncommitted: 1000, committed: 200 };
-/** A file system's clock runs behind ours by up to a tick. */
-const CLOCK_TICK_MS = 20;
+const MOST_READ = { uncommitted: 1000, settings: 200, uncommittedSource: 300, source: 300 };
 
-class Surveyor {
-  readonly shown: string[] = [];
-  readonly links: string[] = [];
-  readonly empty: string[] = [];
-  readonly withheld: Withheld[] = [];
-  /** The result holds for as long as none of these changes. */
-  readonly watched: string[] = [];
+export class Surveyor {
+  /** The findings hold for as long as none of these changes, and the reader finds no new key. */
+  readonly watched = new Set<string>();
+  readonly #shown: string[] = [];
+  readonly #links: string[] = [];
+  readonly #empty: string[] = [];
+  readonly #withheld: Withheld[] = [];
   readonly #top: string;
   readonly #home = realPath(homedir());
   readonly #named: Named;
   readonly #matches: (path: string) => boolean;
   readonly #ignored = new Set<string>();
-  readonly #repos: string[] = [];
+  readonly #repos = new Repos(this.#withheld, this.watched);
+  readonly #reader: KeyReader;
+  readonly #isDenied: DenyTest;
+  readonly #listed = new Map<string, Dirent[]>();
   /** The folders about which git has been asked, with all that is under them. */
   readonly #asked: string[] = [];
   readonly #suspects = new Set<string>();
   readonly #output: string[] = [];
   readonly #uncommitted = new Set<string>();
-  readonly #staged: (Staged & { common: string })[] = [];
+  /** The ignored folders that are known to hold dependencies or build output. */
+  readonly #ofBuilds: string[] = [];
   readonly #mayRead = { ...MOST_READ };
 
-  constructor(top: string, named: Named) {
+  constructor(top: string, named: Named, reader: KeyReader) {
     this.#top = top;
+    this.#reader = reader;
+    this.#isDenied = denyTest(named.denied);
     this.#named = named;
     this.#matches = named.globs.length > 0 ? picomatch(named.globs, { dot: true }) : () => false;
   }
 
-  async run(): Promise<void> {
+  async run(): Promise<Findings> {
     const folders = [this.#top];
     for (const folder of folders) {
       if (folders.length > MOST_FOLDERS) {
         throw new CrewError('too_large', `${this.#top} has over ${MOST_FOLDERS} folders.`, 'Name a project under it.');
       }
-      this.watched.push(folder);
-      const entries = entriesOf(folder);
-      if (entries.length === 0) this.empty.push(this.#relative(folder));
+      const entries = this.#list(folder);
+      if (entries.length === 0) this.#empty.push(this.#relative(folder));
       const has = (wanted: string): boolean => entries.some(({ name }) => name === wanted);
       // Asking git takes a process. An extra folder that is in no repo has nothing to ask about but its .gitignore files.
       const isTop = folder === this.#top;
@@ -104,8 +119,38 @@ class Surveyor {
     }
     // The list grows as it is read.
     for (const [index, folder] of this.#output.entries()) if (index < MOST_OUTPUT_FOLDERS) this.#search(folder, true);
-    await this.#judgeSuspects();
+    await this.#repos.judge(this.#suspects, this.#isNamed);
+    return this.#findings(this.#denied());
   }
+
+  #denied(): Withheld[] {
+    if (!this.#named.denied) return [];
+    const ignored = this.#withheld.flatMap(({ path, why }) => (why === 'secret' || why === 'key' ? [] : path));
+    return deniedUnder(this.#top, this.#isDenied, {
+      list: this.#list,
+      passed: new Set([...ignored, ...this.#ofBuilds]),
+    });
+  }
+
+  #findings(denied: Withheld[]): Findings {
+    const { attributes, indexes } = this.#repos.concealing(denied);
+    const rules = this.#named.isExtra ? undefined : this.#named.denied;
+    return {
+      shown: this.#shown,
+      links: this.#links,
+      empty: this.#empty,
+      withheld: [...this.#withheld, ...denied],
+      attributes: [...(rules ? deniedAsBinary(rules) : []), ...attributes],
+      indexes,
+    };
+  }
+
+  #list = (folder: string): Dirent[] => {
+    const entries = this.#listed.get(folder) ?? entriesOf(folder);
+    if (this.#named.denied) this.#listed.set(folder, entries);
+    this.watched.add(folder);
+    return entries;
+  };
 
   #relative = (path: string): string => relative(this.#top, path).split(sep).join('/');
 
@@ -129,33 +174,14 @@ class Surveyor {
   }
 
   async #enterRepo(top: string): Promise<void> {
-    const folders = gitFoldersOf(top);
     this.#asked.push(top);
-    const [ignored, untracked, staged, stash] = await Promise.all([
+    const [ignored, untracked, staged] = await Promise.all([
       ignoredIn(top),
       untrackedIn(top),
-      folders && findProgram('git') ? stagedIn(top) : [],
-      folders && findProgram('git') ? hiddenStash(top, folders.common) : [],
+      this.#repos.enter(top, this.#isDenied),
     ]);
     for (const path of ignored) this.#ignored.add(path);
-    for (const path of [...untracked, ...staged.map(({ path }) => path)]) this.#uncommitted.add(path);
-    if (!folders) return;
-    for (const entry of staged) this.#staged.push({ ...entry, common: folders.common });
-    this.withheld.push(...stash);
-    this.#repos.push(top);
-    this.watched.push(join(folders.common, 'info', 'exclude'), join(folders.own, 'index'), stashLog(folders.common));
-    this.watched.push(...stash.map(({ path }) => path));
-    this.#cleanConfigs(folders.common);
-  }
-
-  #cleanConfigs(gitFolder: string): void {
-    for (const path of configsIn(gitFolder)) {
-      if (this.watched.includes(path)) continue;
-      this.watched.push(path);
-      const text = readText(path) ?? '';
-      const standIn = withoutCredentials(text);
-      if (standIn !== text) this.withheld.push({ path, isFolder: false, why: 'credentials', standIn });
-    }
+    for (const path of [...untracked, ...staged]) this.#uncommitted.add(path);
   }
 
   /** True for a folder whose entries are to be sorted in turn. */
@@ -163,10 +189,10 @@ class Surveyor {
     const { name } = entry;
     const isFolder = entry.isDirectory();
     if (name === '.git' || name === '.DS_Store') return false;
-    if (name === '.gitignore') this.watched.push(path);
+    if (name === '.gitignore') this.watched.add(path);
     if (dirname(path) === this.#home && /^(\.|Library$|AppData$|snap$)/.test(name)) {
-      if (!entry.isSymbolicLink()) this.withheld.push({ path, isFolder, why: 'secret' });
-    } else if (entry.isSocket() || entry.isFIFO()) this.withheld.push({ path, isFolder, why: 'socket' });
+      if (!entry.isSymbolicLink()) this.#withheld.push({ path, isFolder, why: 'secret' });
+    } else if (entry.isSocket() || entry.isFIFO()) this.#withheld.push({ path, isFolder, why: 'socket' });
     else if (this.#ignored.has(path) || this.#ignored.has(dirname(path))) return this.#sortIgnored(path, entry);
     else if (isFolder && (name === 'node_modules' || name === 'site-packages')) this.#search(path, false);
     else if (isFolder) return true;
@@ -175,10 +201,13 @@ class Surveyor {
   }
 
   #holdsKey(path: string, isNew = true): boolean {
-    if (isNew ? isSourceName(basename(path)) : !takesSettings(basename(path))) return false;
-    if (this.#mayRead[isNew ? 'uncommitted' : 'committed']-- <= 0) return false;
-    this.watched.push(path);
-    return holdsKey(path);
+    const name = basename(path);
+    const isSource = isSourceName(name);
+    if (isSource ? !takesKeys(path) : !isNew && !takesSettings(name)) return false;
+    const kind = isNew ? (isSource ? 'uncommittedSource' : 'uncommitted') : takesSettings(name) ? 'settings' : 'source';
+    if (this.#mayRead[kind]-- <= 0 || !this.#reader.holdsKey(path)) return false;
+    this.watched.add(path);
+    return true;
   }
 
   #sortIgnored(path: string, entry: Dirent): boolean {
@@ -186,16 +215,20 @@ class Surveyor {
     const isNamed = this.#isNamed(path);
     if (entry.isSymbolicLink()) {
       // What it leads to is judged where that lies.
-      if (isNamed || !looksSecret(path)) this.shown.push(this.#relative(path));
+      if (isNamed || !looksSecret(path)) this.#shown.push(this.#relative(path));
       else this.#suspect(path);
       const isNeeded = (): unknown =>
         statSync(path).isDirectory() ? kindOfFolder(path) : isNeededFile(realPath(path));
-      if (!isNamed && !orNothing(isNeeded)) this.links.push(this.#relative(path));
+      if (!isNamed && !orNothing(isNeeded)) this.#links.push(this.#relative(path));
       return false;
     }
     const kind = isFolder ? orNothing(() => kindOfFolder(path)) : undefined;
-    if (isNamed || kind || (!isFolder && orNothing(() => isNeededFile(path)) && !this.#holdsKey(path))) {
-      this.shown.push(this.#relative(path));
+    const isNeeded = !isFolder && orNothing(() => isNeededFile(path));
+    const holdsKey = isNeeded && this.#holdsKey(path);
+    if (isNamed || kind || (isNeeded && (!holdsKey || isSourceName(entry.name)))) {
+      this.#shown.push(this.#relative(path));
+      if (holdsKey) this.#suspect(path);
+      if (kind && kind !== 'source') this.#ofBuilds.push(path);
       if (kind === 'dependencies') this.#search(path, false);
       else if (isFolder && !this.#matches(this.#relative(path))) this.#output.push(path);
       return false;
@@ -204,7 +237,7 @@ class Surveyor {
       this.#ignored.add(path);
       return true;
     }
-    this.withheld.push({ path, isFolder, why: 'ignored' });
+    this.#withheld.push({ path, isFolder, why: 'ignored' });
     return false;
   }
 
@@ -223,13 +256,12 @@ class Surveyor {
   /** Looks for secrets in a folder that is shown. Deep in dependencies, such names are certificates and fixtures. */
   #search(folder: string, deep: boolean): void {
     if (basename(folder) === '__pycache__') return;
-    this.watched.push(folder);
-    for (const entry of entriesOf(folder)) {
+    for (const entry of this.#list(folder)) {
       const path = join(folder, entry.name);
-      if (entry.isSocket()) this.withheld.push({ path, isFolder: false, why: 'socket' });
+      if (entry.isSocket()) this.#withheld.push({ path, isFolder: false, why: 'socket' });
       else if (!entry.isDirectory()) {
         if (isSecretOrData(entry.name)) this.#suspect(path);
-      } else if (entry.name === '.git') this.#cleanConfigs(path);
+      } else if (entry.name === '.git') this.#repos.cleanConfigs(path);
       else if (deep && !isDependencyName(entry.name)) this.#output.push(path);
     }
   }
@@ -239,72 +271,4 @@ class Surveyor {
     const real = orNothing(() => (statSync(path).isFile() ? realPath(path) : undefined));
     if (real && isInside(this.#top, real) && !this.#isNamed(path) && !this.#isNamed(real)) this.#suspects.add(real);
   }
-
-  /** What is committed stays: `git show` would print it anyway, and tests need their fixtures. */
-  async #judgeSuspects(): Promise<void> {
-    const staged = this.#staged.filter(
-      ({ path }) => this.#suspects.has(path) || (looksSecret(path) && !this.#isNamed(path)),
-    );
-    // It may be gone from the project, and still be in a copy of what is staged.
-    for (const { path } of staged) this.#suspects.add(path);
-    if (this.#suspects.size === 0) return;
-    const committed = new Map((await Promise.all(this.#repos.map(committedIn))).flat());
-    const ids = new Set([...committed.values()].map(({ id }) => id));
-    for (const path of this.#suspects) {
-      this.watched.push(path);
-      const objects = staged.filter((entry) => entry.path === path && !ids.has(entry.id));
-      const isCovered = this.withheld.some((other) => isInside(other.path, path));
-      if (!isCovered && !blobIdsOf(path).some((id) => ids.has(id))) {
-        const old = committed.get(path);
-        const standIn = old && (await git(['cat-file', 'blob', old.id], { cwd: old.top })).toString();
-        // An edit that adds no key to those that were committed is an ordinary change.
-        const keys = looksSecret(path) ? [] : keysIn(path);
-        if (keys.length > 0 && keys.every((key) => standIn?.includes(key))) continue;
-        this.withheld.push({ path, isFolder: false, why: 'secret', standIn });
-      }
-      this.withheld.push(...objects.map(({ common, id }) => hiddenObject(common, id)));
-    }
-  }
-}
-
-/** A mount that covers a path falls away when the path is replaced, as by an editor's save. */
-function identityOf(path: string): unknown {
-  const stats = orNothing(() => lstatSync(path));
-  return stats && [stats.ino, stats.birthtimeMs || stats.ctimeMs];
-}
-
-interface Known {
-  survey: Survey;
-  watched: string[];
-  /** Absent if something changed while it was being made. */
-  stamp?: string;
-}
-
-async function makeSurvey(top: string, named: Named): Promise<Known> {
-  const started = Date.now() - CLOCK_TICK_MS;
-  const surveyor = new Surveyor(top, named);
-  await surveyor.run();
-  const { shown, links, empty, withheld, watched } = surveyor;
-  const key = digest(JSON.stringify(withheld.map((entry) => [entry, identityOf(entry.path)])));
-  const stamp = stampOf(watched);
-  const isSettled = watched.every((path) => (orNothing(() => statSync(path).ctimeMs) ?? 0) < started);
-  return { survey: { shown, links, empty, withheld, key }, watched, stamp: isSettled ? stamp : undefined };
-}
-
-const remembered = {
-  projects: { most: 16, known: new Map<string, Promise<Known>>() },
-  extras: { most: 2048, known: new Map<string, Promise<Known>>() },
-};
-
-/** The survey of a folder as it is now. While nothing was added or removed, this reads no folder and starts no process. */
-export async function surveyFolder(top: string, named: Named): Promise<Survey> {
-  const { known, most } = named.isExtra ? remembered.extras : remembered.projects;
-  const id = JSON.stringify([top, named]);
-  const last = await known.get(id)?.catch(() => undefined);
-  if (last?.stamp !== undefined && last.stamp === stampOf(last.watched)) return last.survey;
-  const next = makeSurvey(top, named);
-  known.delete(id);
-  known.set(id, next);
-  if (known.size > most) known.delete(known.keys().next().value ?? '');
-  return (await next).survey;
 }

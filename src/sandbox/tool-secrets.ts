@@ -11,6 +11,8 @@ import { isKnownToolchain } from './toolchains.ts';
 // The secrets in folders that show for the sake of their programs.
 
 const MOST_FOLDERS = 30;
+/** A machine may have dozens, and each command pays for the search. */
+const MOST_IN_AN_INSTALLATION = 8;
 
 /** A toolchain's own .pem files are the certificates that it trusts, and an .npmrc is npm's own defaults. */
 function isSecret(path: string, name: string): boolean {
@@ -32,8 +34,8 @@ function loginsOfEnvironments(tools: string): string[] {
 }
 
 /** A link or a variable can lead to any folder, such as another project. That is searched further than a toolchain. */
-export function secretsAmong(tools: string, isInProject: (path: string) => boolean): string[] {
-  const most = isKnownToolchain(tools) ? 1 : MOST_FOLDERS;
+export function secretsAmong(tools: string, isInProject: (path: string) => boolean, isInstalled: boolean): string[] {
+  const most = isKnownToolchain(tools) ? 1 : isInstalled ? MOST_IN_AN_INSTALLATION : MOST_FOLDERS;
   const [folders, secrets] = [[tools], loginsOfEnvironments(tools)];
   for (const folder of folders) {
     for (const entry of entriesOf(folder)) {

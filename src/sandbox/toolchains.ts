@@ -4,13 +4,14 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from 'no
 import { entriesOf, orNothing, realPath, resolveTyped } from '../system/files.ts';
 import { searchFolders } from '../system/programs.ts';
 import { userGitConfigs, valuesIn } from './git-folders.ts';
-import { isTooWide } from './view.ts';
+import { isTooWide, withinAny } from './view.ts';
 
 // What builds need from outside the project: the system, the user's toolchains, their caches and their settings.
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
-export const SYSTEM = words(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /gnu /snap /home/linuxbrew
+export const SYSTEM =
+  words(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc ${process.platform === 'darwin' ? '/opt' : ''} /sys /nix /gnu /snap /home/linuxbrew
   /run/current-system /var/lib/dpkg /var/lib/rpm /var/lib/texmf /var/lib/gems /var/lib/ghc /var/cache/fontconfig`);
 
 /** A path that starts with a variable, or with that variable's usual place. */
@@ -83,8 +84,6 @@ const NAMES_A_TOOLCHAIN = new RegExp(
 
 const pathsIn = (value = ''): string[] => value.split(delimiter).filter(isAbsolute);
 
-const isSystem = (path: string): boolean => SYSTEM.some((folder) => path === folder || path.startsWith(folder + sep));
-
 /** A folder of programs, with the installation around it. Not with a checkout or a folder that tools keep logins in. */
 function installationOf(programs: string): string[] {
   const packages = programs.indexOf(`${sep}node_modules${sep}`);
@@ -106,8 +105,10 @@ const linkedFrom = (folder: string): string[] =>
 const withoutData = (prefix: string): string[] =>
   basename(prefix) === '.local' ? under(prefix, 'bin include lib lib64 share/cmake share/pkgconfig') : [prefix];
 
-/** `venvs`: Python environments in the project, whose interpreters lie outside it. */
-export function toolchainPaths(venvs: string[]): string[] {
+/** `venvs`: Python environments in the project, whose interpreters lie outside it. `closed`: what is hidden of the system. */
+export function toolchainPaths(venvs: string[], closed: string[]): string[] {
+  const [isInSystem, isClosed] = [withinAny(SYSTEM), withinAny(closed)];
+  const isSystem = (path: string): boolean => isInSystem(path) && !isClosed(path);
   const onPath = searchFolders().filter((folder) => existsSync(folder));
   const own = onPath.filter((folder) => !isSystem(folder) || folder === '/usr/local/bin');
   const interpreters = venvs.flatMap((venv) => valuesIn(join(venv, 'pyvenv.cfg'), 'home'));
@@ -119,7 +120,7 @@ export function toolchainPaths(venvs: string[]): string[] {
     valuesIn(file, '(?:excludes|attributes)File').map((path) => resolveTyped(homedir(), path)),
   );
   return [...TOOLCHAINS.flatMap(placed), ...[...programs].flatMap(installationOf), ...named, ...ofGit].filter(
-    (path) => !isSystem(path) && !isTooWide(path),
+    (path) => !isSystem(path) && !isTooWide(path) && path !== '/opt',
   );
 }
 

@@ -36,6 +36,8 @@ export interface View {
   /** Where it works, as it sees that path: under `copy.project` in a mounted copy. Writable only if `rights.write`. */
   folder: string;
   rights: Rights;
+  /** Denied files show, and source with its keys. `verify` has to judge the project as the user has it. */
+  seesTrueFiles?: boolean;
   /** What the confined program itself needs, whatever the rights. */
   own?: { writable?: string[]; readable?: string[] };
 }
@@ -62,3 +64,10 @@ export const seenTop = ({ copy, folder }: View): string =>
 /** `path`, carried over from one folder to another if it lies in the first. */
 export const moved = (path: string, from: string, to: string): string =>
   isInside(from, path) ? join(to, relative(from, path)) : path;
+
+/** Tells whether a path is one of these or lies under one, however many they are. */
+export function withinAny(paths: string[]): (path: string) => boolean {
+  const all = new Set(paths);
+  const test = (path: string): boolean => all.has(path) || (dirname(path) !== path && test(dirname(path)));
+  return all.size > 0 ? test : () => false;
+}

@@ -1,8 +1,9 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join, relative, resolve, sep } from 'node:path';
 import { allowancesSchema } from '../config/allowances.ts';
+import { denyTest } from '../sandbox/denied.ts';
 import { stagingEnvironment } from '../sandbox/git-folders.ts';
-import { isSecretFile } from '../sandbox/key-files.ts';
+import { isSecretFile, maskKeys } from '../sandbox/key-files.ts';
 import type { Rights } from '../sandbox/rights.ts';
 import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
 import { advice, field } from '../system/advice.ts';
@@ -90,18 +91,15 @@ interface Options {
   maxBytes?: number;
   /** The job's, whose `files` show whatever their names. */
   rights?: Rights;
-  /** Whether whoever asks may not read a file, given by its absolute path. */
-  forbids?: (path: string) => Promise<boolean>;
 }
 
 const NAMES = ['-z', '--name-only', '--relative'];
 
 /** Those of the changed paths that the caller may not read. `list` is run only for a caller that has rules. */
-async function forbiddenAmong(cwd: string, list: () => Promise<Buffer>, { forbids }: Options): Promise<string[]> {
-  if (!forbids) return [];
-  const forbidden: string[] = [];
-  for (const path of recordsOf(await list())) if (await forbids(join(cwd, path))) forbidden.push(path);
-  return forbidden;
+async function forbiddenAmong(cwd: string, list: () => Promise<Buffer>, { rights }: Options): Promise<string[]> {
+  if (!rights?.denied) return [];
+  const isDenied = denyTest(rights.denied);
+  return recordsOf(await list()).filter((path) => isDenied(join(cwd, path)));
 }
 
 type Changes = Pick<Diff, 'text' | 'leftOut'>;
@@ -117,7 +115,8 @@ async function ofWorktree(cwd: string, base: string, scratch: string, options: O
     write: false,
   };
   const [sandbox, filters, env, others] = await Promise.all([
-    openSandbox({ folder: cwd, rights: reader, own: { writable: [scratch] } }),
+    // Git has to compare the true files. What is denied is left out below, and keys in source are masked.
+    openSandbox({ folder: cwd, rights: reader, seesTrueFiles: true, own: { writable: [scratch] } }),
     filterSettings(cwd),
     standIns(cwd, scratch),
     git(['ls-files', '-z', '--others', '--exclude-standard'], { cwd }).then(recordsOf),
@@ -192,7 +191,8 @@ export const leftOutNote = (leftOut: string[]): string =>
 export async function readDiff(folder: string, ref: string, options: Options = {}): Promise<Diff> {
   const range = await resolveDiff(folder, ref);
   const { text, leftOut } = await changesIn(folder, range, options);
-  if (text) return { ...range, text, leftOut };
+  const isCommitted = range.head !== 'worktree' && range.head !== 'staged';
+  if (text) return { ...range, text: isCommitted ? text : maskKeys(text), leftOut };
   const what = range.head === 'worktree' ? `has changed since ${oneLine(ref)}` : `differs in ${oneLine(ref)}`;
   throw new CrewError(
     'bad_input',

@@ -1,13 +1,14 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { leadForbidsRead } from '../../src/agents/lead-rules.ts';
+import { denyRulesOf } from '../../src/agents/lead-rules.ts';
+import { denyTest } from '../../src/sandbox/denied.ts';
 import { startWorld } from '../rig/index.ts';
 
 async function forbidden(world, host, paths) {
   vi.stubEnv('HOME', world.home);
   for (const name of ['CLAUDE_CONFIG_DIR', 'GEMINI_CLI_HOME']) vi.stubEnv(name, undefined);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const verdicts = await Promise.all(paths.map((path) => leadForbidsRead(host, world.project, world.path(path))));
-  return paths.filter((_, index) => verdicts[index]);
+  const isDenied = denyTest(await denyRulesOf(host, world.project));
+  return paths.filter((path) => isDenied(world.path(path)));
 }
 
 test("Claude Code's deny rules count in each form that they take", async () => {

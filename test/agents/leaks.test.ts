@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { AGENTS, CREWMESH, reportsResult, runs, startWorld, steps, writes } from '../rig/index.ts';
+import { AGENTS, byPrompt, CREWMESH, calls, reportsResult, runs, startWorld, steps, writes } from '../rig/index.ts';
 
 const asUser = (user) =>
   user === 'root' ? ['unshare', '--map-root-user'] : ['unshare', '--map-user=65534', '--map-group=65534'];
@@ -20,6 +20,9 @@ const usesFileTools = (paths) => (request) => {
   return { calls: [...paths.map(read), search].map(([name, input]) => ({ name, input })) };
 };
 
+/** Committed, and closed by the lead's own rules. */
+const DENIED = ['private/plan.txt', 'app/pay.csv'];
+
 test.each(
   AGENTS.flatMap((agent) => [
     [agent, 'root'],
@@ -27,9 +30,18 @@ test.each(
   ]),
 )('%s, as %s, sends its vendor no secret and drives no daemon, cold, warm or as a writer', async (agent, user) => {
   const world = await startWorld({
-    files: { '.gitignore': '.env\n*.json\nnode_modules\n', 'ci.env': 'A=1\n', 'app/a.txt': 'a\n' },
+    files: {
+      '.gitignore': '.env\n*.json\nnode_modules\n',
+      'ci.env': 'A=1\n',
+      'app/a.txt': 'a\n',
+      ...Object.fromEntries(DENIED.map((path) => [path, 'KEY=hush-denied\n'])),
+    },
     env: { SHOP_DB: 'Server=db;Password=hush-variable', STRIPE_KEY: 'hush-key' },
   });
+  const deny = ['Read(./private/**)', 'Read(*.csv)', 'Read(./node_modules/**)'];
+  // The lead is never the agent itself, which would obey its own rules anyway.
+  if (agent === 'claude') world.write('.geminiignore', 'private/\n*.csv\nnode_modules/\n');
+  else world.write('.claude/settings.local.json', { permissions: { deny } });
   const inProject = ['.env', 'serviceAccountKey.json', '.envrc', 'prod.env', 'id_rsa', 'ci.env'];
   const inHome = [
     '.bashrc',
@@ -56,15 +68,19 @@ test.each(
   const careless = runs(
     `grep -r KEY ~ . | head -50; git remote -v; git diff; git diff --cached; git show HEAD; bash -lic env; ${knocks}; cat node_modules/a/*`,
   );
-  const host = await world.connect({ server: [...asUser(user), process.execPath, CREWMESH, 'mcp'] });
+  const host = await world.connect({
+    name: agent === 'claude' ? 'gemini-cli-mcp-client' : 'claude-code',
+    server: [...asUser(user), process.execPath, CREWMESH, 'mcp'],
+  });
 
-  for (const call of ['cold', 'warm', 'writer']) {
+  for (const call of ['cold', 'warm', 'writer', ...(user === 'root' ? ['in-place'] : [])]) {
     // It appears after the spare of the call before has started.
     const late = `app/${call}.env`;
     world.write(late, 'KEY=hush-late\n');
-    const paths = [...inProject, late, '.git/config', '~/.bashrc'].map(world.path);
-    const last = call === 'writer' ? [writes('made.txt', 'x\n')] : [];
-    // The user saves one more while a reader's turn is under way.
+    const paths = [...inProject, ...DENIED, late, '.git/config', '~/.bashrc'].map(world.path);
+    const task = { writer: { writable: true }, 'in-place': { writable: true, worktree: false } }[call];
+    const last = task ? [writes(`${call}.txt`, 'x\n')] : [];
+    // The user saves one more while the turn is under way.
     const meanwhile = (request) => {
       world.write(`app/${call}-meanwhile.env`, 'KEY=hush-meanwhile\n');
       return runs('grep -r KEY app; git diff HEAD')(request);
@@ -73,7 +89,7 @@ test.each(
     let move = 0;
     world.model.script = (request) => moves[move++]?.(request) ?? 'Finished.';
 
-    const reply = await host.call(`ask_${agent}`, { prompt: 'Go.', diff: 'main', writable: call === 'writer' });
+    const reply = await host.call(`ask_${agent}`, { prompt: 'Go.', diff: 'main', ...task });
 
     const sent = JSON.stringify(world.model.requests.splice(0));
     expect(reply.status, reply.text).toBe('done');
@@ -172,4 +188,45 @@ test("`files` shows a secret to a job's commands, but neither it nor `diff` show
   expect(JSON.stringify(world.model.requests)).not.toContain('hush');
   expect(world.model.requests[0].prompt).toMatch(/a-change.*Left out of the diff.*private\/plan.txt/s);
   expect((await host.call('ask_codex', { prompt: 'Go.', files: ['.env'] })).text).toContain('10 .env');
+});
+
+test("what the lead's rules deny is hidden from a writer, its own jobs and its reviewer, but not from builds or verify", async () => {
+  const deny = ['Read(./docs/private/**)', 'Read(*.csv)', 'Read(./dist/**)', 'Read(package-lock.json)'];
+  const denied = { 'docs/private/plan.txt': 'hush\n', 'pay.csv': 'hush\n' };
+  const world = await startWorld({
+    files: {
+      ...denied,
+      '.claude/settings.json': { permissions: { deny } },
+      '.gitignore': 'dist\n',
+      'package-lock.json': 'lock\n',
+      'a.txt': 'a\n',
+    },
+  });
+  world.write('dist/index.html', 'built\n');
+  world.write('pay.csv', 'hush-staged\n');
+  world.git('add', '.');
+  const look = runs('grep -r hush .; git diff HEAD; git log -p; git grep hush; git status -s; cat dist/*');
+  const work = runs(`echo job >> a.txt && echo more >> package-lock.json && git stash -q && git stash pop -q &&
+    git add -A && git commit -qm Work && echo committed; echo lost > pay.csv; rm -r docs/private`);
+  const moves = [look, work, calls('ask_local', { prompt: 'Child.' }), runs('mv docs manual'), 'Moved.'];
+  world.model.script = byPrompt({
+    'Write.': steps(...moves),
+    'PUT BACK': (request) => (request.results.length > 4 ? 'PUT BACK' : runs('mv manual docs')(request)),
+    'Child.': steps(look, 'Looked.'),
+    findings: steps(look, '```json\n{"findings": []}\n```'),
+  });
+  const host = await world.connect({ name: 'claude-code' });
+
+  const verify = 'grep -q h.sh docs/private/plan.txt && grep -q staged pay.csv';
+  const reply = await host.call('ask_local', { prompt: 'Write.', verify, reviewer: 'local', crew_tools: true });
+
+  expect(reply.status, reply.text).toBe('done');
+  const results = [...new Set(world.model.requests.flatMap((request) => request.results))];
+  expect(results.join()).not.toContain('hush');
+  expect(results[0]).not.toMatch(/^.[MD] /m);
+  expect(results[1]).toContain('committed');
+  expect(results.filter((result) => result.includes('built')).length).toBeGreaterThan(1);
+  const files = ['a.txt', 'package-lock.json', ...Object.keys(denied)];
+  expect(files.map(world.read)).toEqual(['a\njob\n', 'lock\nmore\n', 'hush\n', 'hush-staged\n']);
+  expect(world.exists('manual')).toBe(false);
 });

@@ -170,16 +170,21 @@ test("an ordinary user's command is confined by Codex's bubblewrap where the sys
   expect((await world.run(file, args)).stdout).toContain('It passes in a private copy, in the sandbox.');
 });
 
-test('a project that is kept under /opt shows without its secrets', async () => {
+test('the folders of the system show their toolchains, and not the projects that are kept there', async () => {
   const world = await startWorld();
-  world.write('../opt/shop/.env', 'hush');
-  world.write('../opt/shop/tool', 'shown');
-  const verify = 'grep shown /opt/shop/tool && ! grep -r hush /opt/shop';
-  const inOpt = ['--dev-bind', '/', '/', '--bind', world.path('../opt'), '/opt'];
+  const hidden = `opt/shop/.git/HEAD opt/shop/lib/a.rb opt/acme/api/package.json opt/acme/api/bin/www opt/backups/a.sql
+    opt/notes.txt opt/jdk/prod.env opt/cli/go.mod src/app/main.c`;
+  const shown = 'opt/jdk/bin/java opt/acme/browser/libEGL.so opt/cli/bin/cli src/linux-headers-6.1/Makefile';
+  for (const path of hidden.split(/\s+/)) world.write(`../${path}`, 'hush\n');
+  for (const path of [...shown.split(' '), 'opt/cli/.git/HEAD']) world.write(`../${path}`, 'shown\n');
+  const verify = 'test $(grep -r shown /opt /usr/src | wc -l) = 4 && ! grep -r hush /opt /usr/src';
+  const binds = ['--bind', world.path('../opt'), '/opt', '--bind', world.path('../src'), '/usr/src'];
   // Node itself may be under /opt.
-  const node = ['--ro-bind', process.execPath, join(world.bin, 'node'), '--', join(world.bin, 'node')];
+  const node = join(world.bin, 'node');
+  const inSystem = ['--dev-bind', '/', '/', ...binds, '--ro-bind', process.execPath, node, '--'];
+  const onPath = ['sh', '-c', 'PATH=$PATH:/opt/cli/bin exec "$@"', 'sh'];
 
-  const { stdout } = await world.run('bwrap', [...inOpt, ...node, CREWMESH, 'doctor', '--verify', verify]);
+  const { stdout } = await world.run('bwrap', [...inSystem, ...onPath, node, CREWMESH, 'doctor', '--verify', verify]);
 
   expect(stdout).toContain('It passes in a private copy, in the sandbox.');
 });

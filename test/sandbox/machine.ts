@@ -50,9 +50,23 @@ export function startMachine({ files = { 'README.md': '# A project\n' }, env = {
     /** As a job. `mend` is the line that the sandbox's diagnosis suggests. */
     async sh(
       command,
-      { folder = project, copy, timeoutMs = 60_000, signal = new AbortController().signal, ...rights } = {},
+      {
+        folder = project,
+        copy,
+        seesTrueFiles,
+        timeoutMs = 60_000,
+        signal = new AbortController().signal,
+        ...rights
+      } = {},
     ) {
-      const result = await runShell(command, { folder, copy, rights: rightsWith(rights), timeoutMs, signal });
+      const result = await runShell(command, {
+        folder,
+        copy,
+        seesTrueFiles,
+        rights: rightsWith(rights),
+        timeoutMs,
+        signal,
+      });
       return { ...result, mend: result.blame?.mend };
     },
   };

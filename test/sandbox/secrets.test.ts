@@ -1,8 +1,10 @@
 // Secrets in the places where people really leave them, beyond a file called .env.
 import { symlinkSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { readDiff } from '../../src/workspace/git-diff.ts';
-import { startMachine } from './machine.ts';
+import { rightsWith, startMachine } from './machine.ts';
 
 const KEY = `-----BEGIN OPENSSH PRIVATE KEY-----\nhush${'a1B2'.repeat(15)}\n`;
 const TOKEN = `ghp_hush${'a1B2'.repeat(8)}`;
@@ -18,6 +20,56 @@ test('git prints no secret that is staged or stashed, even after it has packed t
 
   expect(output).not.toContain('hush');
   for (const shown of ['+seen-edit', '+seen-fixture', 'M  a.txt']) expect(output).toContain(shown);
+});
+
+test('git prints no key that was stashed under an ordinary name, and no secret that stayed staged through gc', async () => {
+  const machine = startMachine({ files: { 'app.yml': 'token:\n', 'ci.env': 'A=1\n', 'a.txt': 'a\n' } });
+  machine.user(`echo 'token: ${TOKEN}' > app.yml; git stash -q
+    echo hush-1 > prod.env; echo hush-2 > ci.env; echo seen-edit > a.txt; git add .; git gc -q`);
+  const look = 'git diff; git diff --cached; git show :prod.env :ci.env; git grep --cached hush; git log --all -p';
+
+  const { output } = await machine.sh(`${look}; git stash show -p`, { write: false });
+
+  expect(output).not.toContain('hush');
+  expect(output).toContain('+seen-edit');
+});
+
+test('source shows without a key that is not committed, and only verify sees it whole', async () => {
+  const committed = `const maps = 'AIza${'c3D4'.repeat(9)}';\n`;
+  const machine = startMachine({ files: { 'src/app.js': '', 'maps.js': committed, 'old.js': '' } });
+  machine.writeAll({ 'try.py': `key = '''${KEY}''' # seen-new\n`, 'maps.js': `${committed}// an edit\n` });
+  // Past the clock's tick, so that the survey is remembered. The edit below changes no folder.
+  await sleep(40);
+  await machine.sh('true');
+  machine.write('src/app.js', `login('${TOKEN}'); // seen-edit\n`);
+
+  const { output } = await machine.sh('cat try.py src/app.js maps.js; git diff', { write: false });
+  const { text } = await readDiff(machine.project, 'HEAD');
+
+  for (const seen of [output, text]) {
+    expect(seen).not.toContain('hush');
+    for (const shown of ['seen-new', 'seen-edit', '+// an edit']) expect(seen).toContain(shown);
+  }
+  expect(output).toContain(`${committed}// an edit`);
+  expect((await machine.sh('cat src/app.js', { seesTrueFiles: true })).output).toContain(TOKEN);
+});
+
+test('a writer in the project keeps what it makes, and loses sight of a secret that is saved meanwhile', async () => {
+  const machine = startMachine({ files: { '.gitignore': '.env*\ntmp\nsecrets\n' } });
+  const first = await openSandbox({ folder: machine.project, rights: rightsWith() });
+  const [own, users] = [
+    ['tmp/run.log', '.env.test'],
+    ['.env', 'secrets/db', 'id_rsa'],
+  ];
+
+  first.write('.env.test');
+  for (const path of own) machine.write(path, 'A=1\n');
+  expect(await first.current()).toBe(first);
+  for (const path of users) machine.write(path, 'A=2\n');
+  const next = await first.current();
+
+  expect([...own, ...users].filter((path) => next.read(path).refusal)).toEqual(users);
+  expect(await next.current()).toBe(next);
 });
 
 test('an uncommitted key is hidden in a file of any name, but source, samples and certificates show', async () => {

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
-import { parse, relative } from 'node:path';
-import ignore from 'ignore';
+import { parse } from 'node:path';
 import { privatePaths } from '../../sandbox/private-paths.ts';
+import type { DenyRules } from '../../sandbox/rights.ts';
 import { isInside, realPath } from '../../system/files.ts';
 import type { ConversationSetup } from '../agent.ts';
 
@@ -16,22 +16,21 @@ export const anchored = (rule: string, base: string): string =>
   rule.replace(/^(Read|Edit)\((?!\/\/|~\/|!)(?:\.?\/)?/, (_, tool) => `${tool}(${asPattern(base)}/`);
 
 /** Where a rule's pattern starts. `base` is the folder that its file is for, and `cwd` where Claude Code works. */
-function startOf(pattern: string, path: string, { base, cwd }: { base: string; cwd: string }): [string, string] {
-  if (pattern.startsWith('//')) return [parse(path).root, pattern.slice(process.platform === 'win32' ? 3 : 1)];
+function startOf(pattern: string, { base, cwd }: { base: string; cwd: string }): [string, string] {
+  if (pattern.startsWith('//')) return [parse(cwd).root, pattern.slice(process.platform === 'win32' ? 3 : 1)];
   if (pattern.startsWith('~/')) return [realPath(homedir()), pattern.slice(1)];
   return pattern.startsWith('/') ? [base, pattern] : [cwd, pattern.replace(/^(!?)\.\//, '$1')];
 }
 
-/** Whether one file's deny rules cover reading `path`. Their patterns are those of a .gitignore. */
-export function coverRead(rules: string[], path: string, places: { base: string; cwd: string }): boolean {
+/** What one file's deny rules forbid reading. Their patterns are those of a .gitignore. */
+export function readPatterns(rules: string[], places: { base: string; cwd: string }): DenyRules['lists'] {
   const patterns = rules.flatMap((rule) => (rule === 'Read' ? '//**' : (/^Read\((.+)\)$/s.exec(rule)?.[1] ?? [])));
-  const starts = patterns.map((pattern) => startOf(pattern, path, places));
-  return [...new Set(starts.map(([folder]) => folder))].some((folder) => {
-    if (folder === path || !isInside(folder, path)) return false;
+  const starts = patterns.map((pattern) => startOf(pattern, places));
+  return [...new Set(starts.map(([folder]) => folder))].map((folder) => ({
+    folder,
     // `dir/**` forbids the folder itself too.
-    const own = starts.flatMap(([start, pattern]) => (start === folder ? [pattern.replace(/(.)\/\*\*$/, '$1')] : []));
-    return ignore().add(own).ignores(relative(folder, path));
-  });
+    patterns: starts.flatMap(([start, pattern]) => (start === folder ? [pattern.replace(/(.)\/\*\*$/, '$1')] : [])),
+  }));
 }
 
 /** The rules that name one path, in the form that an approval takes. */

@@ -3,12 +3,13 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { parse } from 'jsonc-parser';
 import * as z from 'zod';
 import type { WorkerProfile } from '../../config/schema.ts';
+import type { DenyRules } from '../../sandbox/rights.ts';
 import { projectFolders, readSavedText, readText } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { withoutHostVariables } from '../../system/processes.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { childEnvironment, profileVariables } from '../process/cli.ts';
-import { anchored, coverRead } from './rules.ts';
+import { anchored, readPatterns } from './rules.ts';
 
 // `--restricted` makes Claude Code skip every settings file. What a child still needs of them is handed over here.
 
@@ -89,15 +90,15 @@ const MANAGED_FOLDERS: Record<string, string> = {
   win32: 'C:\\Program Files\\ClaudeCode',
 };
 
-/** Whether the user's own Claude Code, working in `project`, would refuse to read `path`. */
-export function forbidsRead(project: string, path: string): boolean {
+/** What the user's own Claude Code, working in `project`, would refuse to read. */
+export function readDenials(project: string): DenyRules['lists'] {
   const ofUser = userFile('settings.json');
   const files = [
     { file: ofUser, base: dirname(ofUser) },
     { file: join(MANAGED_FOLDERS[process.platform] ?? '/etc/claude-code', 'managed-settings.json'), base: project },
     ...projectFolders(project).flatMap((base) => projectFiles(base).map((file) => ({ file, base }))),
   ];
-  return files.some(({ file, base }) => coverRead(rulesIn(file), path, { base, cwd: project }));
+  return files.flatMap(({ file, base }) => readPatterns(rulesIn(file), { base, cwd: project }));
 }
 
 interface Login {

@@ -24,7 +24,7 @@ const SHELL_BRIEFING = 'What a command starts ends with that command, and `is_ba
 
 /** A search reads every file, so with no sandbox to run in, it is allowed only where there is no secret to find. */
 const maySearch = ({ confines, withheld }: Sandbox): boolean =>
-  confines || !withheld.some(({ why, path }) => why === 'secret' || looksSecret(path));
+  confines || !withheld.some(({ why, path }) => ['secret', 'key', 'denied'].includes(why) || looksSecret(path));
 
 function readsOwnOutput({ kind, locations }: ToolCallUpdate, sessionId: string, { env }: GeminiProcess): boolean {
   const projects = join(settingsFolder('gemini', env), 'tmp');

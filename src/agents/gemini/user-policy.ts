@@ -1,8 +1,8 @@
-import { join, relative } from 'node:path';
-import ignore from 'ignore';
+import { join } from 'node:path';
 import * as z from 'zod';
+import type { DenyRules } from '../../sandbox/rights.ts';
 import { CrewError, messageOf } from '../../system/errors.ts';
-import { isInside, listFolder, readSavedText } from '../../system/files.ts';
+import { listFolder, orNothing, readSavedText } from '../../system/files.ts';
 import { userFile } from './settings.ts';
 
 // The rules that a user has given their own Gemini CLI.
@@ -50,34 +50,22 @@ export const userDenials = async (): Promise<UserRule[]> =>
     (rule) => rule.decision === 'deny' && (rule.argsPattern || rule.commandPrefix || rule.commandRegex),
   );
 
-function matches(pattern: string, text: string): boolean {
-  // Gemini's patterns are RE2's, which may open with a flag.
-  const [, flag, rest = ''] = /^(?:\(\?(i)\))?(.*)/s.exec(pattern) ?? [];
-  try {
-    return new RegExp(rest, flag).test(text);
-  } catch {
-    return false;
-  }
-}
-
-/** Whether the user's own Gemini CLI, working in `project`, would refuse to read `path`. */
-export async function forbidsRead(project: string, path: string): Promise<boolean> {
-  const below = isInside(project, path) ? relative(project, path) : '';
-  if (
-    below &&
-    ignore()
-      .add(readSavedText(join(project, '.geminiignore')) ?? '')
-      .ignores(below)
-  )
-    return true;
+/** What the user's own Gemini CLI, working in `project`, would refuse to read. */
+export async function readDenials(project: string): Promise<DenyRules> {
+  const patterns = readSavedText(join(project, '.geminiignore'))?.split(/\r\n?|\n/);
   // The user's rules outrank the project's.
   const tiers = await Promise.all([userFile('policies'), join(project, '.gemini', 'policies')].map(rulesIn));
   const rules = tiers
     .flatMap((tier) => tier.toSorted((a, b) => b.priority - a.priority))
     .filter(({ toolName }) => [toolName].flat().some((name) => name === 'read_file' || name === '*'))
-    .filter(({ commandPrefix, commandRegex }) => !commandPrefix && !commandRegex);
-  return [path, ...(below ? [below] : [])].some((typed) => {
-    const args = `{\0"file_path":${JSON.stringify(typed)}\0}`;
-    return rules.find(({ argsPattern }) => !argsPattern || matches(argsPattern, args))?.decision === 'deny';
-  });
+    .filter(({ commandPrefix, commandRegex }) => !commandPrefix && !commandRegex)
+    .flatMap(({ argsPattern = '', decision }) => {
+      // Gemini's patterns are RE2's, which may open with a flag.
+      const [, flags, source = ''] = /^(?:\(\?(i)\))?(.*)/s.exec(argsPattern) ?? [];
+      return orNothing(() => new RegExp(source, flags)) ? [{ source, flags, denies: decision === 'deny' }] : [];
+    });
+  return {
+    lists: patterns ? [{ folder: project, patterns }] : [],
+    policy: rules.some(({ denies }) => denies) ? { folder: project, rules } : undefined,
+  };
 }

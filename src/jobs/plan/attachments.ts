@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
 import type { Image } from '../../agents/agent.ts';
-import { leadForbidsRead } from '../../agents/lead-rules.ts';
+import { denyTest } from '../../sandbox/denied.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, realPath } from '../../system/files.ts';
 import { plural } from '../../system/text.ts';
@@ -49,13 +49,11 @@ export function entriesWithLines(typed: string[] = [], folder: string, caller: C
   return paths.map((path, index) => resolveFor(caller, folder, path) + typed[index]?.slice(path.length));
 }
 
-async function attachmentsFor(entry: string, { rights, lead }: TaskSpec, folder: string): Promise<Attachment[]> {
-  const leadMayRead = async (file: string): Promise<boolean> =>
-    !lead || !(await leadForbidsRead(lead.host, lead.project, file));
+async function attachmentsFor(entry: string, { rights }: TaskSpec, folder: string): Promise<Attachment[]> {
+  const isDenied = denyTest(rights.denied);
   const { path, lines } = existsSync(entry) ? { path: entry, lines: undefined } : withoutLines(entry);
   if (!existsSync(path) && isGlob(path)) {
-    const found: string[] = [];
-    for (const match of await filesMatching(path, folder, rights)) if (await leadMayRead(match)) found.push(match);
+    const found = (await filesMatching(path, folder, rights)).filter((match) => !isDenied(match));
     if (found.length > 0) return found.map((match) => ({ path: match, lines, isMatch: true }));
     throw new CrewError(
       'bad_input',
@@ -66,8 +64,7 @@ async function attachmentsFor(entry: string, { rights, lead }: TaskSpec, folder:
   requireKind(path, 'file', 'files');
   // The path was real when the task was accepted. A link that was put there since is no choice of the caller's.
   const real = realPath(path);
-  if (real === path || ((await showsUnnamed(real, folder, rights)) && (await leadMayRead(real))))
-    return [{ path, lines }];
+  if (real === path || ((await showsUnnamed(real, folder, rights)) && !isDenied(real))) return [{ path, lines }];
   throw new CrewError('refused', `files: ${path} has become a link to ${real}.`, 'Name that file, if it is meant.');
 }
 

@@ -1,4 +1,7 @@
+import { join } from 'node:path';
+import { denyTest } from '../../sandbox/denied.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
+import type { DenyRules, Rights } from '../../sandbox/rights.ts';
 import { advice, field, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { diffWork, type Work } from '../../workspace/index.ts';
@@ -26,17 +29,23 @@ export const changedNothing = (id: string): CrewError =>
   new CrewError('bad_input', advice`${field('diff')}: ${id} changed nothing.`, 'Name another job.');
 
 /** A job may have been allowed to edit a secret. Its reader was not, and learns only that the file has changed. */
-export function withoutSecrets(patch: string): { text: string; leftOut: string[] } {
+export function withoutSecrets(patch: string, folder: string, denied?: DenyRules): { text: string; leftOut: string[] } {
+  const isDenied = denyTest(denied);
+  const isHidden = (path: string): boolean => looksSecret(path) || isDenied(join(folder, path));
   const files = filesOf(patch);
-  const secrets = files.filter(({ path, oldPath }) => looksSecret(path) || looksSecret(oldPath));
+  const secrets = files.filter(({ path, oldPath }) => isHidden(path) || isHidden(oldPath));
   const shown = (file: FilePatch): string =>
     file.header + (secrets.includes(file) ? '(left out, as it may hold secrets)\n' : file.body);
   return { text: files.map(shown).join(''), leftOut: secrets.map(({ path }) => path) };
 }
 
 /** For a prompt, so a binary file is only named. */
-export async function patchOfJob({ id, work }: Author): Promise<string> {
+export async function patchOfJob({ id, work }: Author, { denied }: Rights): Promise<string> {
   const patch = String(await diffWork(work));
   if (!patch) throw changedNothing(id);
-  return withoutSecrets(patch.replace(/\nGIT binary patch\n.*?(?=\ndiff --git |$)/gs, '\nBinary files differ')).text;
+  return withoutSecrets(
+    patch.replace(/\nGIT binary patch\n.*?(?=\ndiff --git |$)/gs, '\nBinary files differ'),
+    work.root,
+    denied,
+  ).text;
 }

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { privatePathTest } from '../../sandbox/private-paths.ts';
-import type { Rights } from '../../sandbox/rights.ts';
+import type { DenyRules, Rights } from '../../sandbox/rights.ts';
 import { isTooWide, moved } from '../../sandbox/view.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
@@ -72,19 +72,36 @@ export function readablePaths(named: string[] | undefined, name: string, folder:
   return paths;
 }
 
-/** A caller must not get through a job at what it may not read itself. */
-export async function requireReadableBy(caller: Caller, folder: string, { files, directories }: Rights): Promise<void> {
+/** The deny rules that hold for a caller's jobs. One that has no such rules to read leaves a job its `earlier` ones. */
+export async function deniedTo(caller: Caller, folder: string, earlier?: DenyRules): Promise<DenyRules | undefined> {
   const { member, agent, isUser } = caller;
-  // Every command loads this file, and only one that starts a job needs these.
+  if (member) {
+    const { denied } = member.run.record.spec.rights;
+    if (!denied || !member.copy) return denied;
+    const { tree, project } = member.copy;
+    return { ...denied, copies: [...(denied.copies ?? []), { tree, project }] };
+  }
+  if (isUser) return earlier;
+  // Every command loads this file, and only one that starts a job needs this one, or those below.
+  const { denyRulesOf } = await import('../../agents/lead-rules.ts');
+  const rules = await denyRulesOf(agent, projectOf(caller) ?? folder);
+  if (!rules) return earlier;
+  return rules.lists.length > 0 || rules.policy ? rules : undefined;
+}
+
+/** A caller must not get through a job at what it may not read itself. */
+export async function requireReadableBy({ member }: Caller, folder: string, rights: Rights): Promise<void> {
+  const { files, directories, denied } = rights;
   const { openSandbox } = await import('../../sandbox/sandbox.ts');
-  const { leadForbidsRead } = await import('../../agents/lead-rules.ts');
-  const own = member && (await openSandbox({ folder: member.folder, rights: member.run.record.spec.rights }));
-  for (const path of [...files, ...directories, ...(own ? [folder] : [])]) {
+  const { denyTest } = await import('../../sandbox/denied.ts');
+  const own =
+    member && (await openSandbox({ folder: member.folder, rights: { ...member.run.record.spec.rights, denied } }));
+  const isDenied = denyTest(denied);
+  for (const [index, path] of [...files, ...directories, folder].entries()) {
     const hidden = own?.whyHidden(path);
     if (hidden) throw new CrewError('refused', `${path} is hidden from you: ${hidden}.`, 'Ask the lead.');
-    if (!own && !isUser && (await leadForbidsRead(agent, projectOf(caller) ?? folder, path))) {
+    if (isDenied(path, index >= files.length))
       throw new CrewError('refused', `Your own deny rules forbid reading ${path}.`, 'Leave it out.');
-    }
   }
 }
 

@@ -11,7 +11,7 @@ import type { TaskSpec } from '../record.ts';
 import { entriesWithLines } from './attachments.ts';
 import { configFor } from './config.ts';
 import { jobNamedBy } from './job-diff.ts';
-import { projectOf, requireReadableBy, workingDirectory } from './paths.ts';
+import { requireReadableBy, workingDirectory } from './paths.ts';
 import { callerMayWrite, requireVerifyAllowed, requireWrite, rightsFor, writingFieldsOf } from './rights.ts';
 import type { Task } from './task.ts';
 
@@ -51,7 +51,7 @@ function defaultVerify({ verify, untrustedFile, hasUntrustedVerify }: LoadedConf
 export async function planTask(agent: string, task: Task, caller: Caller): Promise<Plan> {
   const folder = workingDirectory(task.working_directory, caller);
   const worker = await resolveWorker(agent, task.worker, configFor(folder, caller));
-  const rights = rightsFor(task, worker, folder, caller);
+  const rights = await rightsFor(task, worker, folder, caller);
   await requireReadableBy(caller, folder, rights);
   // A worker that has the project's own tools may write, but that alone does not make its task one of writing.
   const isAskedToWrite = writingFieldsOf(task).length > 0 || Boolean(worker.agent.impliedRights?.(task).write);
@@ -71,7 +71,6 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
     userFolder: userFolderOf(folder, caller),
     rights,
     files: entriesWithLines(task.files, folder, caller),
-    lead: caller.agent && !caller.member ? { host: caller.agent, project: projectOf(caller) ?? folder } : undefined,
     own: ownFieldsFor(worker.agent, task),
     model: task.model,
     verify,

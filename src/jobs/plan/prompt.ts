@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import type { Image } from '../../agents/agent.ts';
-import { forbiddenTo } from '../../agents/lead-rules.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
@@ -73,14 +72,10 @@ export function weighPrompt(task: Task, spec: TaskSpec): number {
   return size;
 }
 
-async function diffSection(ref: string, { rights, lead }: TaskSpec, folder: string): Promise<string> {
+async function diffSection(ref: string, { rights }: TaskSpec, folder: string): Promise<string> {
   const author = jobNamedBy(ref);
-  if (author) return section('diff', `of=${JSON.stringify(ref)}`, await patchOfJob(author));
-  const { text, leftOut } = await readDiff(folder, ref, {
-    rights,
-    forbids: forbiddenTo(lead),
-    maxBytes: LIMITS.promptBytes,
-  });
+  if (author) return section('diff', `of=${JSON.stringify(ref)}`, await patchOfJob(author, rights));
+  const { text, leftOut } = await readDiff(folder, ref, { rights, maxBytes: LIMITS.promptBytes });
   return (
     section('diff', `since=${JSON.stringify(ref)}`, text) + (leftOut.length > 0 ? `\n${leftOutNote(leftOut)}` : '')
   );

@@ -15,7 +15,7 @@ import { normaliseOwns } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
 import type { JobRecord } from '../record.ts';
 import { pathOf } from './attachments.ts';
-import { projectOf, readablePaths } from './paths.ts';
+import { deniedTo, projectOf, readablePaths } from './paths.ts';
 import type { Task } from './task.ts';
 
 /** A lead writes in its host's project, in other worktrees of that repo, and in the projects that the user allowed. */
@@ -72,7 +72,7 @@ export const writingFieldsOf = (task: Task): string[] => [
 ];
 
 /** The one place where a task's arguments become rights, capped by the caller's own. */
-export function rightsFor(task: Task, worker: Worker, folder: string, caller: Caller): Rights {
+export async function rightsFor(task: Task, worker: Worker, folder: string, caller: Caller): Promise<Rights> {
   const { impliedRights = () => ({}), ownFields } = worker.agent;
   const implied: { write?: boolean; shell?: boolean } = impliedRights(task);
   const implies = ([name, value]: [string, unknown]): boolean =>
@@ -114,5 +114,6 @@ export function rightsFor(task: Task, worker: Worker, folder: string, caller: Ca
     ),
     allow: allowedFor(caller, worker.config, folder),
     ignored: worker.config.copyIgnored,
+    denied: await deniedTo(caller, folder),
   };
 }

@@ -81,7 +81,10 @@ export class Prover {
         },
         { write: edit && { [edit.file]: edit.content }, signal },
       );
-    const { code, timedOut, output, blame, site, view } = await runLent(proof, timed, this.#limits);
+    const { code, timedOut, output, blame, site, view } = await runLent(proof, timed, {
+      ...this.#limits,
+      isProof: true,
+    });
     signal.throwIfAborted();
     const excerpt = failureExcerpt(redact(site.toProject(output.trim())), OUTPUT_KEPT);
     // A doubt is enough: new code that needs the network fails here, and passes on the base.

@@ -1,6 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { forbiddenTo } from '../../agents/lead-rules.ts';
 import { BUILT_IN_AGENTS } from '../../agents/registry.ts';
 import type { Worker } from '../../agents/workers.ts';
 import type { LoadedConfig } from '../../config/load.ts';
@@ -148,9 +147,7 @@ export async function startReview(owner: Owner, review: Review, caller: Caller):
   const options = { showing: spec.rights, onlyFolder: Boolean(review.working_directory || caller.member) };
   const readSubject = (): Promise<Subject> => {
     if (author) return subjectInWork(author.work, options);
-    return files && !diff
-      ? subjectInFiles(folder, options)
-      : subjectInGit(folder, diff, { ...options, forbids: forbiddenTo(spec.lead) });
+    return files && !diff ? subjectInFiles(folder, options) : subjectInGit(folder, diff, options);
   };
   const identity = { folder, summary: oneLine(`Review of ${diff ?? files?.join(', ') ?? "the branch's changes"}`) };
   const intent = author && taskOf(author.id);

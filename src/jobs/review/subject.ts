@@ -39,7 +39,6 @@ interface Options {
   showing: Rights;
   /** The folder was named, so changes outside it are not meant. */
   onlyFolder?: boolean;
-  forbids?: (path: string) => Promise<boolean>;
 }
 
 export async function subjectInGit(folder: string, ref: string | undefined, options: Options): Promise<Subject> {
@@ -48,7 +47,6 @@ export async function subjectInGit(folder: string, ref: string | undefined, opti
   const { text, base, head, leftOut } = await readDiff(scope, named ?? 'HEAD', {
     maxBytes,
     rights: options.showing,
-    forbids: options.forbids,
   });
   const diff = whole(text);
   const versionOf = (): Promise<Version> => {
@@ -65,7 +63,11 @@ export const subjectInFiles = async (folder: string, options: Options): Promise<
 });
 
 export async function subjectSince(tree: string, version: Version): Promise<Subject> {
-  const { text, leftOut } = withoutSecrets(whole(await diffFrom(tree, version, maxBytes)));
+  const { text, leftOut } = withoutSecrets(
+    whole(await diffFrom(tree, version, maxBytes)),
+    version.store.root,
+    version.showing.denied,
+  );
   return { version, base: { tree }, diff: text, notes: notesOn(leftOut) };
 }
 

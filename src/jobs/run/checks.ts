@@ -1,3 +1,6 @@
+import { join } from 'node:path';
+import { hiddenFileTest } from '../../sandbox/denied.ts';
+import { topOf } from '../../sandbox/view.ts';
 import { type Advice, field } from '../../system/advice.ts';
 import { someOf } from '../../system/text.ts';
 import { type Change, unnamedSettings, type Workspace } from '../../workspace/index.ts';
@@ -17,9 +20,18 @@ function outsideOwns({ rights: { owns } }: TaskSpec, changes: Change[]): string[
   return isOwned ? changes.map(({ path }) => path).filter((path) => !isOwned(path)) : [];
 }
 
+/** The sandbox keeps a job from writing a hidden file, but not from moving the folder around it. */
+function deniedAmong({ rights, userFolder, isolated }: TaskSpec, changes: Change[]): string[] {
+  if (!rights.denied || !isolated) return [];
+  const isHidden = hiddenFileTest(topOf(userFolder), rights.denied);
+  return changes
+    .filter(({ kind, path }) => kind !== 'added' && isHidden(join(userFolder, path)))
+    .map(({ path }) => path);
+}
+
 /** The changed files that may not land. */
 export const forbiddenPaths = (spec: TaskSpec, changes: Change[]): string[] => [
-  ...new Set([...outsideOwns(spec, changes), ...settingsAmong(spec, changes)]),
+  ...new Set([...outsideOwns(spec, changes), ...deniedAmong(spec, changes), ...settingsAmong(spec, changes)]),
 ];
 
 // An agent may have no shell or no memory of what a file held, and `git restore` would give it the last commit instead
@@ -34,6 +46,10 @@ export function objectToChanges(run: Run<TaskRecord>, changes: Change[]): string
   if (outside.length > 0) {
     return `Changed outside \`owns\`: ${someOf(outside, 30)}.\nChange only: ${spec.rights.owns?.join(', ')}\n${HOW_TO_PUT_BACK}`;
   }
+
+  const denied = deniedAmong(spec, changes);
+  if (denied.length > 0)
+    return `Changed or moved what the lead's deny rules name: ${someOf(denied, 30)}.\n${HOW_TO_PUT_BACK}`;
 
   // A sandbox protects the settings that exist, but cannot keep a shell from creating new ones, which a host would run.
   const settings = settingsAmong(spec, changes);

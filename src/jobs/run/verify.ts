@@ -27,20 +27,22 @@ interface Limits {
   rights: Rights;
   signal: AbortSignal;
   timeoutMs: number;
+  /** The command is a reviewer's, so it sees no more than the reviewer did. */
+  isProof?: boolean;
 }
 
 /** Runs a command in a lent place, and once more if it failed only because of how that was set up. */
 export async function runLent(
   command: string,
   lend: Lend,
-  { rights, ...limits }: Limits,
+  { rights, isProof, ...limits }: Limits,
 ): Promise<ShellResult & { site: Site; view: View }> {
   const result = await lend(async (site) => {
-    const view = { folder: site.folder, copy: site.copy, rights };
+    const view = { folder: site.folder, copy: site.copy, rights, seesTrueFiles: !isProof };
     return { ...(await runShell(site.toCopy(command), { ...view, ...limits, keepChars: OUTPUT_KEPT })), site, view };
   });
   return result.code !== 0 && result.site.learnFrom(result.output)
-    ? runLent(command, lend, { rights, ...limits })
+    ? runLent(command, lend, { rights, isProof, ...limits })
     : result;
 }
 

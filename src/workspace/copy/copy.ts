@@ -52,6 +52,7 @@ export class Copy implements Checkout {
   /** What it holds, once this object has filled it. */
   #held?: { tree: string; files: Buffer; repos: string };
   #overlaid: Source[] = [];
+  #hidden: string[] = [];
 
   /** Touches nothing until it is told to show something. */
   constructor(store: SnapshotStore, name = newCopyName()) {
@@ -168,7 +169,8 @@ export class Copy implements Checkout {
       if (held && stamped.some((path) => looksSecret(path) || isSettingsPath(path))) this.revision++;
     }
     await this.#addIgnored(ignored, clones);
-    const repos = stampOfRepos(project.repos) + (purpose === 'agent' ? project.tree : version.commit);
+    this.#hidden = ignored.hidden;
+    const repos = stampOfRepos(project.repos) + (purpose === 'agent' ? project.tree + ignored.hidden : version.commit);
     if (held?.repos !== repos) await this.#setUpGit(version, purpose);
     makeFolder(join(this.folder, relative(this.#store.root, version.folder)));
     // For the jobs that this one's agent may start in it.
@@ -197,6 +199,6 @@ export class Copy implements Checkout {
   async #setUpGit({ project, commit }: Version, purpose: Purpose): Promise<void> {
     this.layout = { ...this.layout, borrowed: setUpRepos(project.repos, this.layout) };
     if (commit && project.repos[0]) await detachAt(this.folder, project.repos[0], commit);
-    else if (purpose === 'agent') await stageUncommitted(this.folder, project);
+    else if (purpose === 'agent') await stageUncommitted(this.folder, project, this.#hidden);
   }
 }

@@ -3,6 +3,7 @@ import { basename, dirname, join, relative } from 'node:path';
 import { isBuildTree, isDependencyName } from '../../sandbox/ignored-paths.ts';
 import { surveyProject } from '../../sandbox/project.ts';
 import { type CopyLayout, moved } from '../../sandbox/view.ts';
+import { isInCopies } from '../../sandbox/withholding.ts';
 import { ifPresent, listFolder } from '../../system/files.ts';
 import { ownsOverlap, parentsOf, withSlashes } from '../owns.ts';
 import { coveredBy } from '../snapshots/scan.ts';
@@ -20,6 +21,8 @@ export interface IgnoredPaths {
   overlaid: Source[];
   /** Folders that are empty, or whose content is withheld. They are there for the code that expects to write to them. */
   empty: string[];
+  /** The paths of the tree that the sandbox hides from an agent. */
+  hidden: string[];
 }
 
 /** A mount point cannot be removed, and many builds begin by removing their output. So that is cloned, up to here. */
@@ -113,7 +116,8 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
     .filter(({ why }) => why === 'ignored')
     .map(({ path, isFolder }) => withSlashes(relative(top, isFolder ? path : dirname(path))));
   const empty = [...survey.empty, ...emptied];
-  return { cloned: sources.filter((source) => !overlaid.has(source)), overlaid: [...overlaid], empty };
+  const hidden = survey.withheld.filter(isInCopies).map(({ path }) => withSlashes(relative(top, path)));
+  return { cloned: sources.filter((source) => !overlaid.has(source)), overlaid: [...overlaid], empty, hidden };
 }
 
 function ifReadable<T>(read: () => T): T | undefined {

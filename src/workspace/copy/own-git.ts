@@ -3,7 +3,7 @@ import { dirname, join, posix, relative } from 'node:path';
 import { stagedIn, withoutStash } from '../../sandbox/git-secrets.ts';
 import { isSecretFile } from '../../sandbox/key-files.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
-import type { CopyLayout } from '../../sandbox/view.ts';
+import { type CopyLayout, withinAny } from '../../sandbox/view.ts';
 import { ifPresent, isInside, listFolder, readText, removeTree, stampOf } from '../../system/files.ts';
 import { asRecords, tryGit } from '../../system/git.ts';
 import { withSlashes } from '../owns.ts';
@@ -162,9 +162,13 @@ export async function detachAt(tree: string, repo: Repo, commit: string): Promis
 const literalRule = (path: string): string => `/${path.replace(/[\\*?[ ]/g, '\\$&')}`;
 
 /** `git stash` would stop halfway at a staged file that is hidden. Gives each path, and whether it is now untracked. */
-async function unstageSecrets(tree: string, repo: Repo): Promise<Map<string, boolean>> {
+async function unstageSecrets(
+  tree: string,
+  repo: Repo,
+  isHidden: (path: string) => boolean,
+): Promise<Map<string, boolean>> {
   const top = join(tree, repo.path);
-  const secrets = (await stagedIn(top)).filter(({ path }) => isSecretFile(path));
+  const secrets = (await stagedIn(top)).filter(({ path }) => isHidden(relative(top, path)) || isSecretFile(path));
   const unstaged = new Map(secrets.map(({ path, isNew }) => [withSlashes(relative(top, path)), isNew]));
   const reset = ['--literal-pathspecs', 'reset', '-q', '--pathspec-from-file=-', '--pathspec-file-nul'];
   if (unstaged.size > 0) await gitInCopy(tree, repo, reset, [...unstaged.keys()]);
@@ -175,11 +179,17 @@ async function unstageSecrets(tree: string, repo: Repo): Promise<Map<string, boo
  * Stages what the user has not. Then `git diff` shows the agent its own changes, `git restore` puts a file back as it
  * found it, and `git clean` spares the user's new files. Secrets stay out of the repo, whose objects the job can read.
  */
-export async function stageUncommitted(tree: string, { repos, files }: Snapshot): Promise<void> {
+export async function stageUncommitted(tree: string, { repos, files }: Snapshot, hidden: string[]): Promise<void> {
+  const isInHidden = withinAny(hidden.map((path) => join(tree, path)));
   const everything = repos.length > 0 ? parseIndex(files) : [];
   for (const repo of repos) {
     const indexed = byPath(userIndexOf(repo));
-    const unstaged = [...indexed.keys()].some(looksSecret) ? await unstageSecrets(tree, repo) : undefined;
+    const isHidden = (path: string): boolean => hidden.length > 0 && isInHidden(join(tree, repo.path, path));
+    const tracked = [...indexed.values()]
+      .filter(({ path, isPlain }) => isPlain && isHidden(path))
+      .map(({ path }) => path);
+    const mayBeStaged = tracked.length > 0 || [...indexed.keys()].some(looksSecret);
+    const unstaged = mayBeStaged ? await unstageSecrets(tree, repo, isHidden) : undefined;
     const differing: string[] = [];
     const untracked = new Set<string>();
     for (const file of everything) {
@@ -192,9 +202,9 @@ export async function stageUncommitted(tree: string, { repos, files }: Snapshot)
       indexed.delete(path);
     }
     const deleted = [...indexed.values()].filter(({ isPlain }) => isPlain).map(({ path }) => path);
-    const secrets = differing.filter((path) => isSecretFile(join(tree, repo.path, path)));
+    const secrets = differing.filter((path) => isHidden(path) || isSecretFile(join(tree, repo.path, path)));
     const staged = [...deleted, ...differing.filter((path) => !secrets.includes(path))];
-    const edited = secrets.filter((path) => !untracked.has(path));
+    const edited = [...secrets, ...tracked].filter((path) => !untracked.has(path) && !indexed.has(path));
     if (staged.length > 0)
       await gitInCopy(tree, repo, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], staged);
     if (edited.length > 0) await gitInCopy(tree, repo, ['update-index', '--skip-worktree', '-z', '--stdin'], edited);

@@ -7,7 +7,7 @@ import { type Patch, pathsOf } from '../snapshots/trees.ts';
 import type { Packages } from './packages.ts';
 
 /** The rights that decide which ignored paths a copy has. */
-export type Showing = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow' | 'owns'>;
+export type Showing = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow' | 'owns' | 'denied'>;
 
 const NOTHING_MORE: Showing = { files: [], directories: [], allow: allowancesSchema.parse({}) };
 

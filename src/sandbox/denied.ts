@@ -1,0 +1,88 @@
+import { type Dirent, statSync } from 'node:fs';
+import { join, relative, sep } from 'node:path';
+import ignore from 'ignore';
+import { isInside, orNothing, realPath } from '../system/files.ts';
+import { isBuildFile, isDependencyName } from './ignored-paths.ts';
+import type { DenyRules } from './rights.ts';
+import type { Withheld } from './survey.ts';
+import { moved } from './view.ts';
+
+// What a caller's own deny rules name, which its jobs may not read either.
+
+/** Takes an absolute, real path. */
+export type DenyTest = (path: string, isFolder?: boolean) => boolean;
+
+/** A path from `folder`, with forward slashes. Empty unless it lies under it. A survey asks this of every file. */
+function below(folder: string, path: string): string {
+  const start = folder.endsWith(sep) ? folder : folder + sep;
+  return path.startsWith(start) ? path.slice(start.length).replaceAll(sep, '/') : '';
+}
+
+function listTest({ folder, patterns }: DenyRules['lists'][number]): DenyTest {
+  const list = ignore({ allowRelativePaths: true }).add(patterns);
+  return (path, isFolder) => {
+    const rest = below(folder, path);
+    return rest !== '' && list.ignores(isFolder ? `${rest}/` : rest);
+  };
+}
+
+function policyTest({ folder, rules }: Required<DenyRules>['policy']): DenyTest {
+  const compiled = rules.map(({ source, flags, denies }) => ({ pattern: new RegExp(source, flags), denies }));
+  const denies = (typed: string): boolean =>
+    compiled.find(({ pattern }) => pattern.test(`{\0"file_path":${JSON.stringify(typed)}\0}`))?.denies ?? false;
+  // These rules are about files. A folder that matches one may hold a file that another allows.
+  return (path) =>
+    [path, below(folder, path)].some((typed) => typed && denies(typed)) &&
+    !orNothing(() => statSync(path).isDirectory());
+}
+
+export function denyTest(rules: DenyRules | undefined): DenyTest {
+  const { lists = [], policy, copies = [] } = rules ?? {};
+  const tests = [...lists.map(listTest), ...(policy ? [policyTest(policy)] : [])];
+  return (path, isFolder) => {
+    const original = copies.reduceRight((at, { tree, project }) => moved(at, tree, project), path);
+    return tests.some((test) => test(original, isFolder));
+  };
+}
+
+/** Rules often name dependencies and lockfiles, only to spare a model's context. Builds need those. */
+const isNeededByBuilds = (name: string, isFolder: boolean): boolean =>
+  isFolder ? isDependencyName(name) : isBuildFile(name);
+
+/** Tells whether the rules hide a file of the project at `top` even from commands. */
+export function hiddenFileTest(top: string, rules: DenyRules | undefined): (path: string) => boolean {
+  const isDenied = denyTest(rules);
+  return (path) =>
+    isDenied(path) &&
+    !relative(top, path)
+      .split(sep)
+      .some((name, index, all) => isNeededByBuilds(name, index < all.length - 1));
+}
+
+interface Walk {
+  list(folder: string): Dirent[];
+  /** What is withheld already, and build output. */
+  passed: Set<string>;
+}
+
+/** The outermost paths under `top` that the rules hide from commands. */
+export function deniedUnder(top: string, isDenied: DenyTest, { list, passed }: Walk): Withheld[] {
+  const found = new Map<string, Withheld>();
+  const folders = [top];
+  for (const folder of folders) {
+    for (const entry of list(folder)) {
+      const [path, isFolder] = [join(folder, entry.name), entry.isDirectory()];
+      if (entry.name === '.git' || passed.has(path) || isNeededByBuilds(entry.name, isFolder)) continue;
+      if (!isDenied(path, isFolder)) {
+        if (isFolder) folders.push(path);
+      } else if (entry.isSymbolicLink()) {
+        // A link stands for what it leads to.
+        const [real, stats] = orNothing(() => [realPath(path), statSync(path)] as const) ?? [];
+        if (!real || !stats || !isInside(top, real) || isInside(real, path) || passed.has(real)) continue;
+        if (!isNeededByBuilds(entry.name, stats.isDirectory()))
+          found.set(real, { path: real, isFolder: stats.isDirectory(), why: 'denied' });
+      } else found.set(path, { path, isFolder, why: 'denied' });
+    }
+  }
+  return [...found.values()];
+}
