@@ -41,12 +41,3 @@ export function withheldVariables(allow: Allowances): string[] {
   const passed = commandEnvironment(allow);
   return Object.keys(process.env).filter((name) => !(name in passed) && !NOT_FOR_COMMANDS.test(name));
 }
-
-/**
- * For a command that can reach no registry. Most tools then make do with their cache, but uv has to be told. It builds
- * the project again in every copy, whose files are new to it, and without its cache it can only run what is installed.
- */
-export const offlineVariables = (hasCaches: boolean): Record<string, string> => ({
-  UV_OFFLINE: '1',
-  ...(!hasCaches && { UV_NO_SYNC: '1' }),
-});

@@ -18,9 +18,9 @@ const EMPTIED = [
 const gradleHome = (...parts: string[]): string =>
   join(process.env.GRADLE_USER_HOME ?? join(homedir(), '.gradle'), ...parts);
 
-/** From an empty cache Go compiles its standard library first. So a project's jobs share one, while this process lives. */
-export const goCacheFor = (view: View): string =>
-  shortFolder(`go-${digest(view.copy?.project ?? topOf(view.folder)).slice(0, 8)}`);
+/** The caches that a project's jobs share while this process lives. From an empty one, Go compiles its standard library. */
+export const sharedCachesFor = (view: View): string =>
+  shortFolder(`caches-${digest(view.copy?.project ?? topOf(view.folder)).slice(0, 8)}`);
 
 export function cacheVariables(view: View, temporary: string): Record<string, string> {
   const writable = view.rights.write ? view.rights.allow.write : [];
@@ -28,7 +28,7 @@ export function cacheVariables(view: View, temporary: string): Record<string, st
   const movesGradle = existsSync(gradleHome('caches')) && !writable.some((path) => isInside(path, gradleHome()));
   return {
     ...Object.fromEntries(names.map((name) => [name, join(temporary, 'cache', name)])),
-    GOCACHE: goCacheFor(view),
+    GOCACHE: join(sharedCachesFor(view), 'go'),
     ...(movesGradle && { GRADLE_USER_HOME: join(temporary, 'gradle'), GRADLE_RO_DEP_CACHE: gradleHome('caches') }),
   };
 }

@@ -11,17 +11,18 @@ import { type Abilities, abilities } from './abilities.ts';
 import { remounting } from './bubblewrap.ts';
 import { ENDS_ITS_GROUP } from './confinement.ts';
 import { type DenyTest, denyTest } from './denied.ts';
-import { commandEnvironment, offlineVariables } from './environment.ts';
+import { commandEnvironment } from './environment.ts';
 import { attributeVariables } from './git-index.ts';
 import { isSecretFile, KEY_FOLDER } from './key-files.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
-import { cacheVariables, goCacheFor, gradleRules } from './read-only-caches.ts';
+import { cacheVariables, gradleRules, sharedCachesFor } from './read-only-caches.ts';
 import { commandRules, copyRules, coverRules, heldCacheRules, inOrder, type Rule } from './rules.ts';
 import { standInVariables } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
+import { uvCacheVariables } from './uv-cache.ts';
 import { moved, seenTop, type View } from './view.ts';
 import { type Withholding, withholdingOf } from './withholding.ts';
 
@@ -109,11 +110,14 @@ export class Sandbox {
       .map(([name, value]) => [name, copy && !copy.mounted ? replacePath(value, copy.project, copy.tree) : value]);
     if (!this.confines) return Object.fromEntries(entries);
     const passed = Object.fromEntries(entries);
+    const isOffline = !rights.allow.network && !rights.allow.host?.length;
     this.#temporary ??= isMac ? shortFolder(randomUUID().slice(0, 8)) : '/tmp';
     return {
       ...passed,
       ...(!this.#abilities.overlays && cacheVariables(this.view, this.#temporary)),
-      ...(!rights.allow.network && !rights.allow.host?.length && offlineVariables(this.#abilities.overlays)),
+      // Most tools make do with their cache when they reach no registry, but uv has to be told.
+      ...(isOffline && { UV_OFFLINE: '1' }),
+      ...(isOffline && !this.#abilities.overlays && uvCacheVariables(this.view, this.#venvs())),
       ...(this.openings && proxyVariables(this.openings, passed.JAVA_TOOL_OPTIONS)),
       ...attributeVariables(this.#withholding.attributes),
       ...(isMac && standInVariables(this.view, this.withheld)),
@@ -123,8 +127,7 @@ export class Sandbox {
 
   /** What a command sees of the disk, in the order in which the rules apply. */
   rules(insideCli = false): Rule[] {
-    const venvs = this.#shown.filter((path) => existsSync(join(path, 'pyvenv.cfg')));
-    return commandRules(this.view, this.withheld, venvs, insideCli && this.coversCli);
+    return commandRules(this.view, this.withheld, this.#venvs(), insideCli && this.coversCli);
   }
 
   /** `argv` as a command that sees only the view. All that it starts ends with it. */
@@ -223,6 +226,8 @@ export class Sandbox {
     return undefined;
   }
 
+  #venvs = (): string[] => this.#shown.filter((path) => existsSync(join(path, 'pyvenv.cfg')));
+
   #isDenied(path: string, isFolder?: boolean): boolean {
     const { copy, rights, seesTrueFiles } = this.view;
     if (!rights.denied || seesTrueFiles) return false;
@@ -247,7 +252,7 @@ export class Sandbox {
       path ? [{ path, access: 'read' }] : [],
     );
     if (this.#abilities.overlays) return ofGit;
-    return [...ofGit, { path: goCacheFor(this.view), access: 'write' }, ...(isMac ? [] : gradleRules('/tmp'))];
+    return [...ofGit, { path: sharedCachesFor(this.view), access: 'write' }, ...(isMac ? [] : gradleRules('/tmp'))];
   }
 
   #resolve(typed: string): string {

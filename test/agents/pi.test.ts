@@ -50,6 +50,26 @@ test('a writer stays in the project and out of settings, and has a shell only on
   expect(crew.read('~/.pi/agent/models.json')).toContain('scripted');
 });
 
+test('it can neither read nor search a secret that the user saves during its turn', async () => {
+  const crew = await startPi({ files: { 'src/a.txt': 'KEY=seen\n' } });
+  const looks = [
+    { name: 'read', input: { path: 'prod.env' } },
+    { name: 'grep', input: { pattern: 'KEY' } },
+    { name: 'read', input: { path: 'src/a.txt' } },
+  ];
+  const meanwhile = () => {
+    crew.write('prod.env', 'KEY=hush\n');
+    return { calls: looks };
+  };
+  crew.model.script = steps(meanwhile, 'Looked.');
+
+  await crew.ask();
+
+  expect(crew.model.requests.at(-1).results).toEqual(
+    ['may hold secrets', 'prod.env is new', 'KEY=seen'].map((text) => expect.stringContaining(text)),
+  );
+});
+
 test('a message steers the running turn, and is delivered once', async () => {
   const gate = makeGate();
   const reads = { calls: [{ name: 'read', input: { path: 'README.md' } }] };

@@ -12,7 +12,7 @@ import { AcpSession, type SessionRules } from './session.ts';
 
 /** The agent decides what it asks about; the sandbox holds whether it asks or not. */
 function permits(call: ToolCallUpdate, sandbox: Sandbox, setup: ConversationSetup): boolean {
-  if (isEdit(call)) return mayTouch(call, sandbox);
+  if (isEdit(call) || (call.kind === 'read' && call.locations?.length)) return mayTouch(call, sandbox);
   if (call.kind === 'execute') return mayRunCommands(setup);
   return call.kind !== 'fetch' || setup.rights.allow.network;
 }

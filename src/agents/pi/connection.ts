@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { LateSecrets } from '../../sandbox/late-secrets.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
 import type { Child } from '../../system/processes.ts';
 import type { ConversationSetup, Emit, Image } from '../agent.ts';
@@ -7,6 +8,7 @@ import { Patience } from '../patience.ts';
 import { endedEarly, readEvents, requireProgram, unsupportedVersion, versionOf } from '../process/cli.ts';
 import { mayRunCommands, SHELL_NEEDS_ALLOWING } from '../process/confined.ts';
 import type { Connection, Launcher } from '../process/conversation.ts';
+import { sandboxOf } from '../process/view.ts';
 import { PI, piCommand } from './launch.ts';
 import { type PiEvent, PiTurn, piFailure, textOf } from './turn.ts';
 
@@ -45,6 +47,7 @@ class PiConnection implements Connection {
     private readonly child: Child,
     private readonly setup: ConversationSetup,
     private readonly sessionId: string,
+    private readonly secrets: LateSecrets,
   ) {
     this.patience = new Patience(Boolean(setup.resume));
     this.read()
@@ -94,6 +97,7 @@ class PiConnection implements Connection {
     for await (const line of readEvents(this.child)) {
       if (typeof line === 'string') continue;
       const event = line as PiEvent;
+      if (event.type === 'extension_ui_request' && event.method === 'input') await this.judge(event);
       this.current?.take(event);
       if (event.type === 'message_end' && event.message?.role === 'user') this.markRead(textOf(event.message.content));
       const key = event.type === 'response' ? event.id : event.type;
@@ -101,6 +105,11 @@ class PiConnection implements Connection {
       this.waiting.delete(key);
     }
     return whyEnded(this.child, this.setup.folder);
+  }
+
+  private async judge({ id, title, placeholder = '' }: PiEvent): Promise<void> {
+    const value = (await this.secrets.whyRefused(placeholder, title === 'write' || title === 'edit')) ?? '';
+    this.child.stdin.write(`${JSON.stringify({ type: 'extension_ui_response', id, value })}\n`);
   }
 
   private next(key: string): Promise<PiEvent> {
@@ -134,7 +143,13 @@ class PiConnection implements Connection {
 
 export async function connectPi(launcher: Launcher, setup: ConversationSetup): Promise<Connection> {
   const sessionId = setup.resume ?? randomUUID();
-  const session = new PiConnection(launcher.start(await piCommand(launcher, setup, sessionId)), setup, sessionId);
+  const secrets = new LateSecrets(await sandboxOf(setup));
+  const session = new PiConnection(
+    launcher.start(await piCommand(launcher, setup, sessionId)),
+    setup,
+    sessionId,
+    secrets,
+  );
   const { data } = await session.request({ type: 'get_state' });
   if (!data?.model || data.model.provider === 'unknown') throw failure('not_logged_in', PI);
   session.takesImages = data.model.input?.includes('image') ?? false;

@@ -1,7 +1,6 @@
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { settingsFolder } from '../../config/hosts.ts';
-import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
 import { listFolder, makePrivateFolder, readText, realPath, removeTree } from '../../system/files.ts';
 import type { Command } from '../../system/processes.ts';
 import type { ConversationSetup } from '../agent.ts';
@@ -21,15 +20,16 @@ export const PI = {
 
 const piFolder = (...parts: string[]): string => join(realPath(settingsFolder('pi')), ...parts);
 
-export const BLOCKED = 'crewmesh does not allow writing there';
+export const BLOCKED = 'crewmesh does not allow that';
 
-/** The sandbox can protect only the settings that exist. This extension keeps Pi's file tools from making new ones. */
-const GUARD = `import { relative, resolve } from 'node:path';
-const closed = ${JSON.stringify(['..', ...SETTINGS_NAMES])};
-export default (pi) => pi.on('tool_call', ({ toolName, input }) => {
-  if (toolName !== 'write' && toolName !== 'edit') return undefined;
-  const parts = relative(process.cwd(), resolve(String(input.path).replace(/^@/, ''))).toLowerCase().split(/[\\\\/]/);
-  return parts.some((part) => closed.includes(part)) ? { block: true, reason: '${BLOCKED}' } : undefined;
+/**
+ * The sandbox covers only the settings and the secrets that exist as Pi starts. So this extension puts each call of a
+ * file tool to crewmesh, as a question whose answer is the reason to refuse.
+ */
+const GUARD = `export default (pi) => pi.on('tool_call', async ({ toolName, input }, { ui }) => {
+  if (!['read', 'grep', 'write', 'edit'].includes(toolName)) return undefined;
+  const why = await ui.input(toolName, String(input.path ?? '.').replace(/^@/, ''));
+  return why === '' ? undefined : { block: true, reason: '${BLOCKED}: ' + why };
 });
 `;
 

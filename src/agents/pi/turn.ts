@@ -20,6 +20,10 @@ interface Message {
 export interface PiEvent {
   type: string;
   id?: string;
+  /** Of a question from our extension: the tool, and its path. */
+  method?: string;
+  title?: string;
+  placeholder?: string;
   success?: boolean;
   error?: string;
   data?: { model?: { id: string; provider: string; input?: string[] } };
