@@ -10,6 +10,7 @@ import { type Site, siteInPlace } from './copy/site.ts';
 import { copyAhead, withCopy } from './copy/throw-away.ts';
 import type { Version } from './copy/version.ts';
 import { discardedByGit, stillDiscarded } from './landing/discarded.ts';
+import { droppedFrom } from './landing/dropped.ts';
 import { inTurn, type Landing, landWork, type Recheck } from './landing/land-work.ts';
 import { mending } from './landing/landing.ts';
 import { type Position, positionIn, reasonToHold } from './landing/position.ts';
@@ -94,7 +95,7 @@ export class InCopy extends OpenWorkspace implements Workspace {
     const parts = [
       discarded &&
         `Your use of git took back uncommitted work of the user's in ${discarded}. Unless that was asked of you, \`git restore\` those files and make your own edits to them again.`,
-      dropped && `Your edits to ${dropped} clashed earlier, and you have not made them again.`,
+      dropped && `Your edits to ${dropped} clashed earlier, and you have not made all of them again.`,
     ];
     return parts.filter(Boolean).join('\n') || undefined;
   }
@@ -237,8 +238,10 @@ export class InCopy extends OpenWorkspace implements Workspace {
   }
 
   private async droppedFrom(changeset: Changeset): Promise<string[] | undefined> {
-    const written = await pathsOf(this.store, [changeset]);
-    return orNone([...new Set(this.earlier.dropped)].filter((path) => !written.includes(path)));
+    const clashed = this.work()
+      .runs.slice(0, -1)
+      .filter(({ state }) => state !== 'landed');
+    return orNone(await droppedFrom(this.store, changeset, this.earlier.dropped, clashed));
   }
 
   private named(paths: string[] = []): string {

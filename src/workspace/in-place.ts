@@ -18,7 +18,7 @@ export class InPlace extends OpenWorkspace implements Workspace {
 
   override caveats(): string[] {
     const others = someOf([...new Set(otherWritersOf(this.store, this.work().jobId).writers)]);
-    const mixed = `${others} wrote in this folder at the same time, so \`changed:\` and undo may cover that work too. \`worktree\` keeps writers apart.`;
+    const mixed = `${others} wrote in this folder at the same time, so \`changed:\` and undo may cover that work too. Private copies, which are the default, keep writers apart.`;
     return [...super.caveats(), ...(others ? [mixed] : [])];
   }
 

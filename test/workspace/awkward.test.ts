@@ -70,6 +70,22 @@ test('a follow-up that leaves its clashing edits out is ready, and so is the nex
   expect(picture(crew.project)).toEqual({ ...files, 'b.txt': 'user\n', 'new.txt': 'new\nmore\nlast\n' });
 });
 
+test('work waits until a follow-up has also redone the edits to a file that did not clash themselves', async () => {
+  const project = await startProject({ files });
+  let job = await project.job('sed -i "s/a/job/; s/j$/end/" a.txt');
+  project.sh('sed -i s/a/user/ a.txt');
+  for (const [edit, status] of [
+    ['s/user/user job/', 'held'],
+    ['s/e$/E/', 'held'],
+    ['s/j$/another end/', 'landed'],
+  ]) {
+    await job.close();
+    job = await project.job(`sed -i '${edit}' a.txt`, { earlier: job.work() });
+    await job.settleClash();
+    expect((await job.land()).status, edit).toBe(status);
+  }
+});
+
 test('a follow-up that gives up all of its work after a clash is not done', async () => {
   const { crew, reply } = await startConflict('echo job > b.txt');
   for (const _ of [1, 2]) expect((await followUp(crew, reply, () => 'Nothing to do.')).status).toBe('unchanged');

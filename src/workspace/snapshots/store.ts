@@ -115,6 +115,17 @@ export class SnapshotStore {
     }
   }
 
+  /** Lends files with these contents, for a git command that takes no blobs. */
+  async withFiles<T>(contents: Buffer[], work: (files: string[]) => Promise<T>): Promise<T> {
+    const files = contents.map((content) => ({ path: this.scratchPath(), content }));
+    try {
+      for (const { path, content } of files) writeFileSync(path, content);
+      return await work(files.map(({ path }) => path));
+    } finally {
+      for (const { path } of files) rmSync(path, { force: true });
+    }
+  }
+
   /** Git replaces an index and never writes into it, so a hard link is a free copy. */
   keepIndex(index: string, destination: string): void {
     const link = this.scratchPath(destination);
