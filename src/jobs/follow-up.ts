@@ -3,7 +3,7 @@ import { resolveWorker, type Worker } from '../agents/workers.ts';
 import { CrewError } from '../system/errors.ts';
 import { isInside, writeAtomic } from '../system/files.ts';
 import { ownerId } from '../system/owner.ts';
-import { inOrder, mayRequeue } from './batch/order.ts';
+import { inOrder, mayRequeue, outOfOrder } from './batch/order.ts';
 import type { Caller } from './caller.ts';
 import type { Job } from './job.ts';
 import { askOwnerOnce } from './owners/client.ts';
@@ -82,7 +82,7 @@ export async function followUp(
   if (!heir && !before.session) {
     run.note('There was no conversation to continue, so the task was sent again with the message.');
   }
-  runTask(run, { worker, handover, prompt: async () => (isNewConversation ? originalPrompt(before) : undefined) });
+  runTask(run, { worker, handover, prompt: isNewConversation ? outOfOrder(run, before) : async () => undefined });
   return run;
 }
 

@@ -1,9 +1,11 @@
+import { existsSync } from 'node:fs';
 import type { Prompt } from '../plan/prompt.ts';
 import type { JobRecord, TaskRecord } from '../record.ts';
-import { earlierResults } from '../run/briefing.ts';
+import { earlierResults, originalPrompt } from '../run/briefing.ts';
 import type { Run } from '../run/run.ts';
 import type { TaskStart } from '../run/task-run.ts';
 import { ending, isDone, isFinished } from '../state.ts';
+import { jobFile } from '../store/files.ts';
 import { follow } from '../wait.ts';
 
 // When a task of a batch may start.
@@ -47,5 +49,15 @@ export function inOrder(run: Run<TaskRecord>, build: (afresh?: boolean) => Promi
     }
     const prompt = await build(afresh);
     return { ...prompt, attached: prompt.attached + results };
+  };
+}
+
+/** For a follow-up that sends the task itself. One that was skipped starts at once, with the results that there are. */
+export function outOfOrder(run: Run<TaskRecord>, before: TaskRecord): TaskStart['prompt'] {
+  if (existsSync(jobFile(before.id, 'prompt.md'))) return () => originalPrompt(before);
+  return async () => {
+    const prompt = await originalPrompt(before, true);
+    const earlier = (before.spec.after ?? []).flatMap((id) => run.job.owner.job(id).recordIfSound ?? []);
+    return { ...prompt, attached: prompt.attached + earlierResults(run, earlier) };
   };
 }

@@ -1,9 +1,11 @@
 import { readText } from '../../system/files.ts';
 import { clipMiddle, someOf } from '../../system/text.ts';
+import { hasUnlandedWork } from '../../workspace/work.ts';
 import { imagesOf } from '../plan/attachments.ts';
 import { checkPromptSize } from '../plan/limits.ts';
 import { buildPrompt, type Prompt, section } from '../plan/prompt.ts';
 import type { JobRecord, TaskRecord } from '../record.ts';
+import { isDone } from '../state.ts';
 import { jobFile, readLog } from '../store/files.ts';
 import type { Run } from './run.ts';
 
@@ -22,10 +24,11 @@ export async function originalPrompt({ id, folder, spec }: TaskRecord, afresh = 
 export function earlierResults({ job }: Run, earlier: JobRecord[]): string {
   const results = earlier.map((record) => {
     const changed = record.changes?.map(({ path, kind }) => `${path} (${kind})`) ?? [];
-    const list = changed.length > 0 ? `\n\nIt changed: ${someOf(changed, 200)}` : '';
+    const isHeld = !isDone(record) && record.work && hasUnlandedWork(record.work);
+    const list = changed.length > 0 ? `\n\n${isHeld ? 'Not landed' : 'It changed'}: ${someOf(changed, 200)}` : '';
     return section(
       'answer',
-      `task=${JSON.stringify(record.taskId)}`,
+      `task=${JSON.stringify(record.taskId)}${isDone(record) ? '' : ` status="${record.status}"`}`,
       job.owner.job(record.id).allAnswers(record) + list,
     );
   });
