@@ -138,7 +138,7 @@ test('a batch that is wrong anywhere starts nothing', async () => {
     [[good, task('a', 'local', { after: 'b' }), task('b', 'local', { after: 'a' })], 'cycle: a → b → a'],
     [[good, task('a', 'local', { after: 'nobody' })], '"nobody"'],
     [[good, good], 'Two tasks have the id'],
-    [[good, task('a', 'local', { files: 'missing' })], 'Task a: files:'],
+    [[good, task('a', 'local', { files: 'missing' })], 'Task a: `files`:'],
     [[good, task('a', 'codex', { approval_mode: 'plan', writable: true })], 'Task a: `approval_mode`'],
     [[good, task('a', 'local', { onws: 'a' })], 'Did you mean `owns`'],
     [[good, task('a', 'nobody')], 'agent'],
@@ -186,7 +186,7 @@ test('a writer that changes nothing does not win a race', async () => {
   expect(crew.exists('a.txt')).toBe(true);
 });
 
-test("diff, apply and undo take a batch's id, and apply leaves failed work to its own id", async () => {
+test("diff, apply and undo take a batch's id, but land no failed work, of which a skipped task is told", async () => {
   const crew = await startCrew({
     script: byPrompt({
       TASK_b: steps(runs('echo ok >> a.txt'), 'added'),
@@ -212,4 +212,7 @@ test("diff, apply and undo take a batch's id, and apply leaves failed work to it
   const failed = await crew.call('ask_batch', { tasks: [writer('d', 'local'), task('e', 'local', { after: ['d'] })] });
   expect((await call('apply_job', failed)).text).toContain('has work that did not pass: d (');
   expect(crew.exists('d.txt')).toBe(false);
+
+  await crew.call('message_job', { job_id: tasksIn(failed).e.id, message: 'Go ahead.' });
+  expect(crew.model.requests.at(-1).texts.join()).toMatch(/task="d" status="blocked".*too hard.*Not landed: d\.txt/s);
 });

@@ -94,7 +94,7 @@ test("a broken config and a user's path reach the reader as they are", async () 
   const crew = await startCrew();
   for (const more of [[], ['--background']]) {
     const { stderr, code } = await crew.cli(['run', 'hi', ...more, '--files', 'src/wait_job.py']);
-    expect([code, stderr]).toEqual([2, expect.stringMatching(/files: \S+\/src\/wait_job\.py does not exist/)]);
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/`--files`: \S+\/src\/wait_job\.py does not exist/)]);
   }
   crew.configure({ agents: { mine: { protocol: 'smoke', command: ['cat'] } } });
   expect((await crew.call('ask_mine', { prompt: 'hi' })).text).toContain('agents.mine.protocol');

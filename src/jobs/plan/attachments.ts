@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
 import type { Image } from '../../agents/agent.ts';
 import { denyTest } from '../../sandbox/denied.ts';
+import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, realPath } from '../../system/files.ts';
 import { plural } from '../../system/text.ts';
@@ -33,7 +34,11 @@ function withoutLines(entry: string): Attachment {
   if (!suffix) return { path: entry };
   const lines = { from: Number(first), to: Number(dash ? last || Infinity : first) };
   if (lines.from < 1 || lines.to < lines.from) {
-    throw new CrewError('bad_input', `files: ${entry} names no lines.`, 'Count from 1 and go forwards, as in :10-20.');
+    throw new CrewError(
+      'bad_input',
+      advice`${field('files')}: ${entry} names no lines.`,
+      'Count from 1 and go forwards, as in :10-20.',
+    );
   }
   return { path: entry.slice(0, -suffix.length), lines };
 }
@@ -57,7 +62,7 @@ async function attachmentsFor(entry: string, { rights }: TaskSpec, folder: strin
     if (found.length > 0) return found.map((match) => ({ path: match, lines, isMatch: true }));
     throw new CrewError(
       'bad_input',
-      `files: ${path} matches no file.`,
+      advice`${field('files')}: ${path} matches no file.`,
       'A glob leaves out links, secrets and what git ignores; name those one by one. Nothing was started.',
     );
   }
@@ -65,7 +70,11 @@ async function attachmentsFor(entry: string, { rights }: TaskSpec, folder: strin
   // The path was real when the task was accepted. A link that was put there since is no choice of the caller's.
   const real = realPath(path);
   if (real === path || ((await showsUnnamed(real, folder, rights)) && !isDenied(real))) return [{ path, lines }];
-  throw new CrewError('refused', `files: ${path} has become a link to ${real}.`, 'Name that file, if it is meant.');
+  throw new CrewError(
+    'refused',
+    advice`${field('files')}: ${path} has become a link to ${real}.`,
+    'Name that file, if it is meant.',
+  );
 }
 
 const entriesOf = (spec: TaskSpec): string[] => spec.files ?? spec.rights.files;
@@ -108,7 +117,11 @@ export async function readLines(path: string, { from, to }: Lines): Promise<{ by
     if (line > to) break;
   }
   if (last >= from) return { bytes: Buffer.concat(pieces), last };
-  throw new CrewError('bad_input', `files: ${path} has only ${plural(last, 'line')}.`, `Start before line ${from}.`);
+  throw new CrewError(
+    'bad_input',
+    advice`${field('files')}: ${path} has only ${plural(last, 'line')}.`,
+    `Start before line ${from}.`,
+  );
 }
 
 export const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0);

@@ -5,6 +5,7 @@ import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
 import { surveyProject } from '../../sandbox/project.ts';
 import type { Rights } from '../../sandbox/rights.ts';
 import { isTooWide, topOf } from '../../sandbox/view.ts';
+import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { ifPresent, isInside, realPath } from '../../system/files.ts';
 import { LIMITS } from './limits.ts';
@@ -53,7 +54,7 @@ function entriesOf(folder: string): Dirent[] {
 export async function filesMatching(glob: string, folder: string, rights: Rights): Promise<string[]> {
   const base = baseOf(glob);
   if (isTooWide(base))
-    throw new CrewError('refused', `files: ${glob} is too wide.`, 'Start it in a folder under that.');
+    throw new CrewError('refused', advice`${field('files')}: ${glob} is too wide.`, 'Start it in a folder under that.');
   const pattern = below(base, glob);
   const matches = picomatch(pattern);
   const depth = pattern.includes('**') ? Infinity : pattern.split('/').length;
@@ -78,6 +79,6 @@ export async function filesMatching(glob: string, folder: string, rights: Rights
 
 export function checkFileCount(count: number): void {
   if (count <= LIMITS.paths) return;
-  const happened = `files: more than ${LIMITS.paths} files match, which is past the limit.`;
+  const happened = advice`${field('files')}: more than ${LIMITS.paths} files match, which is past the limit.`;
   throw new CrewError('too_large', happened, 'Narrow the glob, or let the agent look for what it needs.');
 }

@@ -21,7 +21,11 @@ export function requireKind(path: string, kind: 'file' | 'folder', name: string)
   const next = stats?.isDirectory()
     ? advice`Put it in ${field('directories')}, or name its files with a glob.`
     : 'Correct the path; nothing was started.';
-  throw new CrewError('bad_input', `${name}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`, next);
+  throw new CrewError(
+    'bad_input',
+    advice`${field(name)}: ${path} ${stats ? `is not a ${kind}` : 'does not exist'}.`,
+    next,
+  );
 }
 
 function requireWithinCaller(path: string, name: string, { member }: Caller): void {
@@ -29,13 +33,21 @@ function requireWithinCaller(path: string, name: string, { member }: Caller): vo
   const { directories, files } = member.run.record.spec.rights;
   if (files.includes(path)) return;
   if ([member.folder, ...directories].some((granted) => isInside(granted, path))) return;
-  throw new CrewError('refused', `${name}: ${path} is outside your own folders.`, 'Stay within them, or ask the lead.');
+  throw new CrewError(
+    'refused',
+    advice`${field(name)}: ${path} is outside your own folders.`,
+    'Stay within them, or ask the lead.',
+  );
 }
 
 function requirePublic(paths: string[], name: string): void {
   const found = paths.find(privatePathTest());
   if (!found) return;
-  throw new CrewError('refused', `${name}: ${found} is where credentials are kept.`, 'Copy what is needed elsewhere.');
+  throw new CrewError(
+    'refused',
+    advice`${field(name)}: ${found} is where credentials are kept.`,
+    'Copy what is needed elsewhere.',
+  );
 }
 
 /** An agent whose copy is at the project's path means the copy by that path. */
@@ -66,7 +78,8 @@ export function readablePaths(named: string[] | undefined, name: string, folder:
   const paths = [...new Set(named.map((path) => resolveFor(caller, folder, path)))];
   requirePublic(paths, name);
   for (const path of paths) {
-    if (isTooWide(path)) throw new CrewError('refused', `${name}: ${path} is too wide.`, 'Name what lies under it.');
+    if (isTooWide(path))
+      throw new CrewError('refused', advice`${field(name)}: ${path} is too wide.`, 'Name what lies under it.');
     requireWithinCaller(path, name, caller);
   }
   return paths;

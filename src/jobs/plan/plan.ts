@@ -58,7 +58,7 @@ export async function planTask(agent: string, task: Task, caller: Caller): Promi
   const verify = task.verify ?? (isAskedToWrite ? defaultVerify(worker.config) : undefined);
   if (verify) await requireVerifyAllowed(caller, rights.allow);
   if (task.worktree === false && (task.land === false || task.reviewer)) {
-    const wait = task.reviewer ? advice`for its ${field('reviewer')}` : advice`to ${field('land')}`;
+    const wait = task.reviewer ? advice`for its ${field('reviewer')}` : 'to be applied';
     const happened = advice`Work that is written in place cannot wait ${wait}.`;
     throw new CrewError('bad_input', happened, 'Drop one of the two.');
   }

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 import type { Image } from '../../agents/agent.ts';
+import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
 import { isInside } from '../../system/files.ts';
 import { leftOutNote, readDiff } from '../../workspace/git-diff.ts';
@@ -42,7 +43,7 @@ function fileSection({ path, bytes, lines, isMatch }: Content, folder: string): 
   if (isMatch) return `\n\n<file ${name} omitted="not UTF-8 text" />`;
   throw new CrewError(
     'bad_input',
-    `files: ${path} is not UTF-8 text: it is in another encoding, or a binary other than a PNG, JPEG, GIF or WebP image.`,
+    advice`${field('files')}: ${path} is not UTF-8 text: it is in another encoding, or a binary other than a PNG, JPEG, GIF or WebP image.`,
     'Save it as UTF-8, or name it in the prompt for the agent to open.',
   );
 }
