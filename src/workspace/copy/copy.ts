@@ -141,8 +141,12 @@ export class Copy implements Checkout {
   async #update(version: Version, purpose: Purpose, isUsed: boolean): Promise<void> {
     const { mounts, overlays } = await abilities();
     const outer = mounts ? layoutAt(this.#store.root) : undefined;
-    const ignored = await ignoredPathsOf(version, mounts && overlays, outer);
+    const { tree, project } = version;
     const held = this.#held;
+    // An empty copy has nothing to clear away first, so git fills it while the ignored paths are sorted.
+    const filling = isUsed || held ? undefined : this.checkOut(tree);
+    filling?.catch(() => {});
+    const ignored = await ignoredPathsOf(version, mounts && overlays, outer).finally(() => filling);
     this.#held = undefined;
     const caches = overlays ? overlayCaches(version, `${this.folder}.caches`, outer) : [];
     this.layout = { ...this.layout, project: outer?.project ?? this.#store.root, mounted: mounts, caches };
@@ -158,8 +162,7 @@ export class Copy implements Checkout {
       );
     } else for (const path of clones.paths) if (!wanted.has(path)) removeTree(join(this.folder, path));
 
-    const { tree, project } = version;
-    if (held?.tree !== tree) await this.checkOut(tree);
+    if (!filling && held?.tree !== tree) await this.checkOut(tree);
     // The build output is the user's of this moment, but a command may run on a version from long before.
     const mayBeStale =
       purpose === 'command' &&
