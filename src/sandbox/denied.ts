@@ -59,6 +59,10 @@ export function hiddenFileTest(top: string, rules: DenyRules | undefined): (path
       .some((name, index, all) => isNeededByBuilds(name, index < all.length - 1));
 }
 
+const ASSET = /\.(png|jpe?g|gif|webp|avif|ico|svg|woff2?|[ot]tf|mp[34]|wav)$/i;
+/** Rules that name more than this are about a site's assets, which builds need. Each one hidden also slows every command. */
+const MOST_ASSETS = 100;
+
 interface Walk {
   list(folder: string): Dirent[];
   /** What is withheld already, and build output. */
@@ -84,5 +88,7 @@ export function deniedUnder(top: string, isDenied: DenyTest, { list, passed }: W
       } else found.set(path, { path, isFolder, why: 'denied' });
     }
   }
-  return [...found.values()];
+  const all = [...found.values()];
+  const others = all.filter(({ path, isFolder }) => isFolder || !ASSET.test(path));
+  return all.length - others.length > MOST_ASSETS ? others : all;
 }

@@ -2,9 +2,10 @@ import { cpSync, mkdtempSync, renameSync, statSync, utimesSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, posix, relative, sep } from 'node:path';
 import { digest, orNothing, readText, removeTree, repoTop, resolveTyped, stampOf } from '../system/files.ts';
-import { asRecords, git, recordsOf } from '../system/git.ts';
+import { asRecords, git } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { globalGitConfigs, userGitConfigs, valuesIn } from './git-folders.ts';
+import { trackedIn } from './git-listings.ts';
 import type { Staged } from './git-secrets.ts';
 import type { DenyRules } from './rights.ts';
 import { fileHolding } from './stand-ins.ts';
@@ -41,10 +42,7 @@ export async function indexStandIn(top: string, index: string, { staged, denied 
       staged.map(({ path, committed }) => `${committed}\t${inRepo(top, path)}`),
     );
     const isDenied = withinAny(denied);
-    // A file with a merge conflict cannot be marked.
-    const skipped = recordsOf(await git(['ls-files', '-zt'], call))
-      .flatMap((record) => (record.startsWith('H ') ? record.slice(2) : []))
-      .filter((path) => isDenied(join(top, path)));
+    const skipped = (await trackedIn(call)).filter((path) => isDenied(join(top, path)));
     if (staged.length + skipped.length === 0) return [];
     await update(['--skip-worktree', '--stdin'], skipped);
     // Git reads a file again unless it is older than the index.

@@ -36,6 +36,12 @@ export const ignoredIn = (top: string): Promise<string[]> => othersIn(top, ['--i
 export const untrackedIn = (top: string): Promise<string[]> =>
   othersIn(top, ['--exclude=node_modules/', '--exclude=site-packages/']);
 
+/** The files of an index that can be marked as skipped, which one with a merge conflict cannot. */
+export const trackedIn = async (call: GitCall): Promise<string[]> =>
+  recordsOf((await tryGit(['ls-files', '-zt'], call)).stdout).flatMap((record) =>
+    record.startsWith('H ') ? record.slice(2) : [],
+  );
+
 /** The id of each file in a repo's last commit, by its absolute path. */
 export async function committedIn(top: string): Promise<[string, { top: string; id: string }][]> {
   const { stdout } = await tryGit(['ls-tree', '-rz', 'HEAD'], { cwd: top });

@@ -10,7 +10,7 @@ import { maskKeys } from './key-files.ts';
 import { privatePaths, SETTINGS_NAMES } from './private-paths.ts';
 import { DENIED_NOTICE, fileHolding, NOTICE } from './stand-ins.ts';
 import type { Withheld } from './survey.ts';
-import { secretsAmong, systemSecrets } from './tool-secrets.ts';
+import { cleanedProfiles, secretsAmong, systemSecrets } from './tool-secrets.ts';
 import { cachePaths, SYSTEM, settingsFiles, toolchainPaths } from './toolchains.ts';
 import { existing, moved, type Overlay, seenTop, type View } from './view.ts';
 
@@ -257,6 +257,9 @@ function machineRules(venvs: string[], isInProject: (path: string) => boolean): 
     ...existing(present(closed))
       .filter((path) => !tools.includes(path))
       .map((path): Rule => ({ path, access: 'empty' })),
+    ...cleanedProfiles()
+      .filter(({ path }) => isUnder('/etc', path))
+      .map(({ path, text }) => replaced(path, text)),
     ...caches.map((path): Rule => ({ path: mountPoint(path), access: 'cache' })),
     ...[...systemSecrets(), ...tools.flatMap((tool) => secretsAmong(tool, isInProject, installed.includes(tool)))]
       .map(mountPoint)

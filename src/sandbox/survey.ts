@@ -65,7 +65,7 @@ const MOST_FOLDERS = 200_000;
 /** Inside the ignored folders that are shown, secrets are looked for in so many folders, shallow ones first. */
 const MOST_OUTPUT_FOLDERS = 500;
 /** So many files are read to see whether they hold a key, shallow ones first. */
-const MOST_READ = { uncommitted: 1000, settings: 200, uncommittedSource: 300, source: 300 };
+const MOST_READ = { uncommitted: 1000, settings: 200, uncommittedSource: 200, source: 200 };
 
 export class Surveyor {
   /** The findings hold for as long as none of these changes, and the reader finds no new key. */

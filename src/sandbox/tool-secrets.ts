@@ -1,7 +1,8 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, orNothing, readText } from '../system/files.ts';
+import { entriesOf, orNothing, readText, realPath } from '../system/files.ts';
 import { lazy } from '../system/lazy.ts';
+import { isSecret } from '../system/secrets.ts';
 import { holdsLogin } from './credentials.ts';
 import { isDependencyName } from './ignored-paths.ts';
 import { holdsKey } from './key-files.ts';
@@ -15,7 +16,7 @@ const MOST_FOLDERS = 30;
 const MOST_IN_AN_INSTALLATION = 8;
 
 /** A toolchain's own .pem files are the certificates that it trusts, and an .npmrc is npm's own defaults. */
-function isSecret(path: string, name: string): boolean {
+function isSecretOfTool(path: string, name: string): boolean {
   if (/\.(pem|npmrc)$/.test(name)) return holdsKey(path);
   return name === 'credentials' || (looksSecret(name) && !/\.(jks|keystore|p12)$/.test(name));
 }
@@ -40,7 +41,7 @@ export function secretsAmong(tools: string, isInProject: (path: string) => boole
   for (const folder of folders) {
     for (const entry of entriesOf(folder)) {
       const path = join(folder, entry.name);
-      if (entry.isSocket() || (entry.isFile() && isSecret(path, entry.name))) secrets.push(path);
+      if (entry.isSocket() || (entry.isFile() && isSecretOfTool(path, entry.name))) secrets.push(path);
       const isSearched = entry.isDirectory() && entry.name !== '.git' && !isDependencyName(entry.name);
       if (isSearched && folders.length < most && !isInProject(path)) folders.push(path);
     }
@@ -63,4 +64,21 @@ const closedToOthers = lazy((): string[] => {
 
 /** Root would read what /etc keeps from other users. */
 export const systemSecrets = (): string[] =>
-  process.getuid?.() === 0 ? [...closedToOthers(), '/etc/environment'].filter((path) => existsSync(path)) : [];
+  process.getuid?.() === 0 ? closedToOthers().filter((path) => existsSync(path)) : [];
+
+const PROFILES = ['/etc/environment', '/etc/profile', '/etc/bash.bashrc', '/etc/bashrc'];
+/** Of a value that is written out. One that a command or another variable gives is no secret in itself. */
+const ASSIGNMENT = /^([ \t]*(?:export[ \t]+)?(\w+)=)("[^"$`]*"|'[^']*'|[^\s"'$`();]+)/gm;
+
+/** A login shell would export the keys in the system's profiles again. Gives those that hold one, without it. */
+export function cleanedProfiles(): { path: string; text: string }[] {
+  if (process.platform !== 'linux') return [];
+  const paths = [...PROFILES, ...entriesOf('/etc/profile.d').map(({ name }) => join('/etc/profile.d', name))];
+  return paths.flatMap((path) => {
+    const saved = orNothing(() => readText(path)) ?? '';
+    const text = saved.replace(ASSIGNMENT, (all, start, name, value) =>
+      isSecret(name, value.replace(/^["']/, '')) ? start : all,
+    );
+    return text === saved ? [] : [{ path: realPath(path), text }];
+  });
+}

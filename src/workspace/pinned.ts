@@ -86,7 +86,8 @@ export async function openJobCopy(jobId: string, version: Version, signal?: Abor
   const work = { jobId, root: store.root, folder, isolated: true, runs: [] };
   saveLedger(store, { work, session: { owner: ownerId(), ignored: [], measurable: false } });
   const forget = (): void => rmSync(store.path('jobs', `${jobId}.json`), { force: true });
-  await mending(store, () => copy.show(version, 'command'), signal).catch(async (error: unknown) => {
+  const fill = (): Promise<void> => copy.show(version, 'command').then(() => copy.skipHidden(version));
+  await mending(store, fill, signal).catch(async (error: unknown) => {
     await copy.discard();
     forget();
     throw error;

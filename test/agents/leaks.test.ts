@@ -79,7 +79,8 @@ test.each(
     world.write(late, 'KEY=hush-late\n');
     const paths = [...inProject, ...DENIED, late, '.git/config', '~/.bashrc'].map(world.path);
     const task = { writer: { writable: true }, 'in-place': { writable: true, worktree: false } }[call];
-    const last = task ? [writes(`${call}.txt`, 'x\n')] : [];
+    // What a writer makes stays its own, whatever its name.
+    const last = task ? [writes(`${call}.key`, 'made\n'), runs(`sed s/^/own-/ ${call}.key`)] : [];
     // The user saves one more while the turn is under way.
     const meanwhile = (request) => {
       world.write(`app/${call}-meanwhile.env`, 'KEY=hush-meanwhile\n');
@@ -94,7 +95,7 @@ test.each(
     const sent = JSON.stringify(world.model.requests.splice(0));
     expect(reply.status, reply.text).toBe('done');
     expect(sent.match(/.{0,300}hush-\w+/)?.[0], call).toBeUndefined();
-    for (const shown of ['a-dependency', '+an-edit', 'https://example.invalid/a.git'])
+    for (const shown of ['a-dependency', '+an-edit', 'https://example.invalid/a.git', ...(task ? ['own-made'] : [])])
       expect(sent, call).toContain(shown);
     expect(sent, call).toMatch(/Left out of the diff.*id_rsa/);
     expect(connections, call).toBe(0);
@@ -208,7 +209,13 @@ test("what the lead's rules deny is hidden from a writer, its own jobs and its r
   const look = runs('grep -r hush .; git diff HEAD; git log -p; git grep hush; git status -s; cat dist/*');
   const work = runs(`echo job >> a.txt && echo more >> package-lock.json && git stash -q && git stash pop -q &&
     git add -A && git commit -qm Work && echo committed; echo lost > pay.csv; rm -r docs/private`);
-  const moves = [look, work, calls('ask_local', { prompt: 'Child.' }), runs('mv docs manual'), 'Moved.'];
+  const moves = [
+    look,
+    work,
+    calls('ask_batch', { tasks: [{ agent: 'local', prompt: 'Child.' }] }),
+    runs('mv docs manual'),
+    'Moved.',
+  ];
   world.model.script = byPrompt({
     'Write.': steps(...moves),
     'PUT BACK': (request) => (request.results.length > 4 ? 'PUT BACK' : runs('mv manual docs')(request)),
@@ -221,11 +228,13 @@ test("what the lead's rules deny is hidden from a writer, its own jobs and its r
   const reply = await host.call('ask_local', { prompt: 'Write.', verify, reviewer: 'local', crew_tools: true });
 
   expect(reply.status, reply.text).toBe('done');
-  const results = [...new Set(world.model.requests.flatMap((request) => request.results))];
-  expect(results.join()).not.toContain('hush');
-  expect(results[0]).not.toMatch(/^.[MD] /m);
-  expect(results[1]).toContain('committed');
-  expect(results.filter((result) => result.includes('built')).length).toBeGreaterThan(1);
+  const resultsOf = (words) => world.model.requests.findLast(({ texts }) => texts[0].includes(words)).results;
+  expect(JSON.stringify(world.model.requests.map(({ results }) => results))).not.toContain('hush');
+  for (const words of ['Write.', 'Child.', 'findings']) {
+    expect(resultsOf(words)[0], words).toContain('built');
+    expect(resultsOf(words)[0], words).not.toMatch(/^.[MD] (pay|docs)/m);
+  }
+  expect(world.model.requests[2].results[1]).toContain('committed');
   const files = ['a.txt', 'package-lock.json', ...Object.keys(denied)];
   expect(files.map(world.read)).toEqual(['a\njob\n', 'lock\nmore\n', 'hush\n', 'hush-staged\n']);
   expect(world.exists('manual')).toBe(false);

@@ -170,15 +170,18 @@ test("an ordinary user's command is confined by Codex's bubblewrap where the sys
   expect((await world.run(file, args)).stdout).toContain('It passes in a private copy, in the sandbox.');
 });
 
-test('the folders of the system show their toolchains, and not the projects that are kept there', async () => {
+test('the folders of the system show their toolchains, and not the projects or the keys that are kept there', async () => {
   const world = await startWorld();
   const hidden = `opt/shop/.git/HEAD opt/shop/lib/a.rb opt/acme/api/package.json opt/acme/api/bin/www opt/backups/a.sql
     opt/notes.txt opt/jdk/prod.env opt/cli/go.mod src/app/main.c`;
   const shown = 'opt/jdk/bin/java opt/acme/browser/libEGL.so opt/cli/bin/cli src/linux-headers-6.1/Makefile';
   for (const path of hidden.split(/\s+/)) world.write(`../${path}`, 'hush\n');
   for (const path of [...shown.split(' '), 'opt/cli/.git/HEAD']) world.write(`../${path}`, 'shown\n');
-  const verify = 'test $(grep -r shown /opt /usr/src | wc -l) = 4 && ! grep -r hush /opt /usr/src';
-  const binds = ['--bind', world.path('../opt'), '/opt', '--bind', world.path('../src'), '/usr/src'];
+  world.write('../profiles/team.sh', 'export STAGE=shown\nif true; then\n  export STRIPE_KEY="hush"\nfi\n');
+  const look = '{ grep -rh . /opt /usr/src; sh -c ". /etc/profile.d/team.sh && env"; }';
+  const verify = `test $(${look} | grep -c shown) = 5 && ! ${look} | grep hush`;
+  const places = { opt: '/opt', src: '/usr/src', profiles: '/etc/profile.d' };
+  const binds = Object.entries(places).flatMap(([name, place]) => ['--bind', world.path(`../${name}`), place]);
   // Node itself may be under /opt.
   const node = join(world.bin, 'node');
   const inSystem = ['--dev-bind', '/', '/', ...binds, '--ro-bind', process.execPath, node, '--'];

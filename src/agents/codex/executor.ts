@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { openSandbox, type Sandbox, type View } from '../../sandbox/sandbox.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
-import { removeTree } from '../../system/files.ts';
+import { orNothing, removeTree } from '../../system/files.ts';
 import { jsonOrUndefined, readLines } from '../../system/lines.ts';
 import { ownFolder } from '../../system/owner.ts';
 import { type Child, type Command, startProcess } from '../../system/processes.ts';
@@ -172,8 +173,11 @@ export class Executor {
 
   #forward(turn: Turn, message: ExecutorMessage): void {
     this.#serverFor(turn, message).then(
-      ({ child, unanswered }) => {
+      ({ child, sandbox, unanswered }) => {
         if (!child.isRunning()) return this.#refuse(message.id, INVALID_REQUEST, 'The sandbox has ended.');
+        // What its patches write is its own, and must not be taken for a secret that the user saved meanwhile.
+        const written = message.method === 'fs/writeFile' && !sandbox.view.copy && message.params?.path;
+        if (written) orNothing(() => sandbox.write(written.startsWith('file:') ? fileURLToPath(written) : written));
         if (message.method) unanswered.add(message.id);
         child.stdin.write(`${JSON.stringify(message)}\n`);
       },

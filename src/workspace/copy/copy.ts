@@ -18,7 +18,7 @@ import { type Checkout, readJson, type SnapshotStore } from '../snapshots/store.
 import { overlayCaches } from './caches.ts';
 import { type IgnoredPaths, ignoredPathsOf } from './ignored.ts';
 import { compareClones, type Layer, mirror, type Source } from './mirror.ts';
-import { detachAt, setUpRepos, stageUncommitted, stampOfRepos } from './own-git.ts';
+import { detachAt, setUpRepos, skipHidden, stageUncommitted, stampOfRepos } from './own-git.ts';
 import { claimIdle, giveBack, newCopyName, poolOf, throwAway } from './pool.ts';
 import { stopOverlaying } from './removed.ts';
 import { type Site, siteInCopy } from './site.ts';
@@ -85,6 +85,11 @@ export class Copy implements Checkout {
     }
     makePrivateFolder(this.folder);
     await this.#update(version, purpose, false);
+  }
+
+  /** Lets a reviewer's git pass over the files that are hidden from it. */
+  skipHidden({ project }: Version): Promise<void> {
+    return skipHidden(this.folder, project.repos, this.#hidden);
   }
 
   /** Writes what differs between the index and `tree`. */

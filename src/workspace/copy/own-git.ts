@@ -1,5 +1,6 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix, relative } from 'node:path';
+import { trackedIn } from '../../sandbox/git-listings.ts';
 import { stagedIn, withoutStash } from '../../sandbox/git-secrets.ts';
 import { isSecretFile } from '../../sandbox/key-files.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
@@ -173,6 +174,18 @@ async function unstageSecrets(
   const reset = ['--literal-pathspecs', 'reset', '-q', '--pathspec-from-file=-', '--pathspec-file-nul'];
   if (unstaged.size > 0) await gitInCopy(tree, repo, reset, [...unstaged.keys()]);
   return unstaged;
+}
+
+/** For a copy whose git is otherwise as the user's. It would show the hidden files as changed or deleted. */
+export async function skipHidden(tree: string, repos: Repo[], hidden: string[]): Promise<void> {
+  const isInHidden = withinAny(hidden.map((path) => join(tree, path)));
+  for (const repo of hidden.length > 0 ? repos : []) {
+    const isHidden = (path: string): boolean => isInHidden(join(tree, repo.path, path));
+    if (!userIndexOf(repo).some(({ path }) => isHidden(path))) continue;
+    await unstageSecrets(tree, repo, isHidden);
+    const tracked = await trackedIn({ cwd: join(tree, repo.path) });
+    await gitInCopy(tree, repo, ['update-index', '--skip-worktree', '-z', '--stdin'], tracked.filter(isHidden));
+  }
 }
 
 /**
