@@ -24,6 +24,8 @@ import {
   writes,
 } from './rig/index.ts';
 
+const MARKERS = 'HOST_INBOX|claude-vscode|TRUST_WORKSPACE=true';
+
 describe.each(VENDORS)('%s', (agent) => {
   test('is found under a bare PATH, although it was installed after we started', async ({ skip }) => {
     const world = await startWorld({ config: COLD });
@@ -44,13 +46,16 @@ describe.each(VENDORS)('%s', (agent) => {
       CLAUDE_CODE_MESSAGING_TOKEN: 'HOST_INBOX',
       GEMINI_CLI_TRUST_WORKSPACE: 'true',
     };
-    const crew = await startCrew({ env: markers, script: () => hang });
+    const crew = await startCrew({ env: markers, script: steps(runs('env'), hang) });
     await crew.call(`ask_${agent}`, { prompt: 'FREE TEXT\n& more', background: true });
-    await expect.poll(() => crew.model.requests).toHaveLength(1);
+    await expect.poll(() => crew.model.requests).toHaveLength(2);
+    const [ofCommand] = crew.model.requests[1].results;
+    expect(ofCommand).toContain('HOME=');
+    expect(ofCommand).not.toMatch(new RegExp(MARKERS));
     const started = crew.agentProcesses();
     expect(started.map(({ command }) => command).join()).not.toContain('FREE TEXT');
     const environments = started.map(({ pid }) => `/proc/${pid}/environ`);
-    const leaked = await crew.run('grep', ['-lsE', 'HOST_INBOX|claude-vscode|TRUST_WORKSPACE=true', ...environments]);
+    const leaked = await crew.run('grep', ['-lsE', MARKERS, ...environments]);
     expect([started.length > 0, leaked.stdout]).toEqual([true, '']);
   });
 });

@@ -10,7 +10,7 @@ import { endTree, TREE_VARIABLE, type Tree } from './process-tree.ts';
 import { tail } from './text.ts';
 
 /** What a host set for itself. In a child these log it out, change its tools, or reach the host's own inbox. */
-const HOST_VARIABLES =
+export const HOST_VARIABLES =
   /^(CREWMESH_.*|CLAUDECODE|CLAUDE_PROJECT_DIR|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*|EFFORT_LEVEL|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY)|GEMINI_CLI|GEMINI_CLI_TRUST_WORKSPACE)$/;
 
 /** Windows' `Path` becomes `PATH`, or a caller that sets one would pass on both. */
