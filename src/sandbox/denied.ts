@@ -59,9 +59,10 @@ export function hiddenFileTest(top: string, rules: DenyRules | undefined): (path
       .some((name, index, all) => isNeededByBuilds(name, index < all.length - 1));
 }
 
+/** Rules that name many of these are about a site's assets, which builds need. */
 const ASSET = /\.(png|jpe?g|gif|webp|avif|ico|svg|woff2?|[ot]tf|mp[34]|wav)$/i;
-/** Rules that name more than this are about a site's assets, which builds need. Each one hidden also slows every command. */
-const MOST_ASSETS = 100;
+/** Each path that is hidden slows every command. */
+const MANY = 100;
 
 interface Walk {
   list(folder: string): Dirent[];
@@ -88,7 +89,14 @@ export function deniedUnder(top: string, isDenied: DenyTest, { list, passed }: W
       } else found.set(path, { path, isFolder, why: 'denied' });
     }
   }
-  const all = [...found.values()];
-  const others = all.filter(({ path, isFolder }) => isFolder || !ASSET.test(path));
-  return all.length - others.length > MOST_ASSETS ? others : all;
+  const assets = [...found.values()].filter(({ path, isFolder }) => !isFolder && ASSET.test(path));
+  if (assets.length > MANY) for (const { path } of assets) found.delete(path);
+  // A folder that holds nothing else takes one mount. The deepest go first.
+  for (const folder of found.size > MANY ? folders.slice(1).reverse() : []) {
+    const paths = list(folder).map(({ name }) => join(folder, name));
+    if (paths.length === 0 || !paths.every((path) => found.has(path))) continue;
+    for (const path of paths) found.delete(path);
+    found.set(folder, { path: folder, isFolder: true, why: 'denied' });
+  }
+  return [...found.values()];
 }

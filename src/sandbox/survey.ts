@@ -125,10 +125,11 @@ export class Surveyor {
 
   #denied(): Withheld[] {
     if (!this.#named.denied) return [];
-    const ignored = this.#withheld.flatMap(({ path, why }) => (why === 'secret' || why === 'key' ? [] : path));
+    // A secret file may still show in part.
+    const hidden = this.#withheld.filter(({ why, isFolder }) => isFolder || (why !== 'secret' && why !== 'key'));
     return deniedUnder(this.#top, this.#isDenied, {
       list: this.#list,
-      passed: new Set([...ignored, ...this.#ofBuilds]),
+      passed: new Set([...hidden.map(({ path }) => path), ...this.#ofBuilds]),
     });
   }
 

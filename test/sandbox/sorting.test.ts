@@ -47,11 +47,11 @@ test("deny rules hide nothing from commands that builds need, such as a site's m
   const covered = ({ withheld }) => withheld.map(({ path }) => path).sort();
 
   const sandbox = await open();
-  for (let n = 0; n < 100; n++) machine.write(`${n}.png`, '');
+  for (let n = 0; n < 100; n++) machine.writeAll({ [`${n}.png`]: '', [`data/${n % 3}/${n}.csv`]: '' });
 
   expect(covered(sandbox)).toEqual(['ours', 'pay.csv', 'scan.png'].map(machine.path));
   expect([...needed, ...hidden].filter((path) => !sandbox.read(path).refusal)).toEqual([]);
-  expect(covered(await open())).toEqual(['ours', 'pay.csv'].map(machine.path));
+  expect(covered(await open())).toEqual(['data', 'ours', 'pay.csv'].map(machine.path));
 });
 
 test('a variable passes if toolchains use it or its value is plain', () => {

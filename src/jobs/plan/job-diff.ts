@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { denyTest } from '../../sandbox/denied.ts';
+import { maskKeys } from '../../sandbox/key-files.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
 import type { DenyRules, Rights } from '../../sandbox/rights.ts';
 import { advice, field, tool } from '../../system/advice.ts';
@@ -35,7 +36,7 @@ export function withoutSecrets(patch: string, folder: string, denied?: DenyRules
   const files = filesOf(patch);
   const secrets = files.filter(({ path, oldPath }) => isHidden(path) || isHidden(oldPath));
   const shown = (file: FilePatch): string =>
-    file.header + (secrets.includes(file) ? '(left out, as it may hold secrets)\n' : file.body);
+    file.header + (secrets.includes(file) ? '(left out, as it may hold secrets)\n' : maskKeys(file.body));
   return { text: files.map(shown).join(''), leftOut: secrets.map(({ path }) => path) };
 }
 
