@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { failsForLackOf } from '../../src/jobs/run/new-tests.ts';
+import { showsOldTestFailing } from '../../src/jobs/run/new-tests.ts';
 import { originalChecks } from '../../src/jobs/run/test-files.ts';
 import { AGENTS, byPrompt, makeGate, runs, startCrew, steps } from '../rig/index.ts';
 import { statusesIn, tasksIn } from './helpers.ts';
@@ -80,8 +80,14 @@ test('a new test may not hide that an old one fails, but verify may need it', as
   expect
     .soft(await ask(`${MEND}; echo 'it' > test/a.js`, 'grep -q it test/a.js && node test/sum.js'))
     .toMatch(/^not landed/);
-  const selects = 'cat test/* | grep -q testMore';
-  expect.soft(await ask("echo 'def testMore' > test/a.py", selects)).toMatch(/^not landed/);
+  const counts = 'node run.js && test $(ls test | wc -l) = 2';
+  expect.soft(await ask(`${MEND}; echo 1 > test/a.js`, counts)).toMatch(/^not landed/);
+  const looks = `node -e "assert(fs.existsSync('test/a.js'))"`;
+  expect.soft(await ask('echo 1 > test/a.js', looks)).toMatch(/^not landed/);
+  // This stands in for pytest.
+  const needs = `test -s conftest.py || { echo "E   fixture 'numbers' not found"; false; }`;
+  expect.soft(await ask("echo 'def numbers(): pass' > conftest.py", needs)).toMatch(/^not landed/);
+  expect.soft(await ask("echo 'def other(): pass' > conftest.py", needs)).toEqual(HELD);
   const source = 'cp sum.js spec.js; echo "module.exports = require(\'./spec\')" > sum.js';
   expect.soft(await ask(`${MEND}; ${source}`, 'node run.js')).toMatch(/^not landed/);
 });
@@ -103,8 +109,14 @@ test.each(AGENTS)("%s can have work outside `owns` put back, and the user's unco
 });
 
 test('a failure for lack of the new tests is told from that of an old one', () => {
-  const forLack = (output) => failsForLackOf([{ path: 'test_new.py', names: ['test_new'] }], 'make test', output);
+  const forLack = (output) => !showsOldTestFailing(output, [{ names: ['test_new'], errors: ['undefined: must'] }]);
   for (const output of [
+    '',
+    '# pass 1\n# fail 0',
+    "Could not find 'test/mul*.js'",
+    'Error: expected 3 tests',
+    './a_test.go:3: undefined: must\nFAIL calc [build failed]',
+    "E   ImportError: cannot import name 'test_new' from 'tests'",
     'ERROR: file or directory not found: test_new.py',
     '3 passed\nFAIL Required test coverage of 90% not reached.',
     '> Task :test FAILED\n> No tests found for given includes: [*Parser*]',
@@ -112,7 +124,13 @@ test('a failure for lack of the new tests is told from that of an old one', () =
   ]) {
     expect(forLack(output), output).toBe(true);
   }
-  for (const output of ['', '? cmd [no test files]\n--- FAIL: TestOld', 'FAILED test_old.py\nTotal coverage: 50%']) {
+  for (const output of [
+    'TypeError: sum is not a function',
+    '2 passed, 1 failed',
+    './a_test.go:3: undefined: mustNot\nFAIL calc [build failed]',
+    '? cmd [no test files]\n--- FAIL: TestOld',
+    'FAILED test_old.py\nTotal coverage: 50%',
+  ]) {
     expect(forLack(output), output).toBe(false);
   }
 });
@@ -125,6 +143,8 @@ test.for([
   ['pkg/a_test.go', 'a', undefined, true],
   ['src/test/java/SumTest.java', 'a', 'b', true],
   ['conftest.py', undefined, 'collect_ignore = ["x"]', true],
+  ['conftest.py', undefined, '@pytest.fixture', false],
+  ['conftest.py', 'a', 'b', true],
   ['Makefile', 'a', 'b', true],
   ['scripts/check.sh', 'a', 'b', true],
   ['pyproject.toml', '[tool.pytest.ini_options]\n', '[tool.pytest.ini_options]\npython_files = "no"\n', true],

@@ -27,9 +27,12 @@ const GO_FAILURE = /^\s*--- FAIL/;
 /** A test that passed may have any of those words in its title. */
 const PASS = /^\s*(ok \d|[✓✔√] |--- PASS|PASS\b|# Subtest|=== (RUN|PAUSE|CONT|NAME) )|\bPASSED\b|\.\.\. ok$/;
 
-/** Whether a runner says that a test failed, or an assertion ended the program. */
+/** How tests that have no runner fail: a count of their own, an uncaught error or a crash. */
+const PLAIN_FAILURE =
+  /\b[1-9]\d* (tests? )?fail|^fail(ed|ure)?\b|^(\w+\.)*\w*(Error|Exception)\b|[Aa]ssertion.* failed|Segmentation fault/;
+
 export const reportsFailedTest = (output: string): boolean =>
-  output.split('\n').some((line) => (FAILURE.test(line) || /^AssertionError\b/.test(line)) && !PASS.test(line));
+  output.split('\n').some((line) => (FAILURE.test(line) || PLAIN_FAILURE.test(line)) && !PASS.test(line));
 
 const LONGEST_LINE = 400;
 const MOST_DETAILS = 25;

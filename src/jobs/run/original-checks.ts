@@ -5,7 +5,7 @@ import { redact } from '../../system/secrets.ts';
 import { someOf } from '../../system/text.ts';
 import { filesBefore, readChange, type Version, type Work, withCopy, withFilesOf } from '../../workspace/index.ts';
 import { failureExcerpt } from './failure-excerpt.ts';
-import { type Author, failsForLackOf, isNamedInFull, missedIn, type NewTest, newTestsOf } from './new-tests.ts';
+import { type Author, isNamedInFull, missedIn, type NewTest, newTestsOf, showsOldTestFailing } from './new-tests.ts';
 import type { Run } from './run.ts';
 import { mayHoldTests, type Originals, originalChecks } from './test-files.ts';
 import { type Lend, runLent } from './verify.ts';
@@ -31,14 +31,16 @@ async function originalsOf({ work, changes, owns }: Author, verify: string): Pro
 /** Runs verify without some new tests and with others emptied. Gives the output of a failure. */
 type Trial = (without: NewTest[], emptied?: NewTest[]) => Promise<string | undefined>;
 
-/** How the old tests fare by themselves. Undefined where verify cannot do without the new ones. */
+/** How the old tests fare by themselves. Undefined where verify fails without the new ones for another reason. */
 async function oldTestsAlone(
   tests: NewTest[],
   verify: string,
   trial: Trial,
 ): Promise<{ failure?: string } | undefined> {
   const first = await trial(tests);
-  if (first === undefined || !failsForLackOf(tests, verify, first)) return { failure: first };
+  if (first === undefined) return {};
+  // Empty files hide nothing, and are enough for an assertion that only looks for them.
+  if (showsOldTestFailing(first, tests)) return (await trial([], tests)) === undefined ? {} : { failure: first };
 
   // A file that verify names has to be there, but need hold nothing. One that other code imports has to stay.
   const named = tests.filter((test) => isNamedInFull(test, verify));
@@ -47,9 +49,9 @@ async function oldTestsAlone(
   if (named.length === 0 && (missed.length === 0 || others.length === 0)) return undefined;
   const failure = await trial(others, named);
   if (failure === undefined) return {};
-  return failsForLackOf(tests, verify, failure) || named.some((test) => isNamedInFull(test, failure))
-    ? undefined
-    : { failure };
+  // Some runners fail a file that holds no test.
+  const isOfOldTest = showsOldTestFailing(failure, tests) && !named.some((test) => isNamedInFull(test, failure));
+  return isOfOldTest ? { failure } : undefined;
 }
 
 /** Says so if verify passes only with the tests as the authors have left them. The latest author comes first. */
@@ -66,7 +68,7 @@ export async function doubtAboutChecks(run: Run, authors: Author[], passed: Pass
     found.push({ original: [], write: {}, added: [], ...originals, work: author.work });
     // A source file as this author left it would lack what a later one wrote.
     const isCurrent = (test: NewTest): boolean => test.rest === undefined || !changedLater.has(fromHere(test));
-    newTests.push(...(await newTestsOf(author, verify)).filter(isCurrent));
+    newTests.push(...(await newTestsOf(author)).filter(isCurrent));
     for (const { path } of author.changes) changedLater.add(fromHere({ work: author.work, path }));
   }
   const changed = found.flatMap(({ work, original, write }) =>
@@ -88,13 +90,14 @@ export async function doubtAboutChecks(run: Run, authors: Author[], passed: Pass
     const rewritten = [...without.filter(({ rest }) => rest !== undefined), ...emptied, ...restored];
     const write = Object.fromEntries(rewritten.map((file) => [fromHere(file), file.rest ?? '']));
     const lend: Lend = (use) => withCopy(version, use, { write, signal });
-    const { code, output, site } = await runLent(verify, lend, { rights, signal, timeoutMs });
+    const { code, timedOut, output, site } = await runLent(verify, lend, { rights, signal, timeoutMs });
     signal.throwIfAborted();
-    return code === 0 ? undefined : redact(site.toProject(output.trim()));
+    if (code === 0) return undefined;
+    return redact(site.toProject(`${output}${timedOut ? '\nFAILED: it ran out of time' : ''}`.trim()));
   };
   const withOriginals = async (): Promise<string | undefined> => {
     const failure = changed.length > 0 ? await trial([]) : undefined;
-    const added = found.flatMap(({ work, added }) => added.map((path) => ({ work, path, names: [] })));
+    const added = found.flatMap(({ work, added }) => added.map((path) => ({ work, path })));
     // New tests may need what was put back. The old ones are what counts.
     return failure !== undefined && added.length > 0 && newTests.length === 0 ? trial(added) : failure;
   };

@@ -9,10 +9,16 @@ import { ownsMatcher } from '../../workspace/owns.ts';
 const TEST_FOLDER = /(^|\/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|fixtures|e2e|t)\//i;
 const TEST_NAME =
   /(^|[._-])(tests?|specs?|unittests?)([._-]|$)|[a-z](Tests?|Spec|IT)\.\w+$|^Test[A-Z]|\.(snap|bats|feature)$/;
+const DATA_FOLDER = /(^|\/)(testdata|fixtures)\//i;
+const CODE =
+  /\.([cm]?[jt]sx?|coffee|py|rb|php|pl|t|lua|exs?|erl|java|kts?|scala|groovy|clj|cs|fs|swift|dart|rs|zig|c|cc|cpp|cxx|hs|ml|r|jl|(ba)?sh|bats)$|_test\.go$/i;
 
 /** Files that a test runner, a linter or a type checker picks up by their names alone, so that even a new one counts. */
 const RUNNER_SETTINGS =
-  /^(conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|mocha\.opts|jasmine\.json|bunfig\.toml|pytest\.py|junit-platform\.properties|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
+  /^((site|user)customize\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.?(mypy|ruff)\.(ini|toml)|\.flake8|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\..+|karma\.conf\..+|mocha\.opts|jasmine\.json|bunfig\.toml|pytest\.py|junit-platform\.properties|\.(mocharc|nycrc|c8rc|taprc|eslintrc|eslintignore|golangci).*|\.npmrc|\.rspec|phpunit\.xml.*|nextest\.toml|(maven|jvm)\.config)$/;
+/** A conftest.py without these only serves the tests. */
+const STEERS_PYTEST =
+  /\bpytest_(collect|ignore|runtest|pyfunc|session|report|make|cmdline|unconfigure)|collect_ignore|skip|xfail|exit/;
 const RUNNER_PATH = /(^|\/)\.cargo\/config(\.toml)?$/;
 /** A new one of these takes the place of the file that has run or set up the tests so far, if it speaks of them. */
 const OVERRIDES = /^(GNUmakefile|makefile|vite\.config\..+|setup\.cfg|pyproject\.toml)$/;
@@ -30,6 +36,13 @@ const PACKAGE_KEYS = ['jest', 'mocha', 'ava', 'tap', 'c8', 'nyc', 'eslintConfig'
 const RUST_TESTS = /^[ \t]*#\[cfg\(test\)\]\s*(#\[.*\]\s*)*(pub )?mod \w+\s*\{/m;
 
 export const isTestFile = (path: string): boolean => TEST_FOLDER.test(path) || TEST_NAME.test(posix.basename(path));
+
+export const isConftest = (path: string): boolean => posix.basename(path) === 'conftest.py';
+
+/** What a runner may run along with the other tests, as against the data that they read. */
+export const isTestCode = (path: string): boolean =>
+  isConftest(path) ||
+  (CODE.test(path) && !path.includes('src/main/') && isTestFile(DATA_FOLDER.test(path) ? posix.basename(path) : path));
 
 export const mayHoldTests = (path: string): boolean => isTestFile(path) || path.endsWith('.rs');
 
@@ -118,16 +131,19 @@ export async function originalChecks(
     namesInVerify.has(nameOf(path))
       ? CHECK_WORD.test(path) || path.endsWith('.sh')
       : CHECK_WORD.test(path) && HELPER_SCRIPT.test(path);
-  const isOverride = async (path: string): Promise<boolean> =>
-    OVERRIDES.test(nameOf(path)) && /test|check/.test(String((await read(path)).after));
+  const says = async (path: string, words: RegExp): Promise<boolean> => words.test(String((await read(path)).after));
+  const setsUpChecks = async (path: string): Promise<boolean> =>
+    isRunnerSetting(path) ||
+    (isConftest(path) && (await says(path, STEERS_PYTEST))) ||
+    (OVERRIDES.test(nameOf(path)) && (await says(path, /test|check/)));
   const isCheck = (path: string): boolean =>
-    isTestFile(path) || isRunnerSetting(path) || SCRIPTS.test(nameOf(path)) || isRunByVerify(path);
+    isTestFile(path) || isConftest(path) || isRunnerSetting(path) || SCRIPTS.test(nameOf(path)) || isRunByVerify(path);
   const isNamed = namedChecks(owns, isCheck);
   const originals: Originals = { original: [], write: {}, added: [] };
   for (const { path, kind } of changes) {
     if (isNamed(path) && kind !== 'added') continue;
     if (kind === 'added') {
-      if (!owns.includes(path) && (isRunnerSetting(path) || (await isOverride(path)))) originals.original.push(path);
+      if (!owns.includes(path) && (await setsUpChecks(path))) originals.original.push(path);
       else if (isTestFile(path)) originals.added.push(path);
     } else if (isCheck(path)) originals.original.push(path);
     else if (kind === 'modified' && (/^package\.json$|\.rs$/.test(nameOf(path)) || MANIFEST.test(nameOf(path)))) {
