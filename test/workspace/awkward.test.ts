@@ -76,7 +76,7 @@ test('work waits until a follow-up has also redone the edits to a file that did 
   project.sh('sed -i s/a/user/ a.txt');
   for (const [edit, status] of [
     ['s/user/user job/', 'held'],
-    ['s/e$/E/', 'held'],
+    ['s/user job/job user/', 'held'],
     ['s/j$/another end/', 'landed'],
   ]) {
     await job.close();
@@ -84,6 +84,15 @@ test('work waits until a follow-up has also redone the edits to a file that did 
     await job.settleClash();
     expect((await job.land()).status, edit).toBe(status);
   }
+
+  // It may also do the same work at another place.
+  await job.close();
+  const first = await project.job('sed -i 1s/user/first/ a.txt; seq 5 >> a.txt');
+  project.sh('sed -i 1s/user/again/ a.txt');
+  await first.close();
+  const redone = await project.job('sed -i "1s/$/ first/; 5a 1-5" a.txt', { earlier: first.work() });
+  await redone.settleClash();
+  expect(redone.reasonToHold()).toBeUndefined();
 });
 
 test('a follow-up that gives up all of its work after a clash is not done', async () => {

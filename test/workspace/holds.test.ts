@@ -40,6 +40,8 @@ test("git's ways of taking the user's work are told from the job's own edits", a
     ['git restore --source=HEAD a.txt new', 'a.txt, new'],
     ['git checkout -q HEAD -- a.txt; sed -i s/a/A/ a.txt; git commit -qam job', 'a.txt'],
     ['git -C lib stash -q', 'lib/x'],
+    ['git checkout -qb job; git commit -qm job new; git checkout -q -', 'new'],
+    ['git restore b.txt; git stash -q; git stash pop -q; git checkout -qb job; git rm -qf new; git commit -qam job'],
     ['sed -i s/mine/job/ a.txt; mv new moved; git add -A; git rm -q b.txt'],
     ['git stash -q; git stash pop -q; echo job >> a.txt; git restore b.txt'],
     ['sed -i /mine/d a.txt; rm new; git status'],

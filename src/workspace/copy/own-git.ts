@@ -13,6 +13,7 @@ import { byPath, parseIndex } from '../snapshots/index-file.ts';
 import { objectFolders, type Repo, repoOf, submodulesOf } from '../snapshots/repos.ts';
 import type { Snapshot } from '../snapshots/snapshot.ts';
 import { NO_USER_CONFIG } from '../snapshots/store.ts';
+import { addHooks, noteUntracked } from './git-traces.ts';
 import { makeFolder } from './tree-files.ts';
 
 // A copy has a repo of its own, with the user's refs and index as they stood. It borrows their objects.
@@ -37,10 +38,6 @@ const NAMELESS: Repo['config'] = [
   ['user.name', 'crewmesh'],
   ['user.email', 'crewmesh@localhost'],
 ];
-
-/** Is in a repo's folder once git has restored files there. Nothing else shows `git restore --source`. */
-export const CHECKED_OUT = 'CHECKED_OUT';
-const POST_CHECKOUT = `#!/bin/sh\ntest "$3" = 1 || touch "$(dirname "$0")/../${CHECKED_OUT}"\nexit 0\n`;
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
@@ -91,7 +88,7 @@ function copyRepo(repo: Repo, gitDir: string): void {
     'info/exclude': '',
   };
   for (const [name, content] of Object.entries(fixed)) writeFileSync(join(gitDir, name), content);
-  writeFileSync(join(gitDir, 'hooks', 'post-checkout'), POST_CHECKOUT, { mode: 0o755 });
+  addHooks(gitDir);
   for (const folder of refFolders(repo)) {
     mkdirSync(join(gitDir, folder), { recursive: true });
     for (const entry of ifPresent(() => readdirSync(join(repo.commonDir, folder), { withFileTypes: true })) ?? []) {
@@ -192,7 +189,11 @@ export async function skipHidden(tree: string, repos: Repo[], hidden: string[]):
  * Stages what the user has not. Then `git diff` shows the agent its own changes, `git restore` puts a file back as it
  * found it, and `git clean` spares the user's new files. Secrets stay out of the repo, whose objects the job can read.
  */
-export async function stageUncommitted(tree: string, { repos, files }: Snapshot, hidden: string[]): Promise<void> {
+export async function stageUncommitted(
+  tree: string,
+  { repos, files, large }: Snapshot,
+  hidden: string[],
+): Promise<void> {
   const isInHidden = withinAny(hidden.map((path) => join(tree, path)));
   const everything = repos.length > 0 ? parseIndex(files) : [];
   for (const repo of repos) {
@@ -221,7 +222,12 @@ export async function stageUncommitted(tree: string, { repos, files }: Snapshot,
     if (staged.length > 0)
       await gitInCopy(tree, repo, ['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], staged);
     if (edited.length > 0) await gitInCopy(tree, repo, ['update-index', '--skip-worktree', '-z', '--stdin'], edited);
-    const exclude = join(tree, repo.path, '.git', 'info', 'exclude');
+    const gitDir = join(tree, repo.path, '.git');
+    const neverStaged = large
+      .filter((path) => repoOf(repos, path) === repo)
+      .map((path) => posix.relative(repo.path, path));
+    if (neverStaged.length > 0) noteUntracked(gitDir, neverStaged);
+    const exclude = join(gitDir, 'info', 'exclude');
     if (secrets.length > 0) put(exclude, [readText(exclude), ...secrets.map(literalRule), ''].join('\n'));
   }
 }

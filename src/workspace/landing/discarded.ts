@@ -2,12 +2,12 @@ import { existsSync, lstatSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { ifPresent, orNothing } from '../../system/files.ts';
 import { recordsOf, tryGit } from '../../system/git.ts';
-import { CHECKED_OUT } from '../copy/own-git.ts';
+import { CHECKED_OUT, removedByGit } from '../copy/git-traces.ts';
 import { borrowing, userIndexOf } from '../snapshots/import.ts';
 import { byPath, type IndexEntry } from '../snapshots/index-file.ts';
 import { type Repo, repoOf } from '../snapshots/repos.ts';
 import type { SnapshotStore } from '../snapshots/store.ts';
-import { type Entry, entriesOf, type Patch, renamesIn } from '../snapshots/trees.ts';
+import { distanceOf, type Entry, entriesOf, type Patch, renamesIn } from '../snapshots/trees.ts';
 
 // `git reset --hard`, `stash`, `restore` or `clean` in a copy can take the user's uncommitted work along with the agent's,
 // and landing would then take it from the project too. A task may also remove that work on purpose, by an edit. So a file
@@ -59,9 +59,6 @@ function isAsGitLeftIt(file: string, { mtime, size }: IndexEntry): boolean {
   return stats !== undefined && stats.size % 2 ** 32 === size && Math.abs(stats.mtimeMs - mtime * 1000) < 0.01;
 }
 
-/** How many lines differ. Not a number for a binary file. */
-const distanceOf = ({ lines }: Entry): number => (lines ? lines.added + lines.removed : Number.NaN);
-
 /** Those of these text files that are, in `tree`, more like `commit` than they are like the user's. */
 async function moreLike(
   store: SnapshotStore,
@@ -96,9 +93,10 @@ async function discardedIn(store: SnapshotStore, patch: Patch, repo: Repo, own: 
   const committed = new Map(records.map((record) => [record.slice(record.indexOf('\t') + 1), record.split(/\s/)[2]]));
   const ofUser = byPath(userIndexOf(repo));
   // To settle a conflict of the user's, the agent may well take the last commit's side.
-  const uncommitted = suspects.filter(
-    ({ name, before }) => before?.id !== committed.get(name) && !ofUser.get(name)?.isInConflict,
-  );
+  const isUsersWork = ({ name, before }: Suspect): boolean =>
+    before?.id !== committed.get(name) && !ofUser.get(name)?.isInConflict;
+  const wasRemoved = removedByGit(join(own.tree, repo.path, '.git'));
+  const uncommitted = suspects.filter((suspect) => isUsersWork(suspect) && (suspect.after || wasRemoved(suspect.name)));
   const isAsCommitted = ({ path, name, after, indexed }: Suspect): boolean =>
     after?.id === committed.get(name) ||
     (indexed !== undefined && indexed.id === committed.get(name) && isAsGitLeftIt(join(own.tree, path), indexed));

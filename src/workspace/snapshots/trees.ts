@@ -56,6 +56,9 @@ export async function pathsOf(store: SnapshotStore, patches: Patch[]): Promise<s
   return entries.flat().map(({ path }) => path);
 }
 
+/** How many lines differ. Not a number for a binary file. */
+export const distanceOf = ({ lines }: Entry): number => (lines ? lines.added + lines.removed : Number.NaN);
+
 /** The new path of each file that a patch renames, by its old one. */
 export async function renamesIn(store: SnapshotStore, { before, after }: Patch): Promise<Map<string, string>> {
   const output = await store.git(['diff-tree', '-r', '-z', '-M', '--diff-filter=R', '--name-status', before, after]);
