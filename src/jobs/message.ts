@@ -34,12 +34,13 @@ async function steer(job: Job, record: JobRecord, message: Message, signal?: Abo
 const writes = ({ owner }: Job, record: JobRecord | undefined): boolean =>
   Boolean(record?.spec?.rights.write ?? record?.tasks?.some((id) => owner.job(id).recordIfSound?.spec?.rights.write));
 
-function requireTask(record: JobRecord, happened: string): TaskRecord {
+function requireTask({ owner }: Job, record: JobRecord, happened: string): TaskRecord {
   if (record.spec) return record;
+  const tasks = record.tasks.map((id) => `${owner.job(id).recordIfSound?.taskId ?? 'a task'} (${id})`);
   throw new CrewError(
     'bad_input',
     `The batch ${record.id} ${happened}.`,
-    `Message one of its tasks' jobs: ${someOf(record.tasks)}.`,
+    `Message one of its tasks' jobs: ${someOf(tasks)}.`,
   );
 }
 
@@ -56,7 +57,7 @@ export async function messageJob(job: Job, text: string, caller: Caller, options
     await beforeRetry(attempt, record);
     if (heir) {
       // Checked first, so that a wrong name does not cost the run that is under way.
-      await heirOf(requireTask(record, 'cannot be handed over'), heir, caller);
+      await heirOf(requireTask(job, record, 'cannot be handed over'), heir, caller);
       await killJob(job, `${caller.name}, to hand it over`, signal);
     } else if (!isFinished(record)) {
       if (await steer(job, record, { text, from: caller.name, until }, signal)) return { id };
@@ -67,7 +68,7 @@ export async function messageJob(job: Job, text: string, caller: Caller, options
     signal?.throwIfAborted();
     const resume = async (): Promise<Started | undefined> => {
       if (!isFinished(job.record)) return undefined;
-      const before = requireTask(job.record, 'has ended');
+      const before = requireTask(job, job.record, 'has ended');
       const run = await followUp(job, before, { text, heir }, caller);
       const batch = await resumeBatch(job, before, caller).catch((error: unknown) =>
         run.note(`Its batch could not be resumed: ${messageOf(error)}`),

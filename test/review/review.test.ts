@@ -96,8 +96,11 @@ test('only a review that was finished and read says that there are no findings',
   crew.model.script = byPrompt({ 'Review the': 'Sum is wrong.', 'cannot be read': report(DROPS_FIRST) });
   const found = await review();
   expect(listed(found)).toEqual([['reproduced', 'math.js:4', 'local']]);
-  // Ids are random, and so is what they cost.
-  const ownWords = found.text.replace(/^(reproduced|note:) .*\n/gm, '').replaceAll(found.id, 'job_2omlol86');
+  // Ids and times vary, and so does what they cost.
+  const ownWords = found.text
+    .replace(/^(reproduced|note:) .*\n/gm, '')
+    .replaceAll(found.id, 'job_2omlol86')
+    .replace(/(?<=review of 1 · )[^·]+/, '1.5 s ');
   expect(countTokens(ownWords)).toBeLessThanOrEqual(80);
 
   crew.configure({
@@ -146,7 +149,9 @@ test('a reviewer can be asked more from another process, about the code as it wa
   expect(listed(first)).toEqual([['unproved', 'math.js:4', 'claude']]);
   crew.write('math.js', SOUND);
   const { claude } = tasksIn(await crew.call('check_job', { job_id: first.id }));
-  expect((await crew.call('message_job', { job_id: first.id, message: 'Why?' })).text).toContain(claude.id);
+  expect((await crew.call('message_job', { job_id: first.id, message: 'Why?' })).text).toContain(
+    `claude (${claude.id})`,
+  );
 
   await crew.cli(['message', claude.id, 'PROVE it']);
   const answer = await crew.call('message_job', { job_id: claude.id, message: 'LOOK again' });
@@ -256,6 +261,7 @@ test('neither stale build output nor chance decides a verdict', async () => {
       claim('false', { proof: ofBuild('m.double(2) === 4') }),
       claim('of the source', { proof: holds('m.double(2) === 4') }),
       claim('no build', { file: 'lib/one.js', quote: '1', proof: 'node dist/one.js' }),
+      claim('needs no build', { file: 'lib/one.js', quote: 'exports', proof: 'test -e math.js' }),
       claim('once', { proof: `! mkdir ${counter}/once` }),
       claim('random', { proof: `: $RANDOM; echo >> ${counter}/runs; [[ $(wc -l < ${counter}/runs) != [13] ]]` }),
     );
@@ -268,6 +274,7 @@ test('neither stale build output nor chance decides a verdict', async () => {
     false: 'refuted',
     'of the source': 'refuted',
     'no build': 'unproved',
+    'needs no build': 'refuted',
     once: 'unproved',
     random: 'unproved',
   });

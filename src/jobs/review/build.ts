@@ -22,6 +22,12 @@ export async function buildOutputOf(file: string, { store, showing, folder }: Ve
   return shown.filter((path) => !IS_NEVER_RUN.test(basename(path)) && isOutput(join(store.root, path)));
 }
 
+/** A line that deletes the files in these paths, which are from the top. An overlaid folder itself cannot go. */
+export function removalOf(paths: string[], { store, folder }: Version): string {
+  const words = paths.map((path) => shellQuote(`./${relative(folder, join(store.root, path))}`));
+  return `find ${words.join(' ')} ! -type d -delete`;
+}
+
 const BUILDS: Record<string, (manifest: string, proof: string) => string | undefined> = {
   'package.json': (manifest) =>
     (jsonOrUndefined(manifest) as { scripts?: { build?: string } } | undefined)?.scripts?.build && 'npm run build',

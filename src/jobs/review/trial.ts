@@ -1,7 +1,7 @@
 import { basename, relative, resolve } from 'node:path';
 import { readerOf, type Version } from '../../workspace/index.ts';
 import { withSlashes } from '../../workspace/owns.ts';
-import { buildFor, buildOutputOf } from './build.ts';
+import { buildFor, buildOutputOf, removalOf } from './build.ts';
 import type { Finding, ProofRun } from './findings.ts';
 import type { Edit, Prover } from './proofs.ts';
 import type { Spot } from './quote.ts';
@@ -62,10 +62,9 @@ class Trial {
   }
 
   async #judgePass(first: ProofRun): Promise<Judgement> {
-    const { file, content } = this.#place;
     const { version } = this.#setting;
-    if (content && (await buildOutputOf(file, version)).length > 0 && (await this.#passesSpoiled(version, content))) {
-      const reason = 'its proof passes without reading the file, so it may have run an old build';
+    if (await this.#restsOnOldBuild()) {
+      const reason = 'its proof runs your last build, which may be of other code';
       return (await this.#judgeAfterBuild()) ?? this.#unproved(reason);
     }
     if (this.#involvesChance() && !(await this.#repeats([{ ...first, version }], REPEATS_OF_CHANCE / 2)))
@@ -120,6 +119,15 @@ class Trial {
   async #passesSpoiled(version: Version, content?: Buffer): Promise<boolean> {
     const edit = content && { file: this.#place.file, content: spoiled(content) };
     return (await this.#setting.prover.run(this.#proof, version, edit)).code === 0;
+  }
+
+  /** For a proof that passes: whether it needs the build output, and never reads the finding's file. */
+  async #restsOnOldBuild(): Promise<boolean> {
+    const { file, content } = this.#place;
+    const { version, prover } = this.#setting;
+    const output = await buildOutputOf(file, version);
+    if (!content || output.length === 0 || !(await this.#passesSpoiled(version, content))) return false;
+    return (await prover.run(`${removalOf(output, version)}\n${this.#proof}`, version)).code !== 0;
   }
 
   /** The same proof after a build, if there is one that works. */
