@@ -33,10 +33,9 @@ and the line.
 
 A project's file comes with the repo and could send your code and keys anywhere, so it counts only while you trust its
 exact content. You do so if \`init\` or \`setup\` wrote it, or once you have accepted it with \`crewmesh trust\`, which
-shows it first. **After any edit, run \`crewmesh trust\` again.** Until then the file can only lower your limits:
-\`budget\`, \`maxDepth\`, \`maxJobsPerTree\`, \`agentConcurrency\` and \`idleProcesses\`. These are refused: \`ask_local\`, a
-task with a \`worker\`, and a writer that would need the file's \`verify\`. If another of its settings did not apply, such
-as \`copyIgnored\`, the job's reply names it.
+shows it first. **After any edit, run \`crewmesh trust\` again.** Until then the file can only lower your \`budget\`,
+and a job's reply names any other setting that did not apply. These are refused: \`ask_local\`, a task with a
+\`worker\`, and a writer that would need the file's \`verify\`.
 
 A key is never written in a file. Name its variable in \`apiKeyEnv\`, or write \`$NAME\` in \`headers\` and \`env\`. Then run
 \`crewmesh install\` again, since some hosts pass on only the variables they were told of.

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../src/config/load.ts';
 import { configSchema } from '../src/config/schema.ts';
-import { withinLimitsOf } from '../src/config/untrusted.ts';
+import { withinBudgetOf } from '../src/config/untrusted.ts';
 import { readText } from '../src/system/files.ts';
 import { NO_ENDPOINT, startWorker } from './local/helpers.ts';
 import { REPO, startCrew, startWorld } from './rig/index.ts';
@@ -72,24 +72,20 @@ test('a config in another encoding is refused by name, but a log that a crash cu
   expect(readText(world.path('log.jsonl'))).toBe('first\n\uFFFD');
 });
 
-test("an untrusted file lowers the user's limits, raises none, and names what did not apply", () => {
+test("an untrusted file can only lower the user's budget, and names what did not apply", () => {
   const own = configSchema.parse({ budget: { usd: 5 }, agentConcurrency: { codex: 2 } });
-  const lower = { budget: { tokens: 9, usd: 1 }, maxDepth: 1, maxJobsPerTree: 2, idleProcesses: 0 };
-  const within = (written) => withinLimitsOf(`// A comment\n${JSON.stringify(written)}`, own);
-  expect(within({ ...lower, agentConcurrency: { claude: 1 } })).toEqual({
-    ...own,
-    ...lower,
-    agentConcurrency: { codex: 2, claude: 1 },
-    passedOver: [],
-  });
+  const lower = { budget: { tokens: 9, usd: 1 } };
+  const within = (written) => withinBudgetOf(`// A comment\n${JSON.stringify(written)}`, own);
+  expect(within(lower)).toEqual({ ...own, ...lower, passedOver: [] });
   for (const written of [
+    { maxDepth: 1, maxJobsPerTree: 2, idleProcesses: 0, agentConcurrency: { claude: 1 } },
     { budget: { usd: 6 }, maxDepth: 9, agentConcurrency: { codex: 3, claude: 9 }, copyIgnored: ['.env'] },
     { budget: '5', budjet: { usd: 1 }, maxDepth: 0, verifyTimeoutMs: 1 },
   ]) {
     expect(within(written)).toEqual({ ...own, passedOver: Object.keys(written) });
   }
   for (const text of ['', 'null', '['.repeat(100_000)])
-    expect(withinLimitsOf(text, own)).toEqual({ ...own, passedOver: [] });
+    expect(withinBudgetOf(text, own)).toEqual({ ...own, passedOver: [] });
 });
 
 test('an error names the file, the line and the cause', async () => {

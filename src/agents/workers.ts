@@ -1,5 +1,5 @@
 import type { LoadedConfig } from '../config/load.ts';
-import { DEFAULT_SLOTS, type WorkerProfile } from '../config/schema.ts';
+import type { WorkerProfile } from '../config/schema.ts';
 import { ASK_USER, advice, field, tool } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
 import { oneLine, someOf } from '../system/text.ts';
@@ -7,6 +7,8 @@ import type { Agent, Backend, OwnFields } from './agent.ts';
 import { local } from './local/index.ts';
 import { findLocalWorker, withLocalDefaults } from './local/profile.ts';
 import { agentsOf } from './registry.ts';
+
+const DEFAULT_SLOTS = 8;
 
 /** An agent, with the profile that it runs under if there is one. */
 export interface Worker {

@@ -8,7 +8,7 @@ import { type ConfigFile, configError, parseConfig, type Source } from './parse.
 import { brokenReference } from './problems.ts';
 import { type Allowances, allowancesSchema, type Config, configSchema } from './schema.ts';
 import { isTrusted } from './trust.ts';
-import { withinLimitsOf } from './untrusted.ts';
+import { withinBudgetOf } from './untrusted.ts';
 
 export interface LoadedConfig extends Config {
   /** The files that were used. */
@@ -104,7 +104,7 @@ export function loadConfig(folder?: string): LoadedConfig {
   // No mistake in a file that nobody has trusted may stop a call, not even its encoding.
   const text = new TextDecoder().decode(bytes);
   if (!bytes || !isTrusted(path, text)) {
-    return { ...withinLimitsOf(text, load()), untrustedFile: path, hasUntrustedVerify: /"verify"\s*:/.test(text) };
+    return { ...withinBudgetOf(text, load()), untrustedFile: path, hasUntrustedVerify: /"verify"\s*:/.test(text) };
   }
   return load({ path, text: decodeText(bytes, path) });
 }

@@ -5,9 +5,6 @@ import { isLiteralSecret } from './secrets.ts';
 
 // The one description of the config file. config.schema.json and docs/config.md are generated from it.
 
-/** Jobs at once for a CLI agent that `agentConcurrency` does not name. */
-export const DEFAULT_SLOTS = 8;
-
 const count = z.int().positive();
 /** Some keys, such as hf_… and gsk_…, are valid names. */
 const keyVariable = variableName.refine((name) => !(/[A-Za-z\d]{20}/.test(name) && /\d/.test(name)), NOT_A_NAME);

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'jsonc-parser';
-import { type Config, configSchema, DEFAULT_SLOTS } from './schema.ts';
+import { type Config, configSchema } from './schema.ts';
 
-// A project's file that nobody has trusted cannot give a job anything, but it can lower the user's limits.
-
-const LIMITS = ['maxDepth', 'maxJobsPerTree', 'idleProcesses'] as const;
+// Nothing in a project's file counts until it is trusted, except for a lower budget. Any edit ends the trust, and that
+// must not let jobs spend without limit.
 
 /** A task that needs one of the first five is refused, and the others never count in a project's file. */
 const NEEDS_NO_NOTE = /^(providers|workers|defaultWorker|agents|verify|\$schema|version|allow|boss)$/;
@@ -21,19 +20,14 @@ function settingsIn(text: string): Record<string, unknown> {
   }
 }
 
-/** The user's config, lowered to the limits in an untrusted file. */
-export function withinLimitsOf<Own extends Config>(text: string, own: Own): Own & { passedOver: string[] } {
+/** The user's config, with the budget of an untrusted file where that is lower. */
+export function withinBudgetOf<Own extends Config>(text: string, own: Own): Own & { passedOver: string[] } {
   const written = settingsIn(text);
-  const valid = <Key extends keyof Config>(key: Key): Config[Key] | undefined =>
-    configSchema.shape[key].safeParse(written[key] ?? null).data as Config[Key] | undefined;
-  const config = { ...own, agentConcurrency: { ...own.agentConcurrency } };
-  for (const key of LIMITS) config[key] = Math.min(own[key], valid(key) ?? Infinity);
+  const budget = configSchema.shape.budget.safeParse(written.budget).data;
+  const config = { ...own };
   for (const unit of ['tokens', 'usd'] as const) {
-    const limit = valid('budget')?.[unit];
+    const limit = budget?.[unit];
     if (limit) config.budget = { ...config.budget, [unit]: Math.min(limit, own.budget?.[unit] ?? limit) };
-  }
-  for (const [agent, slots] of Object.entries(valid('agentConcurrency') ?? {})) {
-    if (slots < (own.agentConcurrency[agent] ?? DEFAULT_SLOTS)) config.agentConcurrency[agent] = slots;
   }
 
   const holds = (wanted: unknown, actual: unknown): boolean =>
