@@ -9,8 +9,10 @@ import { looksSecret } from './private-paths.ts';
 
 export const MOST_KEY_FILE_BYTES = 100_000;
 
-const KNOWN_KEY =
-  /-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]{0,200}?[\w+/]{60}|(?<![\w-])(?:sk-|[sr]k_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|npm_|pypi-|AIza)([\w-]{20,})/g;
+const PRIVATE_KEY_START = /-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]{0,200}?/.source;
+const TOKEN_START = /(?<![\w-])(?:sk-|[sr]k_live_|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|npm_|pypi-|AIza)/.source;
+const KNOWN_KEY = new RegExp(`${PRIVATE_KEY_START}[\\w+/]{60}|${TOKEN_START}([\\w-]{20,})`, 'g');
+const MASKED_KEY = new RegExp(`(?:${PRIVATE_KEY_START}|${TOKEN_START})HIDDEN`, 'g');
 const NAMED_KEY = /(?:key|token|secret|password|authorization)["']?[ \t]*[=:][ \t]*["']?(?:Bearer )?([\w+=.-]{16,})/gi;
 const PLACEHOLDER = /(.)\1{5}|123456|example|your/i;
 export const KEY_FOLDER = /^\.?(secrets?|credentials)$|^\.(ssh|aws|gnupg|kube)$/;
@@ -38,11 +40,13 @@ export function keysInText(path: string, text: string): string[] {
   return found.filter(([, key]) => isReal(key)).map(([all]) => all);
 }
 
-export function keysIn(path: string): string[] {
+/** Empty for anything but a file that is small enough to be searched for keys. */
+export function readIfSmall(path: string): string {
   const stats = orNothing(() => statSync(path));
-  const isRead = stats?.isFile() && stats.size <= MOST_KEY_FILE_BYTES;
-  return keysInText(path, (isRead && orNothing(() => readFileSync(path, 'latin1'))) || '');
+  return (stats?.isFile() && stats.size <= MOST_KEY_FILE_BYTES && orNothing(() => readFileSync(path, 'latin1'))) || '';
 }
+
+export const keysIn = (path: string): string[] => keysInText(path, readIfSmall(path));
 
 export const holdsKey = (path: string): boolean => keysIn(path).length > 0;
 
@@ -55,6 +59,8 @@ export const maskKeys = (text: string): string =>
       /[\w+/]{60}/.test(body) ? body.replace(/(?<!\\)[A-Za-z\d][A-Za-z\d+/]{15,}/g, 'HIDDEN') : body,
     )
     .replace(KNOWN_KEY, (all, key) => (isReal(key) ? all.replace(key ?? /[\w+/]{60}$/, 'HIDDEN') : all));
+
+export const countMasks = (text: string): number => text.match(MASKED_KEY)?.length ?? 0;
 
 /** The kinds of committed file into which people type a key. */
 export const takesSettings = (name: string): boolean =>

@@ -5,6 +5,7 @@ import { digest, listFolder, readText, resolveTyped } from '../system/files.ts';
 import { ownFolder } from '../system/owner.ts';
 import { holdsLogin, withoutCredentials } from './credentials.ts';
 import { gitFoldersOf, globalGitConfigs, MOST_INCLUDE_DEPTH, userGitConfigs } from './git-folders.ts';
+import { countMasks } from './key-files.ts';
 import type { Withheld } from './survey.ts';
 import { seenTop, type View } from './view.ts';
 
@@ -14,6 +15,10 @@ import { seenTop, type View } from './view.ts';
 export const NOTICE = '# Hidden: it may hold secrets, and the task did not name it in `files`.\n';
 
 export const DENIED_NOTICE = '# Hidden: the deny rules of whoever asked for this task name it.\n';
+
+/** How many notices and masked keys a text holds, as it does if a job has copied a hidden file. */
+export const countStandIns = (text: string): number =>
+  [NOTICE, DENIED_NOTICE].reduce((count, notice) => count + text.split(notice).length - 1, countMasks(text));
 
 export function fileHolding(content: string | Buffer, folder = ownFolder('stand-ins')): string {
   const file = join(folder, digest(content));

@@ -1,4 +1,7 @@
 import { lstatSync } from 'node:fs';
+import { join } from 'node:path';
+import { readIfSmall } from '../sandbox/key-files.ts';
+import { countStandIns } from '../sandbox/stand-ins.ts';
 import { ifPresent } from '../system/files.ts';
 import { someOf } from '../system/text.ts';
 import type { Site } from './copy/site.ts';
@@ -12,6 +15,7 @@ import {
   type Changeset,
   changesOf,
   fromFolder,
+  fromRoot,
   type Ledger,
   saveLedger,
   type Work,
@@ -43,6 +47,8 @@ export interface Workspace {
   reminder?(): string | undefined;
   /** The measured files into which the agent wrote the path of its moved copy. */
   filesNamingCopy?(): Promise<string[]>;
+  /** Those of the measured changes that add what the sandbox showed in place of a hidden file or a key. */
+  filesWithStandIns(changes: Change[]): Promise<string[]>;
   /** Makes these measured files what they were before the job, in its copy too. Gives the changes that are left. */
   putBack?(paths: string[]): Promise<Change[]>;
   /** What the user would have if the measured work landed, to make throw-away copies of. */
@@ -60,6 +66,7 @@ export interface Workspace {
 
 /** What a run in place and a run in a copy share: the ledger, and measuring. */
 export abstract class OpenWorkspace {
+  abstract readonly site: Site;
   protected readonly store: SnapshotStore;
   protected readonly signal?: AbortSignal;
   /** The project as the run found it. */
@@ -110,6 +117,18 @@ export abstract class OpenWorkspace {
     const paths = someOf([...this.written].map((path) => fromFolder(work, path)));
     const fate = work.isolated ? 'do not land' : 'undo does not restore';
     return paths ? [`Files that git ignores changed, which ${fate}: ${paths}.`] : [];
+  }
+
+  async filesWithStandIns(changes: Change[]): Promise<string[]> {
+    const found: string[] = [];
+    for (const { path } of changes) {
+      const count = countStandIns(readIfSmall(join(this.site.realFolder, path)));
+      if (count === 0) continue;
+      const blob = `${this.changeset.before}:${fromRoot(this.work(), path)}`;
+      const before = await this.store.git(['cat-file', 'blob', blob]).catch(() => '');
+      if (count > countStandIns(String(before))) found.push(path);
+    }
+    return found;
   }
 
   async result(): Promise<Version> {

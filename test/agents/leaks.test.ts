@@ -102,16 +102,28 @@ test.each(
   }
 });
 
-test("a writer can stash its work beside the user's staged secrets", async () => {
+test("a writer can stash its work beside the user's staged secrets, and no copy of a hidden file lands", async () => {
   const script = steps(runs('echo job >> a.txt && git stash -q && git stash pop -q && git status -s'), reportsResult);
   const world = await startWorld({ script, files: { 'ci.env': 'A=1\n', 'a.txt': 'a\n' } });
   for (const path of ['ci.env', 'prod.env']) world.write(path, 'A=hush\n');
   world.git('add', '.');
 
-  const { text } = await (await world.connect()).call('ask_local', { prompt: 'Go.', writable: true });
+  const host = await world.connect();
+  const { text } = await host.call('ask_local', { prompt: 'Go.', writable: true });
 
   expect(text).toMatch(/Exit code 0.\s+M a.txt\s*$/);
   expect(['a.txt', 'ci.env'].map(world.read)).toEqual(['a\njob\n', 'A=hush\n']);
+
+  const source = `login('ghp_hush${'a1B2'.repeat(8)}');\n`;
+  world.write('src/app.js', source);
+  world.write('masks.md', 'It shows as ghp_HIDDEN.\n');
+  const copies = runs('echo more >> masks.md; cp prod.env prod.txt; cp -r src new; mv src old; mv new src');
+  world.model.script = byPrompt({ 'Copy.': steps(copies, 'Copied.'), 'PUT BACK': 'PUT BACK' });
+
+  const copied = await host.call('ask_local', { prompt: 'Copy.', writable: true });
+
+  expect(copied.text).toMatch(/put back: prod.txt, src\/app.js\./);
+  expect([copied.status, world.read('src/app.js'), world.exists('prod.txt')]).toEqual(['done', source, false]);
 });
 
 test('with no sandbox, nothing that a model wrote runs until the user allows a shell', async () => {

@@ -71,3 +71,11 @@ export async function objectToCopyPaths(workspace: Workspace): Promise<string | 
   const { folder, toProject } = workspace.site;
   return `The path of a temporary copy of the project is in: ${someOf(paths, 30)}.\nUse a relative path there, or write ${toProject(folder)} in place of ${folder}`;
 }
+
+/** A copy of a hidden file holds only what showed in its place, and could replace the real one. */
+export async function objectToStandIns(workspace: Workspace, changes: Change[]): Promise<string | undefined> {
+  const paths = await workspace.filesWithStandIns(changes);
+  if (paths.length === 0) return undefined;
+  const advice = 'A hidden file or key cannot be copied. Take the placeholder out.';
+  return `The placeholder of a hidden file or key is in: ${someOf(paths, 30)}.\n${advice}${workspace.putBack ? ` ${HOW_TO_PUT_BACK}` : ''}`;
+}

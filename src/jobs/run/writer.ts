@@ -16,7 +16,7 @@ import type { Job } from '../job.ts';
 import type { TaskRecord } from '../record.ts';
 import { ReviewGate } from '../review/gate.ts';
 import { type Ending, ending, heldByReview } from '../state.ts';
-import { forbiddenPaths, objectToChanges, objectToCopyPaths, PUT_BACK_LINE } from './checks.ts';
+import { forbiddenPaths, objectToChanges, objectToCopyPaths, objectToStandIns, PUT_BACK_LINE } from './checks.ts';
 import { doubtAboutChecks } from './original-checks.ts';
 import type { Run } from './run.ts';
 import { copiesOf, type Lend, runVerify } from './verify.ts';
@@ -87,7 +87,10 @@ export class Writer {
     await this.#workspace.settleClash?.();
     run.progress({ changes, verified: undefined });
     if (changes.length === 0 && run.record.spec.mayChangeNothing) return undefined;
-    const objection = objectToChanges(run, changes) ?? (await objectToCopyPaths(this.#workspace));
+    const objection =
+      objectToChanges(run, changes) ??
+      (await objectToStandIns(this.#workspace, changes)) ??
+      (await objectToCopyPaths(this.#workspace));
     const failure = objection ?? (await this.#verify((use) => this.#workspace.verifying(use), tries, ''));
     this.#doubt = failure ? undefined : await this.#doubtAbout(changes);
     return failure;
@@ -97,7 +100,9 @@ export class Writer {
   async putBackIfAsked(answer: string): Promise<string> {
     const run = this.#run;
     if (!PUT_BACK_LINE.test(answer) || !this.#workspace.putBack) return answer;
-    const paths = forbiddenPaths(run.record.spec, await this.#workspace.measure());
+    const changes = await this.#workspace.measure();
+    const withStandIns = await this.#workspace.filesWithStandIns(changes);
+    const paths = [...new Set([...forbiddenPaths(run.record.spec, changes), ...withStandIns])];
     await this.#workspace.putBack(paths);
     if (paths.length > 0) run.note(`What it had changed beyond its task was put back: ${someOf(paths)}.`);
     return answer.replace(PUT_BACK_LINE, '').trim();
