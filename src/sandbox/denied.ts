@@ -45,9 +45,14 @@ export function denyTest(rules: DenyRules | undefined): DenyTest {
   };
 }
 
+/** A rule for the top's `build` also names src/build, and some projects commit their `dist`. */
+const BUILD_FOLDER = /^(build|dist|target)$/;
+/** `.env.*` names these too. */
+const SHARED_ENV = /^\.env\.(example|sample|template|dist|defaults|test|testing)$/;
+
 /** Rules often name dependencies and lockfiles, only to spare a model's context. Builds need those. */
 const isNeededByBuilds = (name: string, isFolder: boolean): boolean =>
-  isFolder ? isDependencyName(name) : isBuildFile(name);
+  isFolder ? isDependencyName(name) || BUILD_FOLDER.test(name) : isBuildFile(name) || SHARED_ENV.test(name);
 
 /** Tells whether the rules hide a file of the project at `top` even from commands. */
 export function hiddenFileTest(top: string, rules: DenyRules | undefined): (path: string) => boolean {
@@ -77,10 +82,13 @@ export function deniedUnder(top: string, isDenied: DenyTest, { list, passed }: W
   for (const folder of folders) {
     for (const entry of list(folder)) {
       const [path, isFolder] = [join(folder, entry.name), entry.isDirectory()];
-      if (entry.name === '.git' || passed.has(path) || isNeededByBuilds(entry.name, isFolder)) continue;
+      if (entry.name === '.git' || passed.has(path) || (isFolder && isDependencyName(entry.name))) continue;
       if (!isDenied(path, isFolder)) {
         if (isFolder) folders.push(path);
-      } else if (entry.isSymbolicLink()) {
+        continue;
+      }
+      if (isNeededByBuilds(entry.name, isFolder)) continue;
+      if (entry.isSymbolicLink()) {
         // A link stands for what it leads to.
         const [real, stats] = orNothing(() => [realPath(path), statSync(path)] as const) ?? [];
         if (!real || !stats || !isInside(top, real) || isInside(real, path) || passed.has(real)) continue;

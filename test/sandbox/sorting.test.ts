@@ -38,10 +38,10 @@ test.each([true, false])(
 
 test("deny rules hide nothing from commands that builds need, such as a site's many images", async () => {
   const machine = startMachine({ files: { '.gitignore': 'dist\nours\n' } });
-  const needed = words('vendor/a/a.go dist/index.html yarn.lock app.min.js');
-  const hidden = words('ours/a.js pay.csv scan.png');
+  const needed = words('vendor/a/a.go dist/index.html yarn.lock app.min.js src/build/a.js .env.example');
+  const hidden = words('ours/a.js pay.csv scan.png target/pay.csv');
   for (const path of [...needed, ...hidden]) machine.write(path, '');
-  const patterns = words('vendor dist/ ours *.lock *.min.js *.csv *.png');
+  const patterns = words('vendor dist/ build .env.* ours *.lock *.min.js *.csv *.png');
   const rights = rightsWith({ denied: { lists: [{ folder: machine.project, patterns }] } });
   const open = () => openSandbox({ folder: machine.project, rights });
   const covered = ({ withheld }) => withheld.map(({ path }) => path).sort();
@@ -49,9 +49,9 @@ test("deny rules hide nothing from commands that builds need, such as a site's m
   const sandbox = await open();
   for (let n = 0; n < 100; n++) machine.writeAll({ [`${n}.png`]: '', [`data/${n % 3}/${n}.csv`]: '' });
 
-  expect(covered(sandbox)).toEqual(['ours', 'pay.csv', 'scan.png'].map(machine.path));
+  expect(covered(sandbox)).toEqual(['ours', 'pay.csv', 'scan.png', 'target/pay.csv'].map(machine.path));
   expect([...needed, ...hidden].filter((path) => !sandbox.read(path).refusal)).toEqual([]);
-  expect(covered(await open())).toEqual(['data', 'ours', 'pay.csv'].map(machine.path));
+  expect(covered(await open())).toEqual(['data', 'ours', 'pay.csv', 'target'].map(machine.path));
 });
 
 test('a variable passes if toolchains use it or its value is plain', () => {
