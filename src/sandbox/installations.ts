@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { entriesOf, listFolder, orNothing } from '../system/files.ts';
+import { existsSync, readlinkSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { entriesOf, listFolder, orNothing, realPath, stampOf } from '../system/files.ts';
 
 // On servers and in containers, people keep projects in folders of the system, beside the software installed there.
 
@@ -13,7 +14,7 @@ const PROJECT_MARK =
 const INSTALLATION_MARK = /^(s?bin|lib(32|64|exec)?|include|.+\.(so(\.\d+)*|whl))$/;
 /** Toolchains that come as a checkout, or are laid out in a way of their own, and the sources that packages install. */
 const KNOWN =
-  /^(node_modules|flutter|homebrew|vcpkg|emsdk|esp|spack|depot_tools|(py|rb|nod|go)env|nvm|asdf|sdkman|yarn|intel|nvidia|android|hostedtoolcache|linux|kernels|googletest|gtest|rustc|python[\d.]+)($|-(v?\d|sdk|ndk|idf|headers|kbuild|source|hwe))/i;
+  /^(node_modules|flutter|homebrew|vcpkg|emsdk|esp|spack|depot_tools|(py|rb|nod|go)env|nvm|asdf|sdkman|yarn|(ana|mini)?conda\d?|(mini|mamba)forge\d?|rh|ros|intel|nvidia|android|hostedtoolcache|linux|kernels|googletest|gtest|rustc|python[\d.]+)($|-(v?\d|sdk|ndk|idf|headers|kbuild|source|hwe))/i;
 
 const MOST_FOLDERS = 200;
 const MOST_DEPTH = 3;
@@ -22,14 +23,16 @@ const namesIn = (folder: string): string[] => orNothing(() => listFolder(folder)
 
 const hasAny = (names: string[], mark: RegExp): boolean => names.some((name) => mark.test(name));
 
-/** Vendors nest theirs, as in /opt/google/chrome. */
+/** Vendors nest theirs, as in /opt/google/chrome. A service's home may be there too, and has rules of its own. */
 function installedUnder(shared: string): string[] {
+  const homes = [homedir(), realPath(homedir())];
   const [folders, found] = [[{ folder: shared, depth: 1 }], [] as string[]];
   let looked = 0;
   for (const { folder, depth } of folders) {
     for (const entry of entriesOf(folder).filter((each) => each.isDirectory() || each.isSymbolicLink())) {
       const path = join(folder, entry.name);
       if (depth > 1 && ++looked > MOST_FOLDERS) return found;
+      if (homes.includes(path)) continue;
       const names = namesIn(path);
       if (depth === 1 && KNOWN.test(entry.name)) found.push(path);
       else if (hasAny(names, PROJECT_MARK)) continue;
@@ -38,6 +41,25 @@ function installedUnder(shared: string): string[] {
     }
   }
   return found;
+}
+
+/** /usr/bin has hundreds of links, so they are read again only after a change. */
+let links: { stamp: string; folders: string[] } | undefined;
+
+/** The folders under /opt whose programs a package has linked from /usr/bin. */
+export function linkedIntoOpt(): string[] {
+  if (process.platform !== 'linux' || namesIn('/opt').length === 0) return [];
+  const stamp = stampOf(['/usr/bin', '/etc/alternatives']);
+  if (links?.stamp === stamp) return links.folders;
+  const folders = ['/usr/bin', '/etc/alternatives'].flatMap((folder) =>
+    entriesOf(folder).flatMap((entry) => {
+      const path = `${folder}/${entry.name}`;
+      const leadsToOpt = entry.isSymbolicLink() && orNothing(() => readlinkSync(path))?.includes('/opt/');
+      return (leadsToOpt && orNothing(() => dirname(realPath(path)))) || [];
+    }),
+  );
+  links = { stamp, folders };
+  return folders;
 }
 
 /** Such as /usr/local/app. */

@@ -4,6 +4,7 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from 'no
 import { entriesOf, orNothing, realPath, resolveTyped } from '../system/files.ts';
 import { searchFolders } from '../system/programs.ts';
 import { userGitConfigs, valuesIn } from './git-folders.ts';
+import { linkedIntoOpt } from './installations.ts';
 import { isTooWide, withinAny } from './view.ts';
 
 // What builds need from outside the project: the system, the user's toolchains, their caches and their settings.
@@ -112,7 +113,8 @@ export function toolchainPaths(venvs: string[], closed: string[]): string[] {
   const onPath = searchFolders().filter((folder) => existsSync(folder));
   const own = onPath.filter((folder) => !isSystem(folder) || folder === '/usr/local/bin');
   const interpreters = venvs.flatMap((venv) => valuesIn(join(venv, 'pyvenv.cfg'), 'home'));
-  const programs = new Set([...own, ...own.map(realPath), ...own.flatMap(linkedFrom), ...interpreters]);
+  const linked = [...own.flatMap(linkedFrom), ...linkedIntoOpt()];
+  const programs = new Set([...own, ...own.map(realPath), ...linked, ...interpreters]);
   const named = Object.entries(process.env).flatMap(([name, value]) =>
     NAMES_A_TOOLCHAIN.test(name) ? pathsIn(value).flatMap(withoutData) : [],
   );

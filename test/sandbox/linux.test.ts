@@ -173,19 +173,23 @@ test("an ordinary user's command is confined by Codex's bubblewrap where the sys
 test('the folders of the system show their toolchains, and not the projects or the keys that are kept there', async () => {
   const world = await startWorld();
   const hidden = `opt/shop/.git/HEAD opt/shop/lib/a.rb opt/acme/api/package.json opt/acme/api/bin/www opt/backups/a.sql
-    opt/notes.txt opt/jdk/prod.env opt/cli/go.mod src/app/main.c`;
-  const shown = 'opt/jdk/bin/java opt/acme/browser/libEGL.so opt/cli/bin/cli src/linux-headers-6.1/Makefile';
+    opt/notes.txt opt/jdk/prod.env opt/cli/go.mod opt/ci/bin/deploy src/app/main.c`;
+  const shown = `opt/jdk/bin/java opt/acme/browser/libEGL.so opt/cli/bin/cli opt/rh/gcc-toolset-12/enable
+    opt/conda/envs/a/python opt/terraform/terraform src/linux-headers-6.1/Makefile`;
   for (const path of hidden.split(/\s+/)) world.write(`../${path}`, 'hush\n');
-  for (const path of [...shown.split(' '), 'opt/cli/.git/HEAD']) world.write(`../${path}`, 'shown\n');
+  for (const path of [...shown.split(/\s+/), 'opt/cli/.git/HEAD']) world.write(`../${path}`, 'shown\n');
+  world.write('../opt/conda/.git/HEAD', '');
+  world.write('../alternatives/README', '');
+  symlinkSync('/opt/terraform/terraform', world.path('../alternatives/terraform'));
   world.write('../profiles/team.sh', 'export STAGE=shown\nif true; then\n  export STRIPE_KEY="hush"\nfi\n');
-  const look = '{ grep -rh . /opt /usr/src; sh -c ". /etc/profile.d/team.sh && env"; }';
-  const verify = `test $(${look} | grep -c shown) = 5 && ! ${look} | grep hush`;
-  const places = { opt: '/opt', src: '/usr/src', profiles: '/etc/profile.d' };
+  const look = '{ grep -rhI . /opt /usr/src; sh -c ". /etc/profile.d/team.sh && env"; }';
+  const verify = `test $(${look} | grep -c shown) = 8 && ! ${look} | grep hush`;
+  const places = { opt: '/opt', src: '/usr/src', profiles: '/etc/profile.d', alternatives: '/etc/alternatives' };
   const binds = Object.entries(places).flatMap(([name, place]) => ['--bind', world.path(`../${name}`), place]);
   // Node itself may be under /opt.
   const node = join(world.bin, 'node');
   const inSystem = ['--dev-bind', '/', '/', ...binds, '--ro-bind', process.execPath, node, '--'];
-  const onPath = ['sh', '-c', 'PATH=$PATH:/opt/cli/bin exec "$@"', 'sh'];
+  const onPath = ['sh', '-c', 'PATH=$PATH:/opt/cli/bin HOME=/opt/ci exec "$@"', 'sh'];
 
   const { stdout } = await world.run('bwrap', [...inSystem, ...onPath, node, CREWMESH, 'doctor', '--verify', verify]);
 
