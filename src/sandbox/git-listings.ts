@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { orNothing } from '../system/files.ts';
-import { type GitCall, gitFailed, recordsOf, tryGit } from '../system/git.ts';
+import { type GitCall, gitFailed, NO_USER_CONFIG, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { findProgram } from '../system/programs.ts';
 import { gitFoldersOf } from './git-folders.ts';
@@ -12,15 +12,19 @@ import { topOf } from './view.ts';
 
 const MOST_COMPARED_BYTES = 1_000_000;
 
-/** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
-function gitCallIn(top: string): GitCall {
-  const repo = topOf(top);
-  if (gitFoldersOf(repo)) return { cwd: top, config: { 'safe.directory': repo } };
+function emptyRepo(): string {
   const empty = ownFolder('empty.git');
   for (const name of ['objects', 'refs']) mkdirSync(join(empty, name), { recursive: true });
   // Writing it again would empty it under another git that is reading it.
   if (!existsSync(join(empty, 'HEAD'))) writeFileSync(join(empty, 'HEAD'), 'ref: refs/heads/main\n');
-  return { cwd: top, env: { GIT_DIR: empty, GIT_WORK_TREE: top } };
+  return empty;
+}
+
+/** A folder that is no repo may still have a .gitignore, which git reads if it is lent an empty repo. */
+function gitCallIn(top: string): GitCall {
+  const repo = topOf(top);
+  if (gitFoldersOf(repo)) return { cwd: top, config: { 'safe.directory': repo } };
+  return { cwd: top, env: { GIT_DIR: emptyRepo(), GIT_WORK_TREE: top } };
 }
 
 async function othersIn(top: string, flags: string[]): Promise<string[]> {
@@ -35,6 +39,20 @@ export const ignoredIn = (top: string): Promise<string[]> => othersIn(top, ['--i
 
 export const untrackedIn = (top: string): Promise<string[]> =>
   othersIn(top, ['--exclude=node_modules/', '--exclude=site-packages/']);
+
+/**
+ * The tracked files that differ from the index, and those that git was told not to look at. Nothing if git cannot read
+ * the index by itself, as when it is split. The empty repo keeps git from running the filters of the real one.
+ */
+export async function editedIn(top: string): Promise<string[] | undefined> {
+  const repo = topOf(top);
+  const own = findProgram('git') && gitFoldersOf(repo)?.own;
+  if (!own) return undefined;
+  const env = { ...NO_USER_CONFIG, GIT_DIR: emptyRepo(), GIT_WORK_TREE: repo, GIT_INDEX_FILE: join(own, 'index') };
+  const { code, stdout } = await tryGit(['ls-files', '-zv', '--cached', '--modified'], { cwd: top, env });
+  if (code !== 0) return undefined;
+  return [...`\0${stdout}`.matchAll(/\0[^H] ([^\0]+)/g)].map(([, path = '']) => join(top, path));
+}
 
 /** The files of an index that can be marked as skipped, which one with a merge conflict cannot. */
 export const trackedIn = async (call: GitCall): Promise<string[]> =>

@@ -7,7 +7,7 @@ import { entriesOf, isInside, orNothing, realPath } from '../system/files.ts';
 import { type DenyTest, deniedUnder, denyTest } from './denied.ts';
 import { gitFoldersOf } from './git-folders.ts';
 import { deniedAsBinary } from './git-index.ts';
-import { ignoredIn, untrackedIn } from './git-listings.ts';
+import { editedIn, ignoredIn, untrackedIn } from './git-listings.ts';
 import { isDependencyName, isNeededFile, isSecretOrData, isSourceName, kindOfFolder } from './ignored-paths.ts';
 import { takesKeys, takesSettings } from './key-files.ts';
 import type { KeyReader } from './key-reader.ts';
@@ -64,7 +64,7 @@ export interface Named {
 const MOST_FOLDERS = 200_000;
 /** Inside the ignored folders that are shown, secrets are looked for in so many folders, shallow ones first. */
 const MOST_OUTPUT_FOLDERS = 500;
-/** So many files are read to see whether they hold a key, shallow ones first. */
+/** So many files are checked for a key, shallow ones first. The committed ones are read only once they change. */
 const MOST_READ = { uncommitted: 1000, settings: 200, uncommittedSource: 200, source: 200 };
 
 export class Surveyor {
@@ -85,6 +85,8 @@ export class Surveyor {
   readonly #listed = new Map<string, Dirent[]>();
   /** The folders about which git has been asked, with all that is under them. */
   readonly #asked: string[] = [];
+  /** Whether git has named the edited files in each of those. */
+  #knowsEdits = true;
   readonly #suspects = new Set<string>();
   readonly #output: string[] = [];
   readonly #uncommitted = new Set<string>();
@@ -176,13 +178,15 @@ export class Surveyor {
 
   async #enterRepo(top: string): Promise<void> {
     this.#asked.push(top);
-    const [ignored, untracked, staged] = await Promise.all([
+    const [ignored, untracked, edited, staged] = await Promise.all([
       ignoredIn(top),
       untrackedIn(top),
+      editedIn(top),
       this.#repos.enter(top, this.#isDenied),
     ]);
     for (const path of ignored) this.#ignored.add(path);
-    for (const path of [...untracked, ...staged]) this.#uncommitted.add(path);
+    if (!edited) this.#knowsEdits = false;
+    for (const path of [...untracked, ...(edited ?? []), ...staged]) this.#uncommitted.add(path);
   }
 
   /** True for a folder whose entries are to be sorted in turn. */
@@ -206,7 +210,9 @@ export class Surveyor {
     const isSource = isSourceName(name);
     if (isSource ? !takesKeys(path) : !isNew && !takesSettings(name)) return false;
     const kind = isNew ? (isSource ? 'uncommittedSource' : 'uncommitted') : takesSettings(name) ? 'settings' : 'source';
-    if (this.#mayRead[kind]-- <= 0 || !this.#reader.holdsKey(path)) return false;
+    if (this.#mayRead[kind]-- <= 0) return false;
+    const isCommitted = !isNew && this.#knowsEdits && this.#asked.some((top) => path.startsWith(top + sep));
+    if (!this.#reader.holdsKey(path, isCommitted)) return false;
     this.watched.add(path);
     return true;
   }

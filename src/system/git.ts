@@ -16,6 +16,8 @@ export interface GitCall {
 /** Even a command that only reads can start a hook or a monitor, or fetch. */
 const RUN_NOTHING = { 'core.hooksPath': '/dev/null', 'core.fsmonitor': 'false', 'protocol.allow': 'never' };
 
+export const NO_USER_CONFIG = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
+
 const gitFile = lazy(() => {
   const program = findProgram('git');
   if (program) return program.file;

@@ -36,14 +36,20 @@ test('git prints no key that was stashed under an ordinary name, and no secret t
 
 test('source shows without a key that is not committed, and only verify sees it whole', async () => {
   const committed = `const maps = 'AIza${'c3D4'.repeat(9)}';\n`;
-  const machine = startMachine({ files: { 'src/app.js': '', 'maps.js': committed, 'old.js': '' } });
+  const many = Object.fromEntries(Array.from({ length: 200 }, (_, n) => [`src/lib/${n}.js`, '']));
+  const deep = ['src/lib/deep/edited.js', 'src/lib/deep/assumed.js'];
+  const machine = startMachine({
+    files: { 'src/app.js': '', 'maps.js': committed, ...many, [deep[0]]: '', [deep[1]]: '' },
+  });
+  machine.user(`git update-index --assume-unchanged ${deep[1]}`);
+  for (const path of deep) machine.write(path, `login('${TOKEN}');\n`);
   machine.writeAll({ 'try.py': `key = '''${KEY}''' # seen-new\n`, 'maps.js': `${committed}// an edit\n` });
   // Past the clock's tick, so that the survey is remembered. The edit below changes no folder.
   await sleep(40);
   await machine.sh('true');
   machine.write('src/app.js', `login('${TOKEN}'); // seen-edit\n`);
 
-  const { output } = await machine.sh('cat try.py src/app.js maps.js; git diff', { write: false });
+  const { output } = await machine.sh('cat try.py src/app.js src/lib/deep/* maps.js; git diff', { write: false });
   const { text } = await readDiff(machine.project, 'HEAD');
 
   for (const seen of [output, text]) {

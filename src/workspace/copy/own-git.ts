@@ -6,13 +6,12 @@ import { isSecretFile } from '../../sandbox/key-files.ts';
 import { looksSecret } from '../../sandbox/private-paths.ts';
 import { type CopyLayout, withinAny } from '../../sandbox/view.ts';
 import { ifPresent, isInside, listFolder, readText, removeTree, stampOf } from '../../system/files.ts';
-import { asRecords, tryGit } from '../../system/git.ts';
+import { asRecords, NO_USER_CONFIG, tryGit } from '../../system/git.ts';
 import { withSlashes } from '../owns.ts';
 import { isAsIndexed, userIndexOf } from '../snapshots/import.ts';
 import { byPath, parseIndex } from '../snapshots/index-file.ts';
 import { objectFolders, type Repo, repoOf, submodulesOf } from '../snapshots/repos.ts';
 import type { Snapshot } from '../snapshots/snapshot.ts';
-import { NO_USER_CONFIG } from '../snapshots/store.ts';
 import { addHooks, noteUntracked } from './git-traces.ts';
 import { makeFolder } from './tree-files.ts';
 

@@ -2,13 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { linkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { digest, isInside, makePrivateFolder, readText } from '../../system/files.ts';
-import { type GitCall, git } from '../../system/git.ts';
+import { type GitCall, git, NO_USER_CONFIG } from '../../system/git.ts';
 import { snapshotsFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { ownerId } from '../../system/owner.ts';
 import type { Entry } from './trees.ts';
-
-export const NO_USER_CONFIG = { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' };
 
 const ENVIRONMENT = {
   ...NO_USER_CONFIG,
