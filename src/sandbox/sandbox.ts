@@ -15,6 +15,7 @@ import { commandEnvironment } from './environment.ts';
 import { attributeVariables } from './git-index.ts';
 import { isSecretFile, KEY_FOLDER } from './key-files.ts';
 import { layersOf, namesIn, placeOf, resolveLinks } from './locate.ts';
+import { missingFrom } from './moved-files.ts';
 import { type Openings, openingsFor, proxyVariables } from './network.ts';
 import { isSettingsPath, looksSecret, privatePathTest } from './private-paths.ts';
 import { cacheVariables, gradleRules, sharedCachesFor } from './read-only-caches.ts';
@@ -24,7 +25,7 @@ import type { Withheld } from './survey.ts';
 import { shortFolder } from './temporary.ts';
 import { uvCacheVariables } from './uv-cache.ts';
 import { moved, seenTop, type View } from './view.ts';
-import { type Withholding, withholdingOf } from './withholding.ts';
+import { isInCopies, type Withholding, withholdingOf } from './withholding.ts';
 
 export { sandboxProblem, sandboxWorks } from './abilities.ts';
 export type { View };
@@ -86,13 +87,14 @@ export class Sandbox {
     this.stamp = withholding.stamp;
   }
 
-  /** Itself, or a new one if the user has since made something that is to be hidden. Nothing new reaches a copy. */
+  /** Itself, or a new one if there is more to hide by now. Nothing new reaches a copy, but its job may move a folder. */
   async current(): Promise<Sandbox> {
     const { view } = this;
-    if (view.copy) return this;
+    if (view.copy && missingFrom(view.copy, this.ofProject.filter(isInCopies)).length === 0) return this;
     const withholding = await withholdingOf(view);
     if (withholding.stamp === this.stamp) return this;
-    const withheld = view.rights.write ? this.#withoutOwnFiles(withholding.withheld) : withholding.withheld;
+    const withheld =
+      view.rights.write && !view.copy ? this.#withoutOwnFiles(withholding.withheld) : withholding.withheld;
     if (
       JSON.stringify([withheld, withholding.attributes]) ===
       JSON.stringify([this.withheld, this.#withholding.attributes])

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import pLimit from 'p-limit';
 import { isInside } from '../system/files.ts';
+import { newPlacesOf } from './moved-files.ts';
 import { surveyDirectory, surveyProject } from './project.ts';
 import type { Withheld } from './survey.ts';
 import type { Survey } from './surveys.ts';
@@ -51,11 +52,18 @@ export async function withholdingOf(view: View): Promise<Withholding> {
   // A copy has an index of its own, and macOS can put no file in the place of another.
   const indexed = seesTrueFiles || process.platform === 'darwin' ? [] : copy ? others : all;
   const indexes = (await Promise.all(indexed.map((survey) => survey.indexes()))).flat();
-  const inProject = copy ? project.withheld.flatMap((entry) => inCopy(entry, copy, seen)) : project.withheld;
+  const renamed = copy ? newPlacesOf(copy, project.withheld.filter(isInCopies)) : [];
+  const inProject = copy
+    ? [...project.withheld, ...renamed].flatMap((entry) => inCopy(entry, copy, seen))
+    : project.withheld;
   return {
     project,
     withheld: [...inForce([...inProject, ...others.flatMap(({ withheld }) => withheld)], view), ...indexes],
     attributes: seesTrueFiles ? [] : all.flatMap(({ attributes }) => attributes),
-    stamp: [...all.map(({ key }) => key), ...indexes.map(({ identity }) => identity)].join(),
+    stamp: [
+      ...all.map(({ key }) => key),
+      ...indexes.map(({ identity }) => identity),
+      ...renamed.map(({ path }) => path),
+    ].join(),
   };
 }

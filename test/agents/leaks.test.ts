@@ -117,11 +117,13 @@ test("a writer can stash its work beside the user's staged secrets, and no copy 
   const source = `login('ghp_hush${'a1B2'.repeat(8)}');\n`;
   world.write('src/app.js', source);
   world.write('masks.md', 'It shows as ghp_HIDDEN.\n');
-  const copies = runs('echo more >> masks.md; cp prod.env prod.txt; cp -r src new; mv src old; mv new src');
-  world.model.script = byPrompt({ 'Copy.': steps(copies, 'Copied.'), 'PUT BACK': 'PUT BACK' });
+  const copies = runs('echo more >> masks.md; cp prod.env prod.txt; mv src old; cp -r old src');
+  const looks = [runs('cat old/app.js'), calls('read_file', { path: 'old/app.js' })];
+  world.model.script = byPrompt({ 'Copy.': steps(copies, ...looks, 'Copied.'), 'PUT BACK': 'PUT BACK' });
 
   const copied = await host.call('ask_local', { prompt: 'Copy.', writable: true });
 
+  expect(world.model.requests.at(-1).results.join()).toMatch(/ghp_HIDDEN.*holds a key/s);
   expect(copied.text).toMatch(/put back: prod.txt, src\/app.js\./);
   expect([copied.status, world.read('src/app.js'), world.exists('prod.txt')]).toEqual(['done', source, false]);
 });
@@ -226,11 +228,12 @@ test("what the lead's rules deny is hidden from a writer, its own jobs and its r
     work,
     calls('ask_batch', { tasks: [{ agent: 'local', prompt: 'Child.' }] }),
     runs('mv docs manual'),
+    look,
     'Moved.',
   ];
   world.model.script = byPrompt({
     'Write.': steps(...moves),
-    'PUT BACK': (request) => (request.results.length > 4 ? 'PUT BACK' : runs('mv manual docs')(request)),
+    'PUT BACK': (request) => (request.results.length > 5 ? 'PUT BACK' : runs('mv manual docs')(request)),
     'Child.': steps(look, 'Looked.'),
     findings: steps(look, '```json\n{"findings": []}\n```'),
   });
