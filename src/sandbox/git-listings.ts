@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { orNothing } from '../system/files.ts';
 import { type GitCall, gitFailed, NO_USER_CONFIG, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
@@ -27,31 +27,35 @@ function gitCallIn(top: string): GitCall {
   return { cwd: top, env: { GIT_DIR: emptyRepo(), GIT_WORK_TREE: top } };
 }
 
-async function othersIn(top: string, flags: string[]): Promise<string[]> {
+export async function ignoredIn(top: string): Promise<string[]> {
   if (!findProgram('git')) return [];
-  const listed = await tryGit(['ls-files', '-z', '--others', '--exclude-standard', ...flags], gitCallIn(top));
+  const args = ['ls-files', '-z', '--others', '--exclude-standard', '--ignored', '--directory'];
+  const listed = await tryGit(args, gitCallIn(top));
   // A task may name a folder that its repo ignores. Git lists that as "./", or further down fails in these words.
   if (listed.code !== 0 && !listed.stderr.includes('not superset of prefix')) throw gitFailed('ls-files', listed);
   return recordsOf(listed.stdout).flatMap((path) => (path === './' ? [] : join(top, path.replace(/\/$/, ''))));
 }
 
-export const ignoredIn = (top: string): Promise<string[]> => othersIn(top, ['--ignored', '--directory']);
-
-export const untrackedIn = (top: string): Promise<string[]> =>
-  othersIn(top, ['--exclude=node_modules/', '--exclude=site-packages/']);
+/** A file counts as unchanged by its size and time, so that git need not read a project that was copied. */
+const BY_SIZE_AND_TIME = { 'core.checkStat': 'minimal', 'core.trustctime': 'false', 'core.fileMode': 'false' };
 
 /**
- * The tracked files that differ from the index, and those that git was told not to look at. Nothing if git cannot read
- * the index by itself, as when it is split. The empty repo keeps git from running the filters of the real one.
+ * The tracked files that are as the index has them, without those that git was told not to look at. Git compares them
+ * in an empty repo, where it has no filters to run. A split index cannot be read there, and then nothing is compared.
  */
-export async function editedIn(top: string): Promise<string[] | undefined> {
+export async function unchangedIn(top: string): Promise<{ paths: string[]; wereCompared: boolean }> {
   const repo = topOf(top);
   const own = findProgram('git') && gitFoldersOf(repo)?.own;
-  if (!own) return undefined;
+  if (!own) return { paths: [], wereCompared: true };
   const env = { ...NO_USER_CONFIG, GIT_DIR: emptyRepo(), GIT_WORK_TREE: repo, GIT_INDEX_FILE: join(own, 'index') };
-  const { code, stdout } = await tryGit(['ls-files', '-zv', '--cached', '--modified'], { cwd: top, env });
-  if (code !== 0) return undefined;
-  return [...`\0${stdout}`.matchAll(/\0[^H] ([^\0]+)/g)].map(([, path = '']) => join(top, path));
+  const compared = await tryGit(['ls-files', '-zv', '-c', '-m'], { cwd: top, env, config: BY_SIZE_AND_TIME });
+  const wereCompared = compared.code === 0;
+  const records = recordsOf((wereCompared ? compared : await tryGit(['ls-files', '-zv'], gitCallIn(top))).stdout);
+  // An edited file is listed again on the next line.
+  const paths = records
+    .filter((record, index) => record[0] === 'H' && records[index + 1]?.[0] !== 'C')
+    .map((record) => top + sep + record.slice(2).replaceAll('/', sep));
+  return { paths, wereCompared };
 }
 
 /** The files of an index that can be marked as skipped, which one with a merge conflict cannot. */

@@ -7,7 +7,7 @@ import { entriesOf, isInside, orNothing, realPath } from '../system/files.ts';
 import { type DenyTest, deniedUnder, denyTest } from './denied.ts';
 import { gitFoldersOf } from './git-folders.ts';
 import { deniedAsBinary } from './git-index.ts';
-import { editedIn, ignoredIn, untrackedIn } from './git-listings.ts';
+import { ignoredIn, unchangedIn } from './git-listings.ts';
 import { isDependencyName, isNeededFile, isSecretOrData, isSourceName, kindOfFolder } from './ignored-paths.ts';
 import { takesKeys, takesSettings } from './key-files.ts';
 import type { KeyReader } from './key-reader.ts';
@@ -85,11 +85,10 @@ export class Surveyor {
   readonly #listed = new Map<string, Dirent[]>();
   /** The folders about which git has been asked, with all that is under them. */
   readonly #asked: string[] = [];
-  /** Whether git has named the edited files in each of those. */
-  #knowsEdits = true;
   readonly #suspects = new Set<string>();
   readonly #output: string[] = [];
-  readonly #uncommitted = new Set<string>();
+  /** The files that are as the last commit has them, and whether git has made sure of that. */
+  readonly #committed = new Map<string, boolean>();
   /** The ignored folders that are known to hold dependencies or build output. */
   readonly #ofBuilds: string[] = [];
   readonly #mayRead = { ...MOST_READ };
@@ -178,15 +177,14 @@ export class Surveyor {
 
   async #enterRepo(top: string): Promise<void> {
     this.#asked.push(top);
-    const [ignored, untracked, edited, staged] = await Promise.all([
+    const [ignored, unchanged, staged] = await Promise.all([
       ignoredIn(top),
-      untrackedIn(top),
-      editedIn(top),
+      unchangedIn(top),
       this.#repos.enter(top, this.#isDenied),
     ]);
     for (const path of ignored) this.#ignored.add(path);
-    if (!edited) this.#knowsEdits = false;
-    for (const path of [...untracked, ...(edited ?? []), ...staged]) this.#uncommitted.add(path);
+    for (const path of unchanged.paths) this.#committed.set(path, unchanged.wereCompared);
+    for (const path of staged) this.#committed.delete(path);
   }
 
   /** True for a folder whose entries are to be sorted in turn. */
@@ -201,18 +199,19 @@ export class Surveyor {
     else if (this.#ignored.has(path) || this.#ignored.has(dirname(path))) return this.#sortIgnored(path, entry);
     else if (isFolder && (name === 'node_modules' || name === 'site-packages')) this.#search(path, false);
     else if (isFolder) return true;
-    else if (looksSecret(name) || this.#holdsKey(path, this.#uncommitted.has(path))) this.#suspect(path);
+    else if (looksSecret(name) || this.#holdsKey(path, this.#isNew(path))) this.#suspect(path);
     return false;
   }
+
+  #isNew = (path: string): boolean =>
+    !this.#committed.has(path) && this.#asked.some((top) => path.startsWith(top + sep));
 
   #holdsKey(path: string, isNew = true): boolean {
     const name = basename(path);
     const isSource = isSourceName(name);
     if (isSource ? !takesKeys(path) : !isNew && !takesSettings(name)) return false;
     const kind = isNew ? (isSource ? 'uncommittedSource' : 'uncommitted') : takesSettings(name) ? 'settings' : 'source';
-    if (this.#mayRead[kind]-- <= 0) return false;
-    const isCommitted = !isNew && this.#knowsEdits && this.#asked.some((top) => path.startsWith(top + sep));
-    if (!this.#reader.holdsKey(path, isCommitted)) return false;
+    if (this.#mayRead[kind]-- <= 0 || !this.#reader.holdsKey(path, this.#committed.get(path))) return false;
     this.watched.add(path);
     return true;
   }
