@@ -29,15 +29,10 @@ const readProc = (path: string): string => orNothing(() => readFileSync(`/proc/$
 
 const bootId = lazy(() => readProc('sys/kernel/random/boot_id').slice(0, 8));
 
-/** The kernel's PF_EXITING: the process will run no more of its own code. */
-const EXITING = 4;
-
 function fromProc(pid: number): ProcessEntry[] {
   const stat = readProc(`${pid}/stat`);
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   if (!stat || fields[0] === 'Z' || fields[0] === 'X') return [];
-  // The last process of a sandbox lingers while its overlays are unmounted, which syncs the whole disk.
-  if (Number(fields[6]) & EXITING && stat.includes(' (bwrap) ') && !readProc(`${pid}/task/${pid}/children`)) return [];
   const started = `${bootId()}x${fields[19]}`;
   return [{ pid, parent: Number(fields[1]), group: Number(fields[2]), started, isSuspended: fields[0] === 'T' }];
 }
