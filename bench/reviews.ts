@@ -51,7 +51,7 @@ export const benchReviews = (rounds = 5) =>
 
     const samples = new Samples();
     const [SHELL, CHECKING] = ['The proofs in a shell, one after another', `Checking ${FINDINGS} findings`];
-    const OVERHEAD = 'A run of a proof that takes no time';
+    const OVERHEAD = 'Checking one finding whose proof takes no time';
     // The first round makes the copies that the others reuse.
     for (let round = 0; round <= rounds; round++) {
       const [shell] = await timed(byHand);
@@ -59,7 +59,7 @@ export const benchReviews = (rounds = 5) =>
       const [full] = await timed(() => review(findings, `${FINDINGS} reproduced`));
       const [quick] = await timed(() => review(findings.map(withQuickProof), `${FINDINGS} reproduced`));
       if (round === 0) continue;
-      samples.add(OVERHEAD, 'ms', (quick - empty) / (2 * FINDINGS));
+      samples.add(OVERHEAD, 'ms', (quick - empty) / FINDINGS);
       samples.add(SHELL, 'ms', shell);
       samples.add(CHECKING, 'ms', full - empty);
     }
