@@ -4,7 +4,7 @@ import { setupNamed } from '../setups/projects/index.ts';
 import { checkOf, GREET, manifest } from '../setups/projects/javascript.ts';
 import { trySetup } from '../setups/trial.ts';
 import { isFetched, missingTools } from '../setups/user.ts';
-import { AGENTS } from './rig/index.ts';
+import { AGENTS, cannotRun } from './rig/index.ts';
 
 async function resultsOf(setup, copies, agents = ['local']) {
   const results = [];
@@ -18,14 +18,10 @@ test.for([
   ['uv', ['mounted', 'moved-cloned'], ['local']],
   ['cmake', ['mounted', 'moved'], ['local']],
   ['lfs', ['mounted'], ['local']],
-])('in %s, sound code passes and broken code fails', { timeout: 300_000 }, async ([name, copies, agents], { skip }) => {
+])('in %s, sound code passes and broken code fails', { timeout: 300_000 }, async ([name, copies, agents], context) => {
   const setup = setupNamed(name);
   const needs = [...missingTools(setup), ...(isFetched(setup) ? [] : [`\`npm run setups -- --fetch ${name}\``])];
-  if (needs.length > 0) {
-    const reason = `The set-up ${name} needs ${needs.join(' and ')}, as in .ci/run.`;
-    if (process.env.CI) throw new Error(reason);
-    skip(reason);
-  }
+  if (needs.length > 0) cannotRun(context, `The set-up ${name} needs ${needs.join(' and ')}, as in .ci/run.`);
 
   expect(await resultsOf(setup, copies, agents)).toEqual(
     copies.flatMap((copy) => agents.map((agent) => ({ copy, agent, verdict: 'passes' }))),

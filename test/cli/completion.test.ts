@@ -1,6 +1,5 @@
-import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { startWorld } from '../rig/index.ts';
+import { needs, startWorld } from '../rig/index.ts';
 import { openTerminal } from '../rig/terminal.ts';
 
 const SHELLS = {
@@ -9,8 +8,8 @@ const SHELLS = {
   fish: ['fish --no-config', 'crewmesh completion fish | source'],
 };
 
-test.for(Object.keys(SHELLS))('%s completes commands, flags, choices, paths and job ids', async (shell, { skip }) => {
-  if (spawnSync(shell, ['--version']).error && !process.env.CI) skip(`${shell} is not installed.`);
+test.for(Object.keys(SHELLS))('%s completes commands, flags, choices, paths and job ids', async (shell, context) => {
+  for (const program of ['tmux', shell]) needs(context, program);
   const world = await startWorld();
   const { id } = JSON.parse((await world.cli(['run', 'Hi', '--json'])).stdout);
   const terminal = openTerminal(world, { columns: 160 });

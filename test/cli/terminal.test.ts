@@ -6,6 +6,7 @@ import {
   hang,
   killProcess,
   makeGate,
+  needs,
   reportsResult,
   runs,
   startCrew,
@@ -17,7 +18,8 @@ import { openTerminal } from '../rig/terminal.ts';
 const RETITLE = '\x1b]2;retitled\x07';
 const FINDING = { file: 'a.txt', line: 1, quote: '안녕', severity: 'low', problem: 'It **only** greets' };
 
-test('on a terminal, watch shows and steers the jobs, run shows progress, and text stays text', async () => {
+test('on a terminal, watch shows and steers the jobs, run shows progress, and text stays text', async (context) => {
+  needs(context, 'tmux');
   const gate = makeGate();
   const crew = await startCrew({
     script: byPrompt({

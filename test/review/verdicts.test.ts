@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
-import { runs, startWorld, steps } from '../rig/index.ts';
+import { cannotRun, runs, startWorld, steps } from '../rig/index.ts';
 import { BUGGY, DROPS_FIRST, holds, listed, OUTAGE, report, SOUND } from './helpers.ts';
 
 const printed = (file, ...args) => spawnSync(file, args, { encoding: 'utf8' }).stdout?.trim();
@@ -45,10 +45,10 @@ const PROJECTS = {
   },
 };
 
-test.for(Object.keys(PROJECTS))('in a %s project each finding gets its verdict', async (language, { skip }) => {
+test.for(Object.keys(PROJECTS))('in a %s project each finding gets its verdict', async (language, context) => {
   const { program, files, build, file, versions, bug, proof, checks } = PROJECTS[language];
   const found = program();
-  if (!found && !process.env.CI) skip(`${language} is not installed`);
+  if (!found) cannotRun(context, `${language} is not installed.`);
   const [sums, sumsOne, doubles, impossible] = checks.map(proof);
   const real = { ...DROPS_FIRST, ...bug, file, proof: sums };
   const double = { file, line: 30, quote: 'x * 2', severity: 'medium' };

@@ -5,6 +5,7 @@ import { createWorld } from './world.ts';
 export * from './hosts.ts';
 export * from './model.ts';
 export * from './moves.ts';
+export * from './needs.ts';
 export * from './opencode.ts';
 export * from './pi.ts';
 export * from './world.ts';

@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { cannotRun } from './needs.ts';
 import { writeReplayModel } from './replay-model.ts';
 
 const FOLDER = join(homedir(), '.cache/crewmesh-test');
@@ -12,13 +13,10 @@ const [LLAMA_SERVER, OLLAMA] = [join(FOLDER, 'llama-cpp/bin/llama-server'), join
 
 export const hasModelServers = () => existsSync(LLAMA_SERVER) && existsSync(OLLAMA);
 
-/** Call first, with the test's context. Skips the test where the servers are missing; in CI that is a failure. */
-export function needsModelServers({ skip }) {
+/** Call first, with the test's context. */
+export function needsModelServers(context) {
   if (hasModelServers()) return;
-  const reason = `Real llama.cpp and Ollama are not in ${FOLDER}: .ci/run installs them.`;
-  if (process.env.CI) throw new Error(reason);
-  console.warn(`Skipped. ${reason}`);
-  skip(reason);
+  cannotRun(context, `Real llama.cpp and Ollama are not in ${FOLDER}: .ci/run installs them.`);
 }
 
 export async function freePort() {

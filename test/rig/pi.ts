@@ -2,6 +2,7 @@
 import { existsSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { cannotRun } from './needs.ts';
 import { CLI_FOLDER } from './world.ts';
 
 const [major, minor] = process.versions.node.split('.').map(Number);
@@ -11,12 +12,10 @@ const NODE =
     : join(homedir(), '.cache/crewmesh-test/node22/bin/node');
 const PI = join(CLI_FOLDER, 'pi');
 
-/** Call first, with the test's context. Skips the test where Pi cannot run; in CI that is a failure. */
-export function needsPi({ skip }) {
+/** Call first, with the test's context. */
+export function needsPi(context) {
   if (existsSync(NODE) && existsSync(PI)) return;
-  const reason = 'Pi needs `npm ci` in test/clis and Node 22.19 or later: .ci/run installs both.';
-  if (process.env.CI) throw new Error(reason);
-  skip(reason);
+  cannotRun(context, 'Pi needs `npm ci` in test/clis and Node 22.19 or later: .ci/run installs both.');
 }
 
 /** Puts `pi` on the world's PATH, on the scripted model, where its requests have `agent: 'pi'`. */

@@ -8,8 +8,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openSandbox } from '../../src/sandbox/sandbox.ts';
 import { listFolder } from '../../src/system/files.ts';
 import { runProcess } from '../../src/system/processes.ts';
-import { CREWMESH, startWorld } from '../rig/index.ts';
-import { needs, rightsWith, startMachine } from './machine.ts';
+import { CREWMESH, needs, startWorld } from '../rig/index.ts';
+import { rightsWith, startMachine } from './machine.ts';
 
 const AS_ORDINARY_USER = process.getuid() === 0 ? ['unshare', '--map-user=65534', '--map-group=65534'] : [];
 

@@ -5,7 +5,6 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync,
 import { createServer } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import which from 'which';
 import { runShell } from '../../src/sandbox/shell.ts';
 
 export const rightsWith = ({ allow, ...more } = {}) => ({
@@ -87,13 +86,3 @@ export async function listen(...address) {
 }
 
 export const connectTo = (target) => `node -e 'require("net").connect(${JSON.stringify(target)}).pipe(process.stdout)'`;
-
-const PATH_AT_START = process.env.PATH;
-
-/** The path of a program that a test needs. Without it the test is skipped, or in CI fails. */
-export function needs(context, name, folders = []) {
-  const found = which.sync(name, { path: [PATH_AT_START, ...folders].join(':'), nothrow: true });
-  if (found) return found;
-  if (process.env.CI) throw new Error(`${name} is not installed.`);
-  return context.skip(`${name} is not installed.`);
-}

@@ -1,15 +1,12 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { setupNamed } from '../../setups/projects/index.ts';
 import { isFetched, missingTools, openSetup } from '../../setups/user.ts';
-import { CREWMESH } from '../rig/index.ts';
+import { CREWMESH, cannotRun } from '../rig/index.ts';
 
-test('without overlays, `uv run` fails on a pyproject.toml that would fail for the user', async ({ skip }) => {
+test('without overlays, `uv run` fails on a pyproject.toml that would fail for the user', async (context) => {
   const setup = setupNamed('uv');
-  if (missingTools(setup).length > 0 || !isFetched(setup)) {
-    const reason = 'The set-up uv needs python3 and `npm run setups -- --fetch uv`, as in .ci/run.';
-    if (process.env.CI) throw new Error(reason);
-    skip(reason);
-  }
+  if (missingTools(setup).length > 0 || !isFetched(setup))
+    cannotRun(context, 'The set-up uv needs python3 and `npm run setups -- --fetch uv`, as in .ci/run.');
   const { world, folder } = await openSetup({ ...setup, check: 'true' });
   onTestFinished(() => world.close());
   world.write('pyproject.toml', world.read('pyproject.toml').replace('hatchling.build', 'hatchling.typo'));

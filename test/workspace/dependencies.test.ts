@@ -1,6 +1,6 @@
 // With real installs: verify passes only if it runs the copy's code, by every route that leads to it.
 import { expect, test } from 'vitest';
-import { startCrew, steps, writes } from '../rig/index.ts';
+import { needs, startCrew, steps, writes } from '../rig/index.ts';
 
 const monorepo = (version) => ({
   'package.json': { name: 'root', private: true, workspaces: ['packages/*'] },
@@ -31,7 +31,7 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
 `;
 
 const javascript = { path: 'packages/lib/index.js', source: (n) => `module.exports = ${n};\n` };
-const python = { path: 'src/lib.py', source: (n) => `def main():\n    print(${n})\n` };
+const python = { program: 'python3', path: 'src/lib.py', source: (n) => `def main():\n    print(${n})\n` };
 
 const PROJECTS = [
   {
@@ -61,15 +61,19 @@ const PROJECTS = [
   },
 ];
 
-test.each(PROJECTS)("with $name, verify tests the copy's code, however that is made, new or reused", async (repo) => {
-  const crew = await startCrew({ files: repo.files });
-  expect(await crew.run('sh', ['-c', `(${repo.install}) >&2 && ${repo.both}`])).toMatchObject({ stdout: '0\n0\n' });
-  for (const [n, without] of ['mounts', 'mounts', 'overlays', ''].map((name, at) => [at + 1, name])) {
-    const server = await crew.connect({ env: { CREWMESH_SANDBOX_WITHOUT: without } });
-    crew.model.script = steps(writes(repo.path, repo.source(n)), 'Changed.');
-    const verify = `(${repo.both}) | xargs | grep -x "${n} ${n}"`;
-    const reply = await server.call('ask_local', { prompt: 'Change the answer.', worktree: true, verify });
-    expect(reply.status, reply.text).toBe('done');
-    expect(crew.read(repo.path)).toBe(repo.source(n));
-  }
-});
+test.for(PROJECTS)(
+  "with $name, verify tests the copy's code, however that is made, new or reused",
+  async (repo, context) => {
+    if (repo.program) needs(context, repo.program);
+    const crew = await startCrew({ files: repo.files });
+    expect(await crew.run('sh', ['-c', `(${repo.install}) >&2 && ${repo.both}`])).toMatchObject({ stdout: '0\n0\n' });
+    for (const [n, without] of ['mounts', 'mounts', 'overlays', ''].map((name, at) => [at + 1, name])) {
+      const server = await crew.connect({ env: { CREWMESH_SANDBOX_WITHOUT: without } });
+      crew.model.script = steps(writes(repo.path, repo.source(n)), 'Changed.');
+      const verify = `(${repo.both}) | xargs | grep -x "${n} ${n}"`;
+      const reply = await server.call('ask_local', { prompt: 'Change the answer.', worktree: true, verify });
+      expect(reply.status, reply.text).toBe('done');
+      expect(crew.read(repo.path)).toBe(repo.source(n));
+    }
+  },
+);
