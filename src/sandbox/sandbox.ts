@@ -7,6 +7,7 @@ import { CrewError } from '../system/errors.ts';
 import { ifPresent, isInside } from '../system/files.ts';
 import type { Command } from '../system/processes.ts';
 import { findProgram } from '../system/programs.ts';
+import { escapeRegExp } from '../system/text.ts';
 import { type Abilities, abilities } from './abilities.ts';
 import { remounting } from './bubblewrap.ts';
 import { ENDS_ITS_GROUP } from './confinement.ts';
@@ -268,7 +269,7 @@ export class Sandbox {
 
 /** Replaces a folder's path in a text, but not where it is only a part of another path. */
 function replacePath(text: string, from: string, to: string): string {
-  const pattern = from.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const pattern = escapeRegExp(from);
   return text.replace(new RegExp(`(?<=^|[\\s:;="']|-[IL])${pattern}(?=$|[\\s/\\\\:;"'])`, 'g'), () => to);
 }
 

@@ -8,6 +8,7 @@ import { editedPackages } from './copy/edited-packages.ts';
 import { installedFor, keepPackages, type Packages } from './copy/packages.ts';
 import { type Site, siteInPlace } from './copy/site.ts';
 import { copyAhead, withCopy } from './copy/throw-away.ts';
+import { unlistedPackages } from './copy/unlisted-packages.ts';
 import type { Version } from './copy/version.ts';
 import { discardedByGit, stillDiscarded } from './landing/discarded.ts';
 import { droppedFrom } from './landing/dropped.ts';
@@ -39,6 +40,8 @@ export class InCopy extends OpenWorkspace implements Workspace {
   };
   /** The files of installed packages that verify sees edited. */
   private edited: string[] = [];
+  /** The packages that verify sees, but that the user's own install would not bring. */
+  private unlisted: string[] = [];
   /** Whether the reason to hold the measured work has been given. */
   private hasGivenReason = false;
   private isMeasured = true;
@@ -108,6 +111,7 @@ export class InCopy extends OpenWorkspace implements Workspace {
       discarded && `Its use of git took back uncommitted work of the user's in ${discarded}.`,
       dropped && `It did not redo its edits that clashed, in ${dropped}.`,
       edited && `Its checks see edits to installed packages, which do not land: ${edited}.`,
+      this.unlisted.length > 0 && `Its checks see packages that no manifest lists: ${someOf(this.unlisted)}.`,
     ];
     return reasons.filter(Boolean).join(' ') || undefined;
   }
@@ -224,6 +228,7 @@ export class InCopy extends OpenWorkspace implements Workspace {
       this.installed = await installedFor(store, changeset, copy, ignored);
       const packages = hasWrites(changeset) ? this.withPackages(this.base).packages : {};
       this.edited = await editedPackages(copy.layout.project, packages);
+      this.unlisted = await unlistedPackages({ store, tree: changeset.after, packages }, copy.layout.project);
       this.hasGivenReason = false;
       return [...new Set([...ignored, ...copy.layout.overlays.map(({ path }) => path)])];
     };

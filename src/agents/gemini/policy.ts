@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SETTINGS_NAMES } from '../../sandbox/private-paths.ts';
 import { isInside } from '../../system/files.ts';
+import { escapeRegExp } from '../../system/text.ts';
 import type { ConversationSetup } from '../agent.ts';
 import { usesProjectSettings } from '../process/cli.ts';
 import { userDenials } from './user-policy.ts';
@@ -13,10 +14,7 @@ type Rule = Record<string, string | number | boolean | string[]>;
 const EDIT_TOOLS = ['write_file', 'replace'];
 
 /** A path as it appears in a tool's JSON arguments, as a regular expression. */
-const asPattern = (path: string): string =>
-  JSON.stringify(path)
-    .slice(1, -1)
-    .replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+const asPattern = (path: string): string => escapeRegExp(JSON.stringify(path).slice(1, -1));
 
 /**
  * Every edit is put to crewmesh, which sees its real path. Gemini skips that question for an edit that it first has to

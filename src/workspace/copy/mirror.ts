@@ -17,9 +17,9 @@ import {
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { errnoOf } from '../../system/errors.ts';
 import { ifPresent, isInside, realPath, removeTree } from '../../system/files.ts';
+import { pacer } from '../../system/pacer.ts';
 import { runProcess } from '../../system/processes.ts';
 import { mayNeedRelocating, relocate } from './relocate.ts';
-import { Slices } from './slices.ts';
 import { resetMode } from './tree-files.ts';
 
 // Files are cloned, never hard-linked: an agent may write anywhere in its copy, and a write goes through a link.
@@ -89,7 +89,7 @@ class Mirror {
   }
 
   async run(sources: Source[]): Promise<void> {
-    const slices = new Slices();
+    const pace = pacer();
     for (const top of sources) {
       const isCloned = !top.staysLink && (await this.#cloneWhole(top));
       const pending = [top];
@@ -101,7 +101,7 @@ class Mirror {
           if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
           this.#remove(source.path);
         }
-        if (slices.isOver()) await slices.pause();
+        await pace();
       }
     }
   }

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { makePrivateFolder, writeAtomic } from '../../system/files.ts';
+import { makePrivateFolder, orNothing, writeAtomic } from '../../system/files.ts';
+import { asRecords, recordsOf } from '../../system/git.ts';
 import { readJson, type SnapshotStore } from '../snapshots/store.ts';
 import { type Entry, entriesOf, type Patch, readBlob } from '../snapshots/trees.ts';
 import { readLedger } from '../work.ts';
@@ -15,37 +16,55 @@ import { newCopyName, PACKAGES, poolOf, throwAway } from './pool.ts';
 /** For each folder of dependencies in the project, and each cache of them in the home, the layers that make it up. */
 export type Packages = Record<string, Layer[]>;
 
-const ECOSYSTEMS = [
-  {
+const ECOSYSTEMS = {
+  node: {
     lists:
-      /^(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?|deno\.(json|lock))$/,
+      /(^|\/)(package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|yarn\.lock|bun\.lockb?|deno\.(json|lock))$/,
     installs: (path: string): boolean => /(^|\/)(node_modules|\.yarn(\/[^/]+)?|\.pnp\.[^/]+)$/.test(path),
   },
-  {
-    lists: /^(pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|Pipfile(\.lock)?|(uv|poetry|pdm)\.lock)$/,
+  python: {
+    lists:
+      /(^|\/)(pyproject\.toml|setup\.(py|cfg)|Pipfile(\.lock)?|(uv|poetry|pdm)\.lock)$|requirements[^/]*(\/[^/]+)?\.(txt|in)$/,
     installs: (path: string, root: string): boolean =>
       /(^|\/)\.?venv$/.test(path) ||
       [path, dirname(path)].some((folder) => existsSync(join(root, folder, 'pyvenv.cfg'))),
   },
-  {
-    lists: /^(go\.(mod|sum)|Gemfile(\.lock)?|composer\.(json|lock)|Cargo\.(toml|lock)|mix\.(exs|lock))$/,
+  others: {
+    lists: /(^|\/)(go\.(mod|sum)|Gemfile(\.lock)?|composer\.(json|lock)|Cargo\.(toml|lock)|mix\.(exs|lock))$/,
     installs: (path: string): boolean => /(^|\/)(vendor(\/bundle)?|deps)$/.test(path),
   },
-];
+};
 
-/** A package.json also holds scripts and settings, and a change to those installs nothing. */
+/** A package.json also holds scripts and settings, which install nothing. One that is no JSON counts whole. */
+function wantedBy(manifest: string): unknown {
+  const entries = orNothing(() => Object.entries(JSON.parse(manifest.trim())));
+  return (
+    entries?.filter(([key]) => /dependencies|^(name|overrides|resolutions|workspaces|pnpm)$/i.test(key)) ?? manifest
+  );
+}
+
 async function changesWhatIsInstalled(store: SnapshotStore, { path, before, after }: Entry): Promise<boolean> {
   if (basename(path) !== 'package.json' || !before || !after) return true;
-  const wanted = (bytes: Buffer | undefined): unknown[] =>
-    Object.entries(JSON.parse(new TextDecoder().decode(bytes))).filter(([key]) =>
-      /dependencies|^(overrides|resolutions|workspaces|pnpm)$/i.test(key),
-    );
   const [old, current] = await Promise.all([readBlob(store, before), readBlob(store, after)]);
-  try {
-    return !isDeepStrictEqual(wanted(old), wanted(current));
-  } catch {
-    return true;
-  }
+  return !isDeepStrictEqual(wantedBy(String(old)), wantedBy(String(current)));
+}
+
+/** The text in which a tree's manifests and lockfiles name packages, without comments. */
+export async function listsIn(store: SnapshotStore, tree: string): Promise<{ node: string; python: string }> {
+  const paths = recordsOf(await store.git(['ls-tree', '-r', '-z', '--name-only', tree]));
+  const textOf = async ({ lists }: { lists: RegExp }): Promise<string> => {
+    const named = paths.filter((path) => lists.test(path));
+    // No file of a tree can hold that tree's id, so it parts them.
+    const input = asRecords(named.map((path) => `${tree}:${path}`));
+    const texts = String(await store.git(['cat-file', '-z', `--batch=${tree}`], { input })).split(tree);
+    return texts
+      .slice(1)
+      .map((text, at) => (basename(named[at] ?? '') === 'package.json' ? JSON.stringify(wantedBy(text)) : text))
+      .join('\n')
+      .replace(/(^|\s)#.*/g, '\n');
+  };
+  const [node, python] = await Promise.all([textOf(ECOSYSTEMS.node), textOf(ECOSYSTEMS.python)]);
+  return { node, python };
 }
 
 /** The dependencies in a job's copy that it may have installed for `patch`. `ignored` is what else the copy holds. */
@@ -57,8 +76,8 @@ export async function installedFor(
 ): Promise<Packages> {
   const entries = await entriesOf(store, patch);
   const packages: Packages = {};
-  for (const { lists, installs } of ECOSYSTEMS) {
-    const changed = entries.filter(({ path }) => lists.test(basename(path)));
+  for (const { lists, installs } of Object.values(ECOSYSTEMS)) {
+    const changed = entries.filter(({ path }) => lists.test(path));
     if (!(await Promise.all(changed.map((entry) => changesWhatIsInstalled(store, entry)))).includes(true)) continue;
     for (const path of new Set([...ignored, ...copy.layout.overlays.map((overlay) => overlay.path)])) {
       const layers = copy.layersOf(path);

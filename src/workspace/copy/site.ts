@@ -1,7 +1,7 @@
 import { dirname, join, relative, sep } from 'node:path';
 import type { CopyLayout } from '../../sandbox/view.ts';
 import { listFolder, readText } from '../../system/files.ts';
-import { oneLine } from '../../system/text.ts';
+import { escapeRegExp, oneLine } from '../../system/text.ts';
 import type { Place } from '../work.ts';
 
 /** Where an agent or a command works: the project itself, or a copy of it. */
@@ -21,8 +21,7 @@ export interface Site {
   learnFrom(output: string): boolean;
 }
 
-const patternOf = (folder: string): RegExp =>
-  new RegExp(`(?<![\\w.-])${folder.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![\\w-]|\\.\\w)`, 'g');
+const patternOf = (folder: string): RegExp => new RegExp(`(?<![\\w.-])${escapeRegExp(folder)}(?![\\w-]|\\.\\w)`, 'g');
 
 /** Replaces a folder's path wherever it stands whole: /app, but not /app2 or /srv/app. */
 export const replaceFolder = (text: string, from: string, to: string): string =>

@@ -12,10 +12,10 @@ import {
 import { join } from 'node:path';
 import { ifPresent, realPath, writeAtomic } from '../../system/files.ts';
 import { lazy } from '../../system/lazy.ts';
+import { pacer } from '../../system/pacer.ts';
 import { byPath, type IndexEntry, parseIndex, sealIndex } from '../snapshots/index-file.ts';
 import type { Checkout } from '../snapshots/store.ts';
 import { throwAway } from './pool.ts';
-import { Slices } from './slices.ts';
 
 // What git's checkout leaves undone in a copy.
 
@@ -54,7 +54,7 @@ export async function sweep({ folder, index }: Checkout, spared: string[], pool:
       folders.add(path.slice(0, end));
     }
   }
-  const slices = new Slices();
+  const pace = pacer();
   chmodSync(folder, 0o700);
   const pending = [''];
   for (const parent of pending) {
@@ -71,7 +71,7 @@ export async function sweep({ folder, index }: Checkout, spared: string[], pool:
         void throwAway(pool, join(folder, path));
       }
     }
-    if (slices.isOver()) await slices.pause();
+    await pace();
   }
 }
 
@@ -91,10 +91,10 @@ export async function matchTimes(
   const bytes = readFileSync(index);
   const originals = byPath(parseIndex(projectIndex));
   const stamped: string[] = [];
-  const slices = new Slices();
+  const pace = pacer();
   for (const entry of parseIndex(bytes)) {
     const original = originals.get(entry.path);
-    if (slices.isOver()) await slices.pause();
+    await pace();
     const time = original?.hasContentOf(entry) && !wasSaved(original) ? original.mtime : Date.now() / 1000;
     if (Math.abs(entry.mtime - time) < TIME_PRECISION) continue;
     const file = `${folder}/${entry.path}`;

@@ -6,7 +6,7 @@ import * as z from 'zod';
 import { layersOf, placeOf } from '../../../sandbox/locate.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
 import { ifPresent, isInside } from '../../../system/files.ts';
-import { head, plural, someOf } from '../../../system/text.ts';
+import { escapeRegExp, head, plural, someOf } from '../../../system/text.ts';
 import { readable, shownPath } from './access.ts';
 import { mapInSlices } from './slices.ts';
 import { asShown, readTextBytes } from './text-file.ts';
@@ -147,7 +147,7 @@ function compile(pattern: string): RegExp {
   try {
     return new RegExp(source, flags);
   } catch {
-    return new RegExp(source.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), flags);
+    return new RegExp(escapeRegExp(source), flags);
   }
 }
 
