@@ -40,10 +40,10 @@ export function keysInText(path: string, text: string): string[] {
   return found.filter(([, key]) => isReal(key)).map(([all]) => all);
 }
 
-/** Empty for anything but a file that is small enough to be searched for keys. */
-export function readIfSmall(path: string): string {
+/** Empty for anything but a file that is small enough to be searched. */
+export function readIfSmall(path: string, mostBytes = MOST_KEY_FILE_BYTES): string {
   const stats = orNothing(() => statSync(path));
-  return (stats?.isFile() && stats.size <= MOST_KEY_FILE_BYTES && orNothing(() => readFileSync(path, 'latin1'))) || '';
+  return (stats?.isFile() && stats.size <= mostBytes && orNothing(() => readFileSync(path, 'latin1'))) || '';
 }
 
 export const keysIn = (path: string): string[] => keysInText(path, readIfSmall(path));
@@ -60,7 +60,7 @@ export const maskKeys = (text: string): string =>
     )
     .replace(KNOWN_KEY, (all, key) => (isReal(key) ? all.replace(key ?? /[\w+/]{60}$/, 'HIDDEN') : all));
 
-export const countMasks = (text: string): number => text.match(MASKED_KEY)?.length ?? 0;
+export const countMasks = (text: string): number => (text.includes('HIDDEN') && text.match(MASKED_KEY)?.length) || 0;
 
 /** The kinds of committed file into which people type a key. */
 export const takesSettings = (name: string): boolean =>

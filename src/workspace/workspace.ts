@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { readIfSmall } from '../sandbox/key-files.ts';
 import { countStandIns } from '../sandbox/stand-ins.ts';
 import { ifPresent } from '../system/files.ts';
+import { pacer } from '../system/pacer.ts';
 import { someOf } from '../system/text.ts';
 import type { Site } from './copy/site.ts';
 import type { Version } from './copy/version.ts';
@@ -21,6 +22,9 @@ import {
   type Work,
   withLastChangeset,
 } from './work.ts';
+
+/** A bundler can carry a masked key into a file far larger than its source. */
+const MOST_SEARCHED_BYTES = 50_000_000;
 
 /** Unlanded edits that clashed with the project, and so are missing from a follow-up's copy. */
 export interface Clash {
@@ -121,8 +125,10 @@ export abstract class OpenWorkspace {
 
   async filesWithStandIns(changes: Change[]): Promise<string[]> {
     const found: string[] = [];
+    const pace = pacer();
     for (const { path } of changes) {
-      const count = countStandIns(readIfSmall(join(this.site.realFolder, path)));
+      await pace();
+      const count = countStandIns(readIfSmall(join(this.site.realFolder, path), MOST_SEARCHED_BYTES));
       if (count === 0) continue;
       const blob = `${this.changeset.before}:${fromRoot(this.work(), path)}`;
       const before = await this.store.git(['cat-file', 'blob', blob]).catch(() => '');

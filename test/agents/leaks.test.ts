@@ -117,14 +117,16 @@ test("a writer can stash its work beside the user's staged secrets, and no copy 
   const source = `login('ghp_hush${'a1B2'.repeat(8)}');\n`;
   world.write('src/app.js', source);
   world.write('masks.md', 'It shows as ghp_HIDDEN.\n');
-  const copies = runs('echo more >> masks.md; cp prod.env prod.txt; mv src old; cp -r old src');
+  const copies = runs(
+    'echo more >> masks.md; cp prod.env prod.txt; seq 99999 | cat - src/app.js > bundle.js; mv src old; cp -r old src',
+  );
   const looks = [runs('cat old/app.js'), calls('read_file', { path: 'old/app.js' })];
   world.model.script = byPrompt({ 'Copy.': steps(copies, ...looks, 'Copied.'), 'PUT BACK': 'PUT BACK' });
 
   const copied = await host.call('ask_local', { prompt: 'Copy.', writable: true });
 
   expect(world.model.requests.at(-1).results.join()).toMatch(/ghp_HIDDEN.*holds a key/s);
-  expect(copied.text).toMatch(/put back: prod.txt, src\/app.js\./);
+  expect(copied.text).toMatch(/put back: bundle.js, prod.txt, src\/app.js\./);
   expect([copied.status, world.read('src/app.js'), world.exists('prod.txt')]).toEqual(['done', source, false]);
 });
 

@@ -22,17 +22,20 @@ test('git prints no secret that is staged or stashed, even after it has packed t
   for (const shown of ['+seen-edit', '+seen-fixture', 'M  a.txt']) expect(output).toContain(shown);
 });
 
-test('git prints no key that was stashed under an ordinary name, and no secret that stayed staged through gc', async () => {
-  const machine = startMachine({ files: { 'app.yml': 'token:\n', 'ci.env': 'A=1\n', 'a.txt': 'a\n' } });
-  machine.user(`echo 'token: ${TOKEN}' > app.yml; git stash -q
+test.each([false, true])(
+  'git prints no key stashed under an ordinary name, and no secret staged through gc (split index: %s)',
+  async (split) => {
+    const machine = startMachine({ files: { 'app.yml': 'token:\n', 'ci.env': 'A=1\n', 'a.txt': 'a\n' } });
+    machine.user(`git config core.splitIndex ${split}; echo 'token: ${TOKEN}' > app.yml; git stash -q
     echo hush-1 > prod.env; echo hush-2 > ci.env; echo seen-edit > a.txt; git add .; git gc -q`);
-  const look = 'git diff; git diff --cached; git show :prod.env :ci.env; git grep --cached hush; git log --all -p';
+    const look = 'git diff; git diff --cached; git show :prod.env :ci.env; git grep --cached hush; git log --all -p';
 
-  const { output } = await machine.sh(`${look}; git stash show -p`, { write: false });
+    const { output } = await machine.sh(`${look}; git stash show -p`, { write: false });
 
-  expect(output).not.toContain('hush');
-  expect(output).toContain('+seen-edit');
-});
+    expect(output).not.toContain('hush');
+    expect(output).toContain('+seen-edit');
+  },
+);
 
 test('source shows without a key that is not committed, and only verify sees it whole', async () => {
   const committed = `const maps = 'AIza${'c3D4'.repeat(9)}';\n`;
