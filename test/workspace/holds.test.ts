@@ -79,6 +79,46 @@ test('a change to a large untracked file is verified, lands and is undone', asyn
   expect(project.sh('stat -c %s data')).toBe(`${101 * 2 ** 20}\n`);
 });
 
+test('what installers do of their own accord holds no work', async () => {
+  const site = '.venv/lib/python3/site-packages';
+  const project = await startProject({
+    files: {
+      'package.json': {},
+      'app/package.json': {},
+      'requirements.txt': '-r deps/a.txt\n',
+      'deps/a.txt': '-r b.txt\n',
+      'deps/b.txt': 'included\n',
+      '.gitignore': '.venv\nnode_modules\n',
+    },
+  });
+  for (let at = 0; at < 50; at++) project.write(`node_modules/old/${at}.js`, '');
+  project.write('node_modules/old/package.json', { peerDependencies: { peer: '1' } });
+  project.write(
+    `${site}/kept-1.dist-info/METADATA`,
+    'Requires-Dist: kept[a]; extra == "b"\nRequires-Dist: stray; extra == "a"',
+  );
+  project.sh(`touch .venv/pyvenv.cfg; cd ${site}; mkdir gone-1.dist-info; touch shared.py
+    echo shared.py,, | tee gone-1.dist-info/RECORD > kept-1.dist-info/RECORD`);
+  const job = await project.job();
+  await job.inside(`mkdir -p node_modules/peer node_modules/hoisted app/node_modules/new
+    echo '{"dependencies":{"new":"1"}}' > app/package.json
+    echo '{"dependencies":{"hoisted":"1"}}' > app/node_modules/new/package.json
+    printf 'legacy\\ngit+https://example.invalid/repo.git@v1\\n' >> requirements.txt
+    cd ${site}; rm -r gone-1.dist-info shared.py
+    mkdir included-1.dist-info inner-1.dist-info from_git-1.dist-info legacy-1-py3.egg-info
+    echo '{"url": "https://example.invalid/repo.git"}' > from_git-1.dist-info/direct_url.json
+    printf 'inner\\n\\n[test]\\nstray\\n' > legacy-1-py3.egg-info/requires.txt
+    touch legacy.py; echo ../legacy.py > legacy-1-py3.egg-info/installed-files.txt`);
+  await job.measure();
+  expect(job.reasonToHold()).toBeUndefined();
+
+  // Only extras that nothing asks for name it.
+  await job.inside(`cd ${site}; mkdir stray-1.dist-info; rm legacy.py`);
+  await job.measure();
+  expect(job.reasonToHold()).toMatch(/do not land: \S+\/legacy\.py\. .* no manifest lists: stray\.$/);
+  await job.close();
+});
+
 test('work waits if its verify had packages that were edited, not installed', async () => {
   const project = await startProject({ files: { 'package.json': {}, 'requirements.txt': '', '.gitignore': '.venv' } });
   const site = '.venv/lib/python3/site-packages';

@@ -1,6 +1,6 @@
 import { basename, posix } from 'node:path';
 import { pacer } from '../../system/pacer.ts';
-import { Installed } from './installed.ts';
+import { Installed, isPythonInfo } from './installed.ts';
 import type { Packages } from './packages.ts';
 
 // The user will install what a manifest lists, but will never have a job's edits to those packages. An installer writes
@@ -16,6 +16,14 @@ const GO_MODULE = /@v\d[^/]*$/;
 
 /** Caches, and what installers and environments write without a record. */
 const UNRECORDED = /^(\.(?!pnpm$).*|__pycache__|.+-info|_virtualenv\..+|easy-install\.pth|.+\.egg-link|autoload\.php)$/;
+
+const recordOf = (info: string): string => `${info}/${info.endsWith('.egg-info') ? 'installed-files.txt' : 'RECORD'}`;
+
+/** The files that a Python package's record lists. */
+const listedIn = (record: string, text: string): string[] =>
+  basename(record) === 'RECORD'
+    ? [...text.matchAll(/^"?(.+?)"?,[^,\n]*,\d*\r?$/gm)].map(([, name = '']) => posix.join(record, '../..', name))
+    : (text.match(/.+/g) ?? []).map((name) => posix.join(record, '..', name));
 
 /** What is known of the files under some folder. */
 interface Known {
@@ -44,12 +52,9 @@ class Edits {
     const known = basename(path) === 'site-packages' ? await this.#byPythonRecords(path) : this.#known(path, above);
     // Installers move the packages that are nested in another.
     const expected = known.areUsers ? files.usersIn(path).filter((name) => name !== 'node_modules') : [];
-    for (const name of expected) if (!UNRECORDED.test(name)) this.#expect(`${path}/${name}`);
+    for (const name of expected)
+      if (!UNRECORDED.test(name) && !files.has(`${path}/${name}`)) this.paths.push(`${path}/${name}`);
     for (const name of files.writtenIn(path)) if (!UNRECORDED.test(name)) await this.search(`${path}/${name}`, known);
-  }
-
-  #expect(path: string): void {
-    if (!this.#files.has(path)) this.paths.push(path);
   }
 
   #known(folder: string, above: Known): Known {
@@ -69,14 +74,18 @@ class Edits {
   /** Each Python package has a record of its own, which lists its files. */
   async #byPythonRecords(folder: string): Promise<Known> {
     const files = this.#files;
+    const recordsOf = (names: string[]): string[] =>
+      names.filter(isPythonInfo).map((name) => recordOf(`${folder}/${name}`));
+    // Packages may share a file, as those of one namespace do. Uninstalling either removes it.
+    const gone = recordsOf(files.usersIn(folder)).filter((record) => !files.has(record));
+    const uninstalled = new Set(gone.flatMap((record) => listedIn(record, files.readUsers(record))));
     const times = new Map<string, number>();
-    for (const info of files.namesIn(folder).filter((name) => name.endsWith('.dist-info'))) {
-      const record = `${folder}/${info}/RECORD`;
+    for (const record of recordsOf(files.namesIn(folder))) {
       const time = files.isNew(record) ? (files.written(record)?.mtimeMs ?? 0) : 0;
-      for (const [, name = ''] of files.read(record).matchAll(/^"?(.+?)"?,[^,\n]*,\d*\r?$/gm)) {
-        const file = posix.join(folder, name);
+      for (const file of listedIn(record, files.read(record))) {
         times.set(file, Math.max(times.get(file) ?? 0, time));
-        if (file.startsWith(folder) && !name.endsWith('.pyc') && (time > 0 || files.users(file))) this.#expect(file);
+        const isMissing = file.startsWith(folder) && !file.endsWith('.pyc') && !files.has(file);
+        if (isMissing && (time > 0 || (!uninstalled.has(file) && files.users(file)))) this.paths.push(file);
         await this.#pace();
       }
     }

@@ -7,13 +7,17 @@ import type { Layer } from './mirror.ts';
 /** A clone's time is its original's, to the microsecond. */
 const TIME_PRECISION_MS = 0.01;
 
+/** The folder that describes a Python package. Before version 23.1, pip may install from source with an `.egg-info`. */
+export const isPythonInfo = (name: string): boolean => /\.(dist|egg)-info$/.test(name);
+
 const statsOf = (path: string): Stats | undefined => orNothing(() => lstatSync(path, { throwIfNoEntry: false }));
 
 const namesIn = (roots: string[], folder: string): string[] =>
   [...new Set(roots.flatMap((root) => orNothing(() => listFolder(join(root, folder))) ?? []))].sort();
 
 function topOf(roots: string[], path: string): { file: string; stats: Stats } | undefined {
-  for (const file of roots.map((root) => join(root, path))) {
+  for (const root of roots) {
+    const file = `${root}/${path}`;
     const stats = statsOf(file);
     if (stats) return { file, stats };
   }
@@ -28,6 +32,7 @@ export class Installed {
   readonly #roots: string[];
   /** Those that jobs wrote. */
   readonly #written: string[];
+  readonly #folders = new Map<string, boolean>();
 
   constructor(project: string, path: string, layers: Layer[]) {
     this.#path = path;
@@ -49,8 +54,18 @@ export class Installed {
   /** An overlay puts a device in the place of what was removed. */
   has(path: string): boolean {
     const stats = topOf(this.#roots, path)?.stats;
-    return !!stats && !stats.isCharacterDevice() && (path.length <= this.#path.length || this.has(dirname(path)));
+    return (
+      !!stats && !stats.isCharacterDevice() && (path.length <= this.#path.length || this.#hasFolder(dirname(path)))
+    );
   }
+
+  #hasFolder(path: string): boolean {
+    const has = this.#folders.get(path) ?? this.has(path);
+    this.#folders.set(path, has);
+    return has;
+  }
+
+  isFolder = (path: string): boolean => topOf(this.#roots, path)?.stats.isDirectory() ?? false;
 
   isNew = (path: string): boolean =>
     (this.written(path)?.mtimeMs ?? 0) > (this.users(path)?.mtimeMs ?? 0) + TIME_PRECISION_MS;
@@ -61,6 +76,7 @@ export class Installed {
     return (top?.stats.isFile() && orNothing(() => readText(top.file))) || '';
   }
 
-  isAsUsers = (path: string): boolean =>
-    !this.isNew(path) && this.read(path) === (orNothing(() => readText(join(this.#original, path))) ?? '');
+  readUsers = (path: string): string => orNothing(() => readText(join(this.#original, path))) ?? '';
+
+  isAsUsers = (path: string): boolean => !this.isNew(path) && this.read(path) === this.readUsers(path);
 }

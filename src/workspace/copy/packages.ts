@@ -49,11 +49,13 @@ async function changesWhatIsInstalled(store: SnapshotStore, { path, before, afte
   return !isDeepStrictEqual(wantedBy(String(old)), wantedBy(String(current)));
 }
 
+/** The file after a requirements file's `-r`. */
+const INCLUDED = /(?<=^(?:-r|--requirement)[ =]*)[^\s=]+/gm;
+
 /** The text in which a tree's manifests and lockfiles name packages, without comments. */
 export async function listsIn(store: SnapshotStore, tree: string): Promise<{ node: string; python: string }> {
   const paths = recordsOf(await store.git(['ls-tree', '-r', '-z', '--name-only', tree]));
-  const textOf = async ({ lists }: { lists: RegExp }): Promise<string> => {
-    const named = paths.filter((path) => lists.test(path));
+  const textOf = async (named: string[]): Promise<string> => {
     // No file of a tree can hold that tree's id, so it parts them.
     const input = asRecords(named.map((path) => `${tree}:${path}`));
     const texts = String(await store.git(['cat-file', '-z', `--batch=${tree}`], { input })).split(tree);
@@ -63,8 +65,17 @@ export async function listsIn(store: SnapshotStore, tree: string): Promise<{ nod
       .join('\n')
       .replace(/(^|\s)#.*/g, '\n');
   };
-  const [node, python] = await Promise.all([textOf(ECOSYSTEMS.node), textOf(ECOSYSTEMS.python)]);
-  return { node, python };
+  const listsOf = ({ lists }: { lists: RegExp }): Promise<string> => textOf(paths.filter((path) => lists.test(path)));
+  const [node, python] = await Promise.all([listsOf(ECOSYSTEMS.node), listsOf(ECOSYSTEMS.python)]);
+  // Python's lists can take in files of any name.
+  const included = new Set<string>();
+  for (let text = python, all = python; ; all += `\n${text}`) {
+    const names = (text.match(INCLUDED) ?? []).map((path) => basename(path));
+    const more = paths.filter((path) => !included.has(path) && names.includes(basename(path)));
+    if (more.length === 0) return { node, python: all };
+    for (const path of more) included.add(path);
+    text = await textOf(more);
+  }
 }
 
 /** The dependencies in a job's copy that it may have installed for `patch`. `ignored` is what else the copy holds. */
