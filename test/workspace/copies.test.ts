@@ -195,7 +195,7 @@ test.each([
   await first.close();
 
   const second = await project.job('', { packagesFrom: [first.id] });
-  await second.inside(`${adds('two')}; echo {} > package-lock.json`);
+  await second.inside(`${adds('two')}; echo '{"packages":{"node_modules/two":{}}}' > package-lock.json`);
   await second.measure();
   await second.land();
   await second.close();

@@ -108,7 +108,7 @@ test("every agent works at the project's path, with git, and its packages serve 
   crew.write('.env', 'mine\n');
   const work = (agent) =>
     `git clean -fdxq -e node_modules; touch node_modules/${agent}; echo $PWD $(ls node_modules) > ${agent}.txt; ` +
-    `echo ${agent} >> yarn.lock; git add -A && git commit -qm ${agent} && git log --format=%s | xargs >> ${agent}.txt`;
+    `echo ${agent}@1: >> yarn.lock; git add -A && git commit -qm ${agent} && git log --format=%s | xargs >> ${agent}.txt`;
   crew.model.script = byPrompt(
     Object.fromEntries(AGENTS.map((agent) => [`As ${agent}.`, steps(runs(work(agent)), 'Done.')])),
   );
