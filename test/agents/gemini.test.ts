@@ -82,6 +82,13 @@ test('auto_edit edits build files too, but has no shell and stays out of setting
   expect(crew.exists('.mcp.json')).toBe(false);
 });
 
+test('its first edit does not search the processes above it for an editor', async () => {
+  const crew = await startCrew({ script: steps(writes('a.txt', 'a\n'), 'Written.'), config: COLD });
+  crew.write(join(crew.bin, 'ps'), `#!/bin/sh\necho "$*" >> ${crew.path('~/asked')}; exec /bin/ps "$@"\n`, 0o755);
+  expect((await crew.call('ask_gemini', { prompt: 'Write.', writable: true })).status).toBe('done');
+  expect(crew.read('~/asked').match(/ppid=/g)).toHaveLength(1);
+});
+
 test("its shell is sandboxed and honours `dir_path`, also when a version manager's shim starts it", async () => {
   const command = 'touch made ~/stray; echo "key=$GEMINI_API_KEY allowed=$SHOP_TOKEN"; ls ~/.gemini';
   const script = steps(uses('run_shell_command', { command, dir_path: 'src' }), reportsResult);

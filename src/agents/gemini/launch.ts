@@ -85,6 +85,8 @@ export async function startGemini(launcher: Launcher, setup: ConversationSetup):
     // Its own sandbox hangs under ACP.
     GEMINI_SANDBOX: 'false',
     NO_BROWSER: 'true',
+    // Otherwise its first edit runs `ps` on each process above it, in search of an editor.
+    GEMINI_CLI_IDE_PID: String(process.pid),
     // Its prompt would list skills that it has no tool to load.
     ...(!usesProjectSettings(setup.profile) && { GEMINI_PROMPT_AGENTSKILLS: 'false' }),
   };
