@@ -5,7 +5,7 @@ import { longestWaitMs, numberFromEnvironment } from '../config/environment.ts';
 import { AGENT_HOSTS, hostOfAgent, hostOfClient, idsOf, settingsFolder, USUAL_LIMITS } from '../config/hosts.ts';
 import type { Caller } from '../jobs/index.ts';
 import { CrewError } from '../system/errors.ts';
-import { isInside, realPath } from '../system/files.ts';
+import { isInside, orNothing, realPath } from '../system/files.ts';
 import { oneLine } from '../system/text.ts';
 import type { CallContext } from './tool.ts';
 
@@ -73,11 +73,7 @@ function fromCodex(meta: unknown): Pick<Caller, 'project' | 'writableRoots'> {
 }
 
 export function currentFolder(): string | undefined {
-  try {
-    return realPath(process.cwd());
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => realPath(process.cwd()));
 }
 
 /** Codex starts a plugin's server in its copy of the plugin, and names the project with each call instead. */

@@ -1,7 +1,16 @@
 import { cpSync, mkdtempSync, renameSync, statSync, utimesSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join, posix, relative, sep } from 'node:path';
-import { digest, orNothing, readText, removeTree, repoTop, resolveTyped, stampOf } from '../system/files.ts';
+import { dirname, join, posix, relative } from 'node:path';
+import {
+  digest,
+  orNothing,
+  readText,
+  removeTree,
+  repoTop,
+  resolveTyped,
+  stampOf,
+  withSlashes,
+} from '../system/files.ts';
 import { asRecords, git } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { globalGitConfigs, userGitConfigs, valuesIn } from './git-folders.ts';
@@ -14,7 +23,7 @@ import { withinAny } from './view.ts';
 
 // Git takes a tracked file that is hidden for one that was changed, and prints what it held.
 
-const inRepo = (top: string, path: string): string => relative(top, path).split(sep).join('/');
+const inRepo = (top: string, path: string): string => withSlashes(relative(top, path));
 
 interface Hidden {
   /** These are unstaged. */

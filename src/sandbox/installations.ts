@@ -1,7 +1,7 @@
 import { existsSync, readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { entriesOf, listFolder, orNothing, realPath, stampOf } from '../system/files.ts';
+import { entriesOf, listIfReadable, orNothing, realPath, stampOf } from '../system/files.ts';
 
 // On servers and in containers, people keep projects in folders of the system, beside the software installed there.
 
@@ -19,8 +19,6 @@ const KNOWN =
 const MOST_FOLDERS = 200;
 const MOST_DEPTH = 3;
 
-const namesIn = (folder: string): string[] => orNothing(() => listFolder(folder)) ?? [];
-
 const hasAny = (names: string[], mark: RegExp): boolean => names.some((name) => mark.test(name));
 
 /** Vendors nest theirs, as in /opt/google/chrome. A service's home may be there too, and has rules of its own. */
@@ -33,7 +31,7 @@ function installedUnder(shared: string): string[] {
       const path = join(folder, entry.name);
       if (depth > 1 && ++looked > MOST_FOLDERS) return found;
       if (homes.includes(path)) continue;
-      const names = namesIn(path);
+      const names = listIfReadable(path);
       if (depth === 1 && KNOWN.test(entry.name)) found.push(path);
       else if (hasAny(names, PROJECT_MARK)) continue;
       else if (hasAny(names, INSTALLATION_MARK)) found.push(path);
@@ -48,7 +46,7 @@ let links: { stamp: string; folders: string[] } | undefined;
 
 /** The folders under /opt whose programs a package has linked from /usr/bin. */
 export function linkedIntoOpt(): string[] {
-  if (process.platform !== 'linux' || namesIn('/opt').length === 0) return [];
+  if (process.platform !== 'linux' || listIfReadable('/opt').length === 0) return [];
   const stamp = stampOf(['/usr/bin', '/etc/alternatives']);
   if (links?.stamp === stamp) return links.folders;
   const folders = ['/usr/bin', '/etc/alternatives'].flatMap((folder) =>
@@ -67,7 +65,7 @@ const projectsIn = (folder: string): string[] =>
   entriesOf(folder)
     .filter((entry) => entry.isDirectory() && !OF_THE_SYSTEM.test(entry.name) && !KNOWN.test(entry.name))
     .map(({ name }) => join(folder, name))
-    .filter((path) => hasAny(namesIn(path), PROJECT_MARK));
+    .filter((path) => hasAny(listIfReadable(path), PROJECT_MARK));
 
 /** The folders of the system that are hidden, and the installations in them that show all the same. */
 export function sortSystem(): { closed: string[]; installed: string[] } {

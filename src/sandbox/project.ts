@@ -1,5 +1,5 @@
-import { posix, relative, sep } from 'node:path';
-import { isInside } from '../system/files.ts';
+import { posix, relative } from 'node:path';
+import { isInside, withSlashes } from '../system/files.ts';
 import type { Rights } from './rights.ts';
 import type { Named } from './survey.ts';
 import { type Survey, surveyFolder } from './surveys.ts';
@@ -12,7 +12,7 @@ type Naming = Pick<Rights, 'files' | 'directories' | 'ignored' | 'allow' | 'deni
  * project it works: the globs of `copyIgnored` may start there or at the top.
  */
 export function surveyProject(top: string, rights: Naming, folder = top): Promise<Survey> {
-  const below = relative(top, folder).split(sep).join('/');
+  const below = withSlashes(relative(top, folder));
   const globs = (rights.ignored ?? [])
     .map((glob) => glob.replace(/^\.?\/|\/$/g, ''))
     .flatMap((glob) => (below ? [glob, posix.join(below, glob)] : [glob]));

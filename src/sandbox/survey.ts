@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { CrewError } from '../system/errors.ts';
-import { entriesOf, isInside, orNothing, realPath } from '../system/files.ts';
+import { entriesOf, isInside, orNothing, realPath, withSlashes } from '../system/files.ts';
 import { type DenyTest, deniedUnder, denyTest } from './denied.ts';
 import { gitFoldersOf } from './git-folders.ts';
 import { deniedAsBinary } from './git-index.ts';
@@ -154,7 +154,7 @@ export class Surveyor {
     return entries;
   };
 
-  #relative = (path: string): string => relative(this.#top, path).split(sep).join('/');
+  #relative = (path: string): string => withSlashes(relative(this.#top, path));
 
   #isNamed = (path: string): boolean => this.#named.paths.includes(path) || this.#matches(this.#relative(path));
 

@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, readlinkSync, renameSync, statSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, orNothing, readText, realPath, removeTree } from '../system/files.ts';
+import { listIfReadable, orNothing, readText, realPath, removeTree } from '../system/files.ts';
 import { placeOf } from './locate.ts';
 import { sharedCachesFor } from './read-only-caches.ts';
 import { downloadCaches } from './toolchains.ts';
@@ -11,8 +11,6 @@ import { moved, seenTop, type View } from './view.ts';
 
 /** Backends ask for these only as they run. A project that names no backend is built by setuptools. */
 const IMPLIED: Record<string, string[]> = { hatchling: ['editables'], setuptools: ['wheel'] };
-
-const namesIn = (folder: string): string[] => entriesOf(folder).map(({ name }) => name);
 
 const textOf = (path: string): string => orNothing(() => statSync(path).isFile() && readText(path)) || '';
 
@@ -36,7 +34,7 @@ function buildToolsOf(view: View, projects: string[]): string[] {
 
 /** The unpacked wheels of some packages and of all that they need, in each version that the cache has. */
 function archivesOf(cache: string, packages: string[]): Set<string> {
-  const under = (folder: string): string[] => namesIn(folder).map((name) => join(folder, name));
+  const under = (folder: string): string[] => listIfReadable(folder).map((name) => join(folder, name));
   const indexes = under(cache)
     .filter((path) => /^wheels-v\d+$/.test(basename(path)))
     .flatMap((wheels) => [join(wheels, 'pypi'), ...under(join(wheels, 'index'))]);
@@ -73,7 +71,7 @@ export function uvCacheVariables(view: View, venvs: string[]): Record<string, st
   if (!users || !existsSync(users)) return {};
   const own = join(sharedCachesFor(view), 'uv');
   if (!makePlainFolder(own)) return {};
-  for (const name of namesIn(users).filter((each) => /^(simple|wheels|flat-index)-v\d+$/.test(each)))
+  for (const name of listIfReadable(users).filter((each) => /^(simple|wheels|flat-index)-v\d+$/.test(each)))
     if (!existsSync(join(own, name))) orNothing(() => symlinkSync(join(users, name), join(own, name)));
   for (const archive of archivesOf(users, buildToolsOf(view, projects))) {
     const copy = join(own, basename(dirname(archive)), basename(archive));

@@ -67,6 +67,9 @@ export function readSavedText(path: string): string | undefined {
 
 export const listFolder = (path: string): string[] => ifPresent(() => readdirSync(path)) ?? [];
 
+/** As `listFolder`, but a folder that cannot be read counts as empty. */
+export const listIfReadable = (path: string): string[] => orNothing(() => readdirSync(path)) ?? [];
+
 export function makePrivateFolder(path: string): string {
   mkdirSync(path, { recursive: true, mode: 0o700 });
   return path;
@@ -114,6 +117,9 @@ export function isInside(folder: string, path: string): boolean {
   const rest = relative(folder, path);
   return rest !== '..' && !rest.startsWith(`..${sep}`) && !isAbsolute(rest);
 }
+
+/** A relative path as git and globs spell it. */
+export const withSlashes = (path: string): string => path.replaceAll(sep, '/');
 
 /** The nearest folder with a `.git`, from `folder` upwards. */
 export function repoTop(folder: string): string | undefined {

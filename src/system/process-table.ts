@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { parse } from 'node:path';
+import { orNothing } from './files.ts';
 import { lazy } from './lazy.ts';
 import { oneLine } from './text.ts';
 
@@ -17,15 +18,7 @@ export interface ProcessEntry {
 export type ProcessId = Pick<ProcessEntry, 'pid' | 'started'>;
 
 /** A process may end, or belong to someone else, between two reads. */
-function orNothing(read: () => string): string {
-  try {
-    return read();
-  } catch {
-    return '';
-  }
-}
-
-const readProc = (path: string): string => orNothing(() => readFileSync(`/proc/${path}`, 'latin1'));
+const readProc = (path: string): string => orNothing(() => readFileSync(`/proc/${path}`, 'latin1')) ?? '';
 
 const bootId = lazy(() => readProc('sys/kernel/random/boot_id').slice(0, 8));
 
@@ -38,7 +31,7 @@ function fromProc(pid: number): ProcessEntry[] {
 }
 
 const ps = (args: string[]): string =>
-  orNothing(() => execFileSync('/bin/ps', args, { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } }));
+  orNothing(() => execFileSync('/bin/ps', args, { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } })) ?? '';
 
 function fromPs(selection: string[]): ProcessEntry[] {
   const table = ps([...selection, '-o', 'pid=,ppid=,pgid=,state=,lstart=']);

@@ -1,5 +1,5 @@
 import { cpSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { join, relative, resolve, sep } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { allowancesSchema } from '../config/allowances.ts';
 import { denyTest } from '../sandbox/denied.ts';
 import { stagingEnvironment } from '../sandbox/git-folders.ts';
@@ -8,7 +8,7 @@ import type { Rights } from '../sandbox/rights.ts';
 import { openSandbox, type Sandbox } from '../sandbox/sandbox.ts';
 import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
-import { ifPresent, realPath, repoTop, writeAtomic } from '../system/files.ts';
+import { ifPresent, realPath, repoTop, withSlashes, writeAtomic } from '../system/files.ts';
 import { asRecords, type GitCall, git, gitFailed, lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { ownFolder } from '../system/owner.ts';
 import { runProcess } from '../system/processes.ts';
@@ -126,7 +126,7 @@ async function ofWorktree(cwd: string, base: string, scratch: string, options: O
   const call = { cwd, env, config: { ...CONFIG, ...Object.fromEntries(unrun) } };
   const secrets = sandbox.withheld
     .filter(({ why }) => why === 'secret')
-    .map(({ path }) => relative(cwd, path).split(sep).join('/'))
+    .map(({ path }) => withSlashes(relative(cwd, path)))
     .filter((path) => !path.startsWith('../'));
   // Nested repos are listed as folders.
   const isLeftOut = (path: string): boolean => path.endsWith('/') || secrets.includes(path);

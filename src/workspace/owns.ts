@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { isAbsolute, join, posix, relative, sep } from 'node:path';
+import { isAbsolute, join, posix, relative } from 'node:path';
 import picomatch from 'picomatch';
 import { advice, field } from '../system/advice.ts';
 import { CrewError } from '../system/errors.ts';
-import { realPath } from '../system/files.ts';
+import { realPath, withSlashes } from '../system/files.ts';
 
 const LOCKFILES = new Map([
   [
@@ -21,9 +21,6 @@ const LOCKFILES = new Map([
 ]);
 
 export const isManifest = (path: string): boolean => LOCKFILES.has(posix.basename(path));
-
-/** A relative path as git and globs spell it. */
-export const withSlashes = (path: string): string => path.replaceAll(sep, '/');
 
 /** The folders above a relative path, nearest first. */
 export function parentsOf(path: string): string[] {

@@ -1,12 +1,12 @@
 import { relative } from 'node:path';
 import { CrewError } from '../system/errors.ts';
+import { withSlashes } from '../system/files.ts';
 import { lineOf, recordsOf, tryGit } from '../system/git.ts';
 import { oneLine } from '../system/text.ts';
 import { packagesOf } from './copy/packages.ts';
 import { type Showing, type Version, versionOf } from './copy/version.ts';
 import { withSnapshot } from './landing/landing.ts';
 import { type Position, positionIn, reasonToHold } from './landing/position.ts';
-import { withSlashes } from './owns.ts';
 import { importCommit } from './snapshots/import.ts';
 import { usesSha1 } from './snapshots/repos.ts';
 import { coveredBy } from './snapshots/scan.ts';

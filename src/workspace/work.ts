@@ -1,7 +1,6 @@
 import { join, relative, resolve } from 'node:path';
-import { listFolder } from '../system/files.ts';
+import { listFolder, withSlashes } from '../system/files.ts';
 import { isOwnerAlive } from '../system/owner.ts';
-import { withSlashes } from './owns.ts';
 import { readJson, type SnapshotStore } from './snapshots/store.ts';
 import { entriesOf, type Patch } from './snapshots/trees.ts';
 

@@ -1,9 +1,9 @@
 import { posix, relative } from 'node:path';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
-import { resolveTyped } from '../../system/files.ts';
+import { resolveTyped, withSlashes } from '../../system/files.ts';
 import { pacer } from '../../system/pacer.ts';
-import { earlierOverlaps, withSlashes } from '../../workspace/owns.ts';
+import { earlierOverlaps } from '../../workspace/owns.ts';
 import type { Caller } from '../caller.ts';
 import { checkPromptSize, LIMITS } from '../plan/limits.ts';
 import { type Plan, planTask } from '../plan/plan.ts';

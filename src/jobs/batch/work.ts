@@ -1,9 +1,9 @@
 import { join, relative } from 'node:path';
 import { advice } from '../../system/advice.ts';
 import { CrewError, toCrewError } from '../../system/errors.ts';
+import { withSlashes } from '../../system/files.ts';
 import { someOf } from '../../system/text.ts';
 import { type Change, diffWork, hasUnlandedWork } from '../../workspace/index.ts';
-import { withSlashes } from '../../workspace/owns.ts';
 import { changesetsIn } from '../../workspace/work.ts';
 import type { Job } from '../job.ts';
 import type { JobRecord } from '../record.ts';

@@ -1,4 +1,4 @@
-import { type Dirent, readdirSync, statSync } from 'node:fs';
+import { type Dirent, statSync } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { looksSecret, privatePathTest } from '../../sandbox/private-paths.ts';
@@ -7,7 +7,7 @@ import type { Rights } from '../../sandbox/rights.ts';
 import { isTooWide, topOf } from '../../sandbox/view.ts';
 import { advice, field } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
-import { ifPresent, isInside, realPath } from '../../system/files.ts';
+import { entriesOf, ifPresent, isInside, realPath, withSlashes } from '../../system/files.ts';
 import { LIMITS } from './limits.ts';
 
 // Naming a file lets a job see it, whatever it holds. A glob names nothing, so it finds only what the job sees anyway.
@@ -19,7 +19,7 @@ function baseOf(path: string): string {
   return isThere && realPath(folder) === folder ? folder : baseOf(folder);
 }
 
-const below = (base: string, path: string): string => relative(base, path).split(sep).join('/');
+const below = (base: string, path: string): string => withSlashes(relative(base, path));
 
 export const isGlob = (path: string): boolean => picomatch.scan(below(baseOf(path), path)).isGlob;
 
@@ -41,14 +41,8 @@ export async function showsUnnamed(path: string, folder: string, rights: Rights)
   return isReachable && !looksSecret(path) && !(await exclusions(dirname(path), folder, rights))(path);
 }
 
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
-  } catch {
-    // What cannot be listed here does not show to a job either.
-    return [];
-  }
-}
+/** What cannot be listed here does not show to a job either. */
+const sortedEntries = (folder: string): Dirent[] => entriesOf(folder).sort((a, b) => (a.name < b.name ? -1 : 1));
 
 /** The files that an absolute glob matches, in the order of their names. It follows no link. */
 export async function filesMatching(glob: string, folder: string, rights: Rights): Promise<string[]> {
@@ -62,7 +56,7 @@ export async function filesMatching(glob: string, folder: string, rights: Rights
   const found: string[] = [];
 
   function search(path: string, prefix: string, level: number): void {
-    for (const entry of entriesOf(path)) {
+    for (const entry of sortedEntries(path)) {
       const { name } = entry;
       const inner = join(path, name);
       if (name === '.git' || name === 'node_modules') continue;

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { ifPresent, isInside } from '../../system/files.ts';
+import { ifPresent, isInside, withSlashes } from '../../system/files.ts';
 import { baseVersion, type Pinned, readerOf, type Version } from '../../workspace/index.ts';
-import { withSlashes } from '../../workspace/owns.ts';
 import type { Claim, Finding } from './findings.ts';
 import { type Checked, mergeFindings } from './merge.ts';
 import { filesOf } from './patch.ts';

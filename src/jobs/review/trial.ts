@@ -1,6 +1,6 @@
 import { basename, relative, resolve } from 'node:path';
+import { withSlashes } from '../../system/files.ts';
 import { readerOf, type Version } from '../../workspace/index.ts';
-import { withSlashes } from '../../workspace/owns.ts';
 import { buildFor, buildOutputOf, removalOf } from './build.ts';
 import type { Finding, ProofRun } from './findings.ts';
 import type { Edit, Prover } from './proofs.ts';

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { escapeRegExp } from '../../system/text.ts';
 import { type Change, filesBefore, readChange, type Work } from '../../workspace/index.ts';
 import { parentsOf } from '../../workspace/owns.ts';
 import { fromRoot } from '../../workspace/work.ts';
@@ -28,7 +29,7 @@ export interface NewTest {
 }
 
 const hasWord = (text: string, word: string): boolean =>
-  new RegExp(`(?<![\\w-])${word.replace(/[^\w]/g, '\\$&')}(?![\\w-])`).test(text);
+  new RegExp(`(?<![\\w-])${escapeRegExp(word)}(?![\\w-])`).test(text);
 
 /** Go's helpers and pytest's fixtures serve other files without being imported. */
 function errorsWithout(path: string, code: string): string[] {

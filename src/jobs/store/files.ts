@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Rights } from '../../sandbox/rights.ts';
 import { type Advice, advice, tool } from '../../system/advice.ts';
 import { CrewError } from '../../system/errors.ts';
-import { readText, writeAtomic } from '../../system/files.ts';
+import { orNothing, readText, writeAtomic } from '../../system/files.ts';
 import { jsonOrUndefined } from '../../system/lines.ts';
 import { stateFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
@@ -76,11 +76,7 @@ export function readRecord(id: string): JobRecord {
 
 /** For going over many jobs, where one that is damaged or gone must not stop the rest. */
 export function readRecordIfSound(id: string): JobRecord | undefined {
-  try {
-    return readRecord(id);
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => readRecord(id));
 }
 
 /** Absent until a review has checked its findings for the first time. */

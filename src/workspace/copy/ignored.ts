@@ -4,8 +4,8 @@ import { isBuildTree, isDependencyName } from '../../sandbox/ignored-paths.ts';
 import { surveyProject } from '../../sandbox/project.ts';
 import { type CopyLayout, moved } from '../../sandbox/view.ts';
 import { isInCopies } from '../../sandbox/withholding.ts';
-import { ifPresent, listFolder } from '../../system/files.ts';
-import { ownsOverlap, parentsOf, withSlashes } from '../owns.ts';
+import { listFolder, orNothing, withSlashes } from '../../system/files.ts';
+import { ownsOverlap, parentsOf } from '../owns.ts';
 import { coveredBy } from '../snapshots/scan.ts';
 import { pathsOf } from '../snapshots/trees.ts';
 import { fromFolder } from '../work.ts';
@@ -104,11 +104,11 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
     const isInstalled = isDependencyName(basename(path)) || existsSync(join(folder, 'pyvenv.cfg'));
     if (layers.length > 1) return true;
     if (removed.includes(path)) return false;
-    const fits = (budget: typeof output): boolean => ifReadable(() => takeFrom(budget, folder)) ?? false;
+    const fits = (budget: typeof output): boolean => orNothing(() => takeFrom(budget, folder)) ?? false;
     if (isInstalled) return !fits({ ...CLONED_DEPENDENCIES });
     if (fits(output)) return false;
     // A script that removes a build system's own folder is for cleaning up, and hardly ever runs before a test.
-    const isRemoved = !isBuildTree(folder) && ifReadable(() => isRemovedByScript(store.root, path));
+    const isRemoved = !isBuildTree(folder) && orNothing(() => isRemovedByScript(store.root, path));
     return !(isRemoved && fits({ ...CLONED_IF_REMOVED }));
   };
   const overlaid = new Set(sources.filter(isOverlaid));
@@ -118,12 +118,4 @@ export async function ignoredPathsOf(version: Version, canOverlay: boolean, oute
   const empty = [...survey.empty, ...emptied];
   const hidden = survey.withheld.filter(isInCopies).map(({ path }) => withSlashes(relative(top, path)));
   return { cloned: sources.filter((source) => !overlaid.has(source)), overlaid: [...overlaid], empty, hidden };
-}
-
-function ifReadable<T>(read: () => T): T | undefined {
-  try {
-    return ifPresent(read);
-  } catch {
-    return undefined;
-  }
 }

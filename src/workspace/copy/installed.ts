@@ -1,6 +1,6 @@
 import { lstatSync, type Stats } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { listFolder, orNothing, readText } from '../../system/files.ts';
+import { listIfReadable, orNothing, readText } from '../../system/files.ts';
 import { isCache } from './caches.ts';
 import type { Layer } from './mirror.ts';
 
@@ -13,7 +13,7 @@ export const isPythonInfo = (name: string): boolean => /\.(dist|egg)-info$/.test
 const statsOf = (path: string): Stats | undefined => orNothing(() => lstatSync(path, { throwIfNoEntry: false }));
 
 const namesIn = (roots: string[], folder: string): string[] =>
-  [...new Set(roots.flatMap((root) => orNothing(() => listFolder(join(root, folder))) ?? []))].sort();
+  [...new Set(roots.flatMap((root) => listIfReadable(join(root, folder))))].sort();
 
 function topOf(roots: string[], path: string): { file: string; stats: Stats } | undefined {
   for (const root of roots) {

@@ -69,13 +69,14 @@ export async function listsIn(store: SnapshotStore, tree: string): Promise<{ nod
   const [node, python] = await Promise.all([listsOf(ECOSYSTEMS.node), listsOf(ECOSYSTEMS.python)]);
   // Python's lists can take in files of any name.
   const included = new Set<string>();
-  for (let text = python, all = python; ; all += `\n${text}`) {
+  const texts = [python];
+  for (const text of texts) {
     const names = (text.match(INCLUDED) ?? []).map((path) => basename(path));
     const more = paths.filter((path) => !included.has(path) && names.includes(basename(path)));
-    if (more.length === 0) return { node, python: all };
     for (const path of more) included.add(path);
-    text = await textOf(more);
+    if (more.length > 0) texts.push(await textOf(more));
   }
+  return { node, python: texts.join('\n') };
 }
 
 /** The dependencies in a job's copy that it may have installed for `patch`. `ignored` is what else the copy holds. */

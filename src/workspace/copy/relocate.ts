@@ -1,6 +1,5 @@
 import { join, relative, resolve } from 'node:path';
-import { isInside } from '../../system/files.ts';
-import { withSlashes } from '../owns.ts';
+import { isInside, withSlashes } from '../../system/files.ts';
 import { replaceFolder } from './site.ts';
 
 // The ignored files that know where the project lies, and how they read in a copy that lies elsewhere.

@@ -3,6 +3,7 @@ import { linkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { digest, isInside, makePrivateFolder, readText } from '../../system/files.ts';
 import { type GitCall, git, NO_USER_CONFIG } from '../../system/git.ts';
+import { jsonOrUndefined } from '../../system/lines.ts';
 import { snapshotsFolder } from '../../system/locations.ts';
 import { withLock } from '../../system/lock.ts';
 import { ownerId } from '../../system/owner.ts';
@@ -41,14 +42,7 @@ export interface Checkout {
 type StoreCall = Partial<Checkout> & Pick<GitCall, 'input' | 'config' | 'env'>;
 
 /** One of our own JSON files. One that a power cut has damaged counts as missing. */
-export function readJson<T>(path: string): T | undefined {
-  const text = readText(path);
-  try {
-    return text ? (JSON.parse(text) as T) : undefined;
-  } catch {
-    return undefined;
-  }
-}
+export const readJson = <T>(path: string): T | undefined => jsonOrUndefined(readText(path) ?? '') as T | undefined;
 
 /** Our own git repository for one project. It holds the snapshots, so the user's repository is only ever read. */
 export class SnapshotStore {

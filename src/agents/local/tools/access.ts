@@ -1,6 +1,6 @@
-import { relative, sep } from 'node:path';
+import { relative } from 'node:path';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
-import { isInside } from '../../../system/files.ts';
+import { isInside, withSlashes } from '../../../system/files.ts';
 import { someOf } from '../../../system/text.ts';
 import { ownsMatcher } from '../../../workspace/owns.ts';
 import { Refusal } from './tool.ts';
@@ -16,7 +16,7 @@ export function readable(sandbox: Sandbox, typed: string): { path: string; real:
 
 /** As the model should name it: relative inside the working directory, absolute elsewhere. */
 export const shownPath = (folder: string, path: string): string =>
-  isInside(folder, path) ? relative(folder, path).split(sep).join('/') : path;
+  isInside(folder, path) ? withSlashes(relative(folder, path)) : path;
 
 /** Where a file's present content is, and where its new content goes. These differ in a copy's dependencies. */
 export function writable(sandbox: Sandbox, typed: string): { source: string; target: string } {

@@ -5,7 +5,7 @@ import ignore, { type Ignore } from 'ignore';
 import * as z from 'zod';
 import { layersOf, placeOf } from '../../../sandbox/locate.ts';
 import type { Sandbox } from '../../../sandbox/sandbox.ts';
-import { ifPresent, isInside } from '../../../system/files.ts';
+import { ifPresent, isInside, orNothing } from '../../../system/files.ts';
 import { escapeRegExp, head, plural, someOf } from '../../../system/text.ts';
 import { readable, shownPath } from './access.ts';
 import { mapInSlices } from './slices.ts';
@@ -19,11 +19,7 @@ const MAX_SLOW_LINES = 10;
 
 /** Undefined for what is binary, huge or unreadable. */
 function textOf({ view }: Sandbox, path: string): string | undefined {
-  try {
-    return asShown(readTextBytes(placeOf(view, path)));
-  } catch {
-    return undefined;
-  }
+  return orNothing(() => asShown(readTextBytes(placeOf(view, path))));
 }
 
 interface IgnoreFile {
